@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(hprof LANGUAGES C)
+
+option(HPROF_WERROR "Treat compiler warnings as errors" OFF)
+set(HPROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+function(hprof_extension name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.c")
+  python_add_library(${name} MODULE WITH_SOABI ${sources})
+  target_include_directories(${name} PRIVATE "${folder}")
+  if(NOT MSVC)
+    target_compile_options(${name} PRIVATE -Wall -Wextra -fno-strict-aliasing $<$<BOOL:${HPROF_WERROR}>:-Werror>)
+  endif()
+  if(HPROF_SANITIZE)
+    target_compile_options(${name} PRIVATE -g -fno-omit-frame-pointer -fsanitize=${HPROF_SANITIZE})
+    target_link_options(${name} PRIVATE -fsanitize=${HPROF_SANITIZE})
+  endif()
+  install(TARGETS ${name} DESTINATION hprof/native)
+endfunction()
+
+hprof_extension(_graph hprof/native/graph)
+
+# The core reads interpreter internals, so it is built only where it knows them.
+# Elsewhere hprof still installs and reads dumps; hprof/native/__init__.py explains the rest.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ "features.h" HPROF_HAS_GLIBC)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_P EQUAL 8
+   AND Python_VERSION VERSION_LESS 3.16 AND Python_SOABI MATCHES "^cpython-[0-9]+d?-")
+  hprof_extension(_core hprof/native/core)
+  target_compile_definitions(_core PRIVATE _GNU_SOURCE)
+  target_include_directories(_core SYSTEM PRIVATE "${Python_INCLUDE_DIRS}/internal")
+  # Bound at load and never unloaded: hooks run where the dynamic loader must not.
+  target_link_options(_core PRIVATE -Wl,-z,now -Wl,-z,nodelete)
+  target_link_libraries(_core PRIVATE m pthread ${CMAKE_DL_LIBS})
+endif()
+
+install(FILES hprof_autostart.pth DESTINATION .)

@@ -1,0 +1,94 @@
+"""hprof: what uses the memory, which line allocated it, and who keeps it alive.
+
+The names in `__all__` are the public API, and every submodule is private. Each name is imported
+on first use, so that a profiled process never loads the analysis and a reader never loads the engine.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "hprof.errors": ("ConfigError", "DumpError", "Error"),
+    "hprof.config.option": ("Option",),
+    "hprof.hooks.markers": ("hookimpl",),
+    "hprof.hooks.events": (
+        "AllocationEvent",
+        "CodeEvent",
+        "DumpEvent",
+        "Frame",
+        "GCEvent",
+        "MoveEvent",
+        "OOMEvent",
+        "Sample",
+        "Site",
+    ),
+    "hprof.hooks.exporter": ("Exporter",),
+    "hprof.hooks.layout": ("TypeLayout",),
+    "hprof.hooks.memory_dump": ("MemoryDump",),
+    "hprof.engine.profiler": ("Profiler", "start"),
+    "hprof.engine.snapshots": ("snapshot",),
+    "hprof.engine.heap": ("Heap",),
+    "hprof.report.dump": ("Dump", "load"),
+}
+_MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
+
+__all__ = [
+    "AllocationEvent",
+    "CodeEvent",
+    "ConfigError",
+    "Dump",
+    "DumpError",
+    "DumpEvent",
+    "Error",
+    "Exporter",
+    "Frame",
+    "GCEvent",
+    "Heap",
+    "MemoryDump",
+    "MoveEvent",
+    "OOMEvent",
+    "Option",
+    "Profiler",
+    "Sample",
+    "Site",
+    "TypeLayout",
+    "hookimpl",
+    "load",
+    "snapshot",
+    "start",
+]
+
+if TYPE_CHECKING:
+    from hprof.config.option import Option
+    from hprof.engine.heap import Heap
+    from hprof.engine.profiler import Profiler, start
+    from hprof.engine.snapshots import snapshot
+    from hprof.errors import ConfigError, DumpError, Error
+    from hprof.hooks.events import (
+        AllocationEvent,
+        CodeEvent,
+        DumpEvent,
+        Frame,
+        GCEvent,
+        MoveEvent,
+        OOMEvent,
+        Sample,
+        Site,
+    )
+    from hprof.hooks.exporter import Exporter
+    from hprof.hooks.layout import TypeLayout
+    from hprof.hooks.markers import hookimpl
+    from hprof.hooks.memory_dump import MemoryDump
+    from hprof.report.dump import Dump, load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'hprof' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

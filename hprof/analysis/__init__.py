@@ -1,0 +1,1 @@
+"""Questions asked of a dump. Needs only the file, and never imports the engine."""

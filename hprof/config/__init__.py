@@ -1,0 +1,1 @@
+"""Options, the sources of their values, and live reload."""

@@ -1,0 +1,1 @@
+"""The dump and recorder formats: read, write, validate."""

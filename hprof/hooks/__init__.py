@@ -1,0 +1,1 @@
+"""Hook specifications, event types and the guarded plugin manager."""

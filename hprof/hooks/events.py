@@ -1,0 +1,87 @@
+"""What hooks receive. `id` names an allocation, `seq` orders events, and times are Unix nanoseconds."""
+
+from typing import NamedTuple
+
+from hprof.dumpfile.model import Frame, Sample, Site
+
+__all__ = [
+    "AllocationEvent",
+    "CodeEvent",
+    "DumpEvent",
+    "Frame",
+    "GCEvent",
+    "MoveEvent",
+    "OOMEvent",
+    "Sample",
+    "Site",
+]
+
+
+class AllocationEvent(NamedTuple):
+    """A block was allocated or freed. `stack` is where it was allocated, innermost frame first."""
+
+    id: int
+    seq: int
+    heap: str
+    address: int
+    size: int
+    weight: float
+    stack: tuple[Frame, ...]
+    thread_id: int
+    interpreter_id: int
+    time_ns: int
+    native: bool
+
+
+class MoveEvent(NamedTuple):
+    """A realloc, or an embedder's collector, moved a block. It keeps its id."""
+
+    id: int
+    seq: int
+    heap: str
+    old_address: int
+    address: int
+    size: int
+
+
+class GCEvent(NamedTuple):
+    """A collection began or ended. `collected` and `duration_ns` are 0 in the prologue."""
+
+    generation: int
+    collected: int = 0
+    duration_ns: int = 0
+    seq: int = 0
+    time_ns: int = 0
+    heap: str = "python"
+
+
+class OOMEvent(NamedTuple):
+    """Memory ran out, or nearly. `dump_path` is None when no file could be written."""
+
+    reason: str
+    dump_path: str | None
+    used_bytes: int
+    limit_bytes: int | None
+
+
+class DumpEvent(NamedTuple):
+    """A snapshot ended. `status` is "complete" or "failed"; `path` is None for a stream or callback."""
+
+    reason: str
+    status: str
+    path: str | None
+    size_bytes: int
+    error: str | None = None
+
+
+class CodeEvent(NamedTuple):
+    """Code was "created", "moved" or "deleted", or a shared "library" was loaded at `address`."""
+
+    kind: str
+    seq: int
+    name: str
+    file: str
+    line: int
+    address: int
+    size: int
+    old_address: int = 0

@@ -1,0 +1,6 @@
+"""The pluggy markers of hprof's hooks."""
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("hprof")
+hookimpl = pluggy.HookimplMarker("hprof")

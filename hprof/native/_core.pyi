@@ -1,0 +1,9 @@
+# One stub file for each part of the core; core/module.c joins the parts into one module.
+from hprof.native.stubs.base import *
+from hprof.native.stubs.code import *
+from hprof.native.stubs.guard import *
+from hprof.native.stubs.interpose import *
+from hprof.native.stubs.sampler import *
+from hprof.native.stubs.service import *
+from hprof.native.stubs.snapshot import *
+from hprof.native.stubs.spaces import *

@@ -1,0 +1,14 @@
+/* CPython with its internals. Include this first, in place of Python.h.
+ * Every test of PY_VERSION_HEX lives in this folder, behind a name for the behaviour. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#define Py_BUILD_CORE_MODULE 1
+#include <Python.h>
+
+#include <internal/pycore_frame.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#if PY_VERSION_HEX >= 0x030E0000
+#include <internal/pycore_interpframe.h>
+#endif

@@ -1,0 +1,28 @@
+/* hprof.native._core. Its state belongs to the process, so only the main interpreter may load it. */
+#include "module.h"
+
+static int (*const parts[])(PyObject *) = {
+    hp_base_add_to,     hp_sampler_add_to, hp_interpose_add_to, hp_code_add_to,
+    hp_snapshot_add_to, hp_spaces_add_to,  hp_guard_add_to,     hp_service_add_to,
+};
+
+static int add_parts(PyObject *module)
+{
+    if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
+        PyErr_SetString(PyExc_ImportError, "hprof starts in the main interpreter, and sees the others from there");
+        return -1;
+    }
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(parts); i++)
+        if (parts[i](module) < 0)
+            return -1;
+    return 0;
+}
+
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, add_parts}, {0}};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hprof.native._core", .m_slots = slots};
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    return PyModuleDef_Init(&definition);
+}

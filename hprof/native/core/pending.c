@@ -1,0 +1,34 @@
+/* Weak definitions that let the core link while its parts are being written. */
+#include "module.h"
+#include "interpose/interpose.h"
+#include "service/service.h"
+#include "snapshot/snapshot.h"
+#include "spaces/spaces.h"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define W __attribute__((weak))
+W int hp_code_add_to(PyObject *m) { return 0; }
+W int hp_guard_add_to(PyObject *m) { return 0; }
+W int hp_interpose_add_to(PyObject *m) { return 0; }
+W int hp_sampler_add_to(PyObject *m) { return 0; }
+W int hp_service_add_to(PyObject *m) { return 0; }
+W int hp_snapshot_add_to(PyObject *m) { return 0; }
+W int hp_spaces_add_to(PyObject *m) { return 0; }
+W hp_stack_id hp_stack_of_thread(PyThreadState *t) { return 0; }
+W hp_stack_id hp_stack_of_caller(void) { return 0; }
+W void hp_sampler_hold(void) {}
+W void hp_sampler_release(void) {}
+W bool hp_block_at(const void *a, hp_block *b) { return false; }
+W void hp_each_block(void (*v)(const hp_block *, void *), void *c) {}
+W void hp_sampler_write(hp_writer *w) {}
+W void hp_hooks_want(hp_hook_user u, bool w) {}
+W void hp_timeline_add(uint64_t a, uint64_t b, uint64_t c) {}
+W bool hp_guard_check(size_t r) { return true; }
+W void hp_guard_allocation_failed(size_t r) {}
+W hp_usage hp_guard_usage(void) { return (hp_usage){0}; }
+W int hp_snapshot_now(const hp_snapshot_request *r) { return ENOSYS; }
+W void hp_watcher_add(hp_tick *t) {}
+W void hp_watcher_remove(hp_tick *t) {}
+W void hp_pump_wake(void) {}
+W void hp_spaces_prepare(void) {}
+W void hp_spaces_write(hp_writer *w) {}
+W void hp_interpose(bool w) {}

@@ -1,0 +1,10 @@
+/* Measures where the process's resident memory is, for the dump's `spaces` record. */
+#pragma once
+
+#include "format/writer.h"
+
+/* In the parent, just before a snapshot's fork, on any thread: no malloc and no Python. */
+void hp_spaces_prepare(void);
+
+/* In the snapshot's child, after the sampler's tables and before the heap walk. */
+void hp_spaces_write(hp_writer *writer);

@@ -1,0 +1,1 @@
+"""hprof's speed and memory targets, measured beside its peers. Run `python -m benchmarks`."""

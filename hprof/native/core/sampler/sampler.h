@@ -48,3 +48,15 @@ void hp_hooks_want(hp_hook_user user, bool wanted);
 
 /* Adds a point to the memory timeline, in the recorder too. A limit of 0 is unknown. */
 void hp_timeline_add(uint64_t rss_bytes, uint64_t used_bytes, uint64_t limit_bytes);
+
+/* Keeps one look at a thread, in a ring of the latest. Pass a stack that was taken just now. */
+void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_state state, hp_stack_id stack);
+
+/* As hp_stack_of_thread, with a depth of its own in place of the sampler's. */
+hp_stack_id hp_stack_of_thread_to_depth(PyThreadState *thread, int depth);
+
+/* For the `sampling` record. */
+void hp_stack_sample_set_interval(uint64_t interval_ns);
+
+/* The next number in the one order of all events. Lock-free. */
+uint64_t hp_next_seq(void);

@@ -1,0 +1,84 @@
+/* Records the life of sampled and tracked blocks. Any thread may call, with or without the GIL.
+ * The calls take the sampler's lock, keep errno, and call neither malloc, the loader nor Python. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HP_MAX_NATIVE_FRAMES 64
+
+/* The names are copied, and only the first time that `pc` is seen. */
+typedef struct {
+    const void *pc;
+    const char *function, *library;
+} hp_native_frame;
+
+typedef enum {
+    HP_FROM_OBJECT,  /* PyObject_Malloc: the caller holds the GIL */
+    HP_FROM_MEM,     /* PyMem_Malloc: likewise */
+    HP_FROM_RAW,     /* PyMem_RawMalloc */
+    HP_FROM_MALLOC,  /* native */
+    HP_FROM_MMAP,    /* native, and freed by hp_note_unmap */
+    HP_FROM_EMBEDDER /* in `heap`; the caller holds the GIL */
+} hp_origin;
+
+typedef struct {
+    const void *address;
+    size_t size;
+    uint32_t interval; /* the verdict's; 0 for a block that stands only for itself */
+    hp_origin origin;
+    uint16_t heap;
+    bool needs_free_hook;          /* only a hook on every small free would see it go */
+    const hp_native_frame *frames; /* innermost first; they go below the caller's Python stack */
+    int frame_count;
+} hp_allocation;
+
+/* One live block. Only the sampler reads the fields. */
+typedef struct {
+    uintptr_t address;
+    uint64_t size, id, time_ns;
+    uint32_t next; /* in its bucket */
+    uint32_t site, interval, thread_id, interpreter_id;
+    uint16_t heap;
+    uint8_t origin;
+    uint8_t state : 2, needs_free_hook : 1;
+} hp_record;
+
+#define HP_FILTER_BITS 16
+extern _Atomic uint8_t hp_filter[1 << HP_FILTER_BITS];
+
+static inline size_t hp_filter_slot(uintptr_t address)
+{
+    return (uint32_t)((uint32_t)address * UINT32_C(0x9E3779B1)) >> (32 - HP_FILTER_BITS);
+}
+
+/* Lock-free. False means that no sampled block starts here. */
+static inline bool hp_might_be_sampled(const void *address)
+{
+    return atomic_load_explicit(&hp_filter[hp_filter_slot((uintptr_t)address)], memory_order_relaxed) != 0;
+}
+
+/* After the real allocation. */
+void hp_note_allocation(const hp_allocation *allocation);
+
+/* Before the real free, since another thread may be given the address right after it. */
+void hp_note_free(const void *address);
+
+/* Before the real munmap, a mapping over the range, or the like. Parts of mappings stay live. */
+void hp_note_unmap(const void *address, size_t size);
+
+/* A realloc or mremap is a free and a new request for the whole new size, judged afresh; a block that
+ * is a sample before and after keeps its id. Call begin before the real call, then one of the others. */
+typedef struct {
+    hp_record record; /* its id is 0 if the block was no sample */
+    uint32_t era;
+} hp_resize;
+
+void hp_resize_begin(hp_resize *resize, const void *address);
+void hp_resize_failed(const hp_resize *resize);
+void hp_resize_end(const hp_resize *resize, const hp_allocation *sample_or_null);
+
+/* After a library is unloaded: its addresses may come to mean other functions. Lock-free. */
+void hp_forget_code_addresses(void);

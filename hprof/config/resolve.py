@@ -90,7 +90,7 @@ class Layers:
                     raise ConfigError(f"{origin}: unknown key {key}{_key_hint(key, known)}")
 
     def _check_variables(self, known: Collection[str], absent_sections: Collection[str]) -> None:
-        """Only near misses are errors: other software sets such names too, as Kubernetes does for services."""
+        """Only near misses are errors: Kubernetes and others set names with our prefix too."""
         names = {variable_name(key) for key in known}
         absent = tuple(variable_name(section) + "_" for section in absent_sections)
         for name in self._variables:

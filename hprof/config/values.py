@@ -178,9 +178,8 @@ def check_declaration(option: object) -> None:
     if not all(part.isidentifier() and part == part.lower() for part in option.key.split(".")):
         raise ValueError(f'option {option.key!r} is not named like "section.some_name"')
     if option.kind not in _READERS:
-        raise ValueError(
-            f"option {option.key} has the unknown kind {option.kind!r}{suggestion(str(option.kind), _READERS)}"
-        )
+        hint = suggestion(str(option.kind), _READERS)
+        raise ValueError(f"option {option.key} has the unknown kind {option.kind!r}{hint}")
     try:
         default_of(option)
     except ValueError as error:

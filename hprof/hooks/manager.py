@@ -86,7 +86,7 @@ class PluginManager:
                 )
 
     def load_enabled(self, disabled: Collection[str]) -> list[str]:
-        """Load the installed plugins that are neither running, failed nor `disabled`; return their names."""
+        """Load the installed plugins that are not running, failed or `disabled`, and name them."""
         loaded = []
         for plugin in self.states():
             if plugin.entry_point and plugin.state == "disabled" and not is_named(plugin.name, disabled):

@@ -1,4 +1,4 @@
-"""Brings plugins and config together: the config says which plugins load, and plugins say which keys exist."""
+"""Joins plugins and config: the config says which plugins load, and plugins say which keys exist."""
 
 from hprof.config.core import DISABLED_PLUGINS
 from hprof.config.resolve import Config, Layers

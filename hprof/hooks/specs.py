@@ -113,4 +113,4 @@ def hprof_exporters() -> Iterable[hprof.Exporter] | None:
 
 @hookspec
 def hprof_commands() -> Iterable[Any] | None:
-    """Return click commands to add to `hprof`. Only the command line calls this, so import click inside it."""
+    """Return click commands to add to `hprof`. Only the command line calls this: import click inside."""

@@ -1,6 +1,7 @@
 """One plugin, and the guard that keeps its faults from the program and from the other plugins."""
 
 import time
+from _thread import get_ident
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ class Plugin:
         self.hooks: tuple[str, ...] = ()
         self.options: tuple[Option, ...] = ()
         self.pace = Pace()
+        self.callers: dict[int, str] = {}  # the hook that each thread is inside
 
 
 class GuardedCall:
@@ -73,6 +75,8 @@ class GuardedCall:
             warn_once(f"plugin {plugin.name} is too slow for its events, so some are dropped and counted")
 
     def _attempt(self, plugin: Plugin, function: Callable[..., Any], *arguments: Any) -> Any:
+        caller = get_ident()
+        plugin.callers[caller] = self._hook
         try:
             return function(*arguments)
         except KeyboardInterrupt:
@@ -81,6 +85,8 @@ class GuardedCall:
             self._count(f"plugins.{plugin.name}.out_of_memory", 1)
         except BaseException as error:
             self._set_aside(plugin, f"raised in {self._hook}", error)
+        finally:
+            plugin.callers.pop(caller, None)
         return None
 
 

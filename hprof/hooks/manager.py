@@ -1,6 +1,6 @@
 """The plugin manager: pluggy, with every implementation guarded."""
 
-import _thread
+from _thread import RLock
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -29,12 +29,12 @@ class PluginManager:
         self._pluggy = pluggy.PluginManager("hprof")
         self._pluggy.add_hookspecs(specs)
         self._plugins: dict[str, Plugin] = {}
-        self._lock = _thread.RLock()
+        self._lock = RLock()
         self.count: Callable[[str, int], None] = lambda name, amount: None
         self.on_set_aside: Callable[[str], None] = lambda name: None
 
     def after_fork(self) -> None:
-        self._lock = _thread.RLock()
+        self._lock = RLock()
 
     def call(self, hook: str, **arguments: Any) -> list[Any]:
         """The results that are not None, last plugin first. Never raises for a plugin's fault."""
@@ -180,19 +180,30 @@ class PluginManager:
             taken.add(option.key)
         return tuple(declared)
 
+    def set_aside_stuck(self, thread: int) -> bool:
+        """Set aside the plugin that `thread` has not returned from, if any. It is not called again to stop."""
+        stuck = [(plugin, hook) for plugin in self.states() if (hook := plugin.callers.get(thread))]
+        for plugin, hook in stuck:
+            self._fail(plugin, f"does not return from {hook}")
+            self._unregister(plugin.name)
+        return bool(stuck)
+
     def _set_aside(self, plugin: Plugin, when: str, error: BaseException) -> None:
-        with self._lock:
-            if plugin.state == "failed":
-                return
-            was_active, plugin.state = plugin.state == "active", "failed"
-        plugin.error = f"{when}: {_describe(error)}"
-        warn_once(f"plugin {plugin.name} is set aside: it {plugin.error}")
-        self.count(f"plugins.{plugin.name}.failed", 1)
-        if was_active:
+        if self._fail(plugin, f"{when}: {_describe(error)}"):
             try:
                 self.on_set_aside(plugin.name)
             finally:
                 self._unregister(plugin.name)
+
+    def _fail(self, plugin: Plugin, why: str) -> bool:
+        """Name the plugin, once, and say whether it was active until now."""
+        with self._lock:
+            before, plugin.state = plugin.state, "failed"
+        if before != "failed":
+            plugin.error = why
+            warn_once(f"plugin {plugin.name} is set aside: it {why}")
+            self.count(f"plugins.{plugin.name}.failed", 1)
+        return before == "active"
 
 
 def is_named(name: str, names: Collection[str]) -> bool:

@@ -14,9 +14,18 @@ typedef struct {
     hp_usage usage;
     uint64_t failed_bytes; /* the request that did not fit, or 0 */
     hp_stack_id failed_stack;
-    uint64_t max_bytes; /* the dump is cut rather than grow past this; 0 for no bound */
+    uint64_t max_bytes; /* the dump is cut, with EFBIG, rather than grow past this; 0 for no bound */
+    /* The CPU time that a GIL's holder may use without yielding before it is stopped by a signal,
+     * which makes the dump inconsistent. 0 for a default. */
+    uint64_t patience_ns;
+    bool hold_all; /* also stop the threads that run without a GIL, until the dump is whole */
 } hp_snapshot_request;
 
 /* Returns when the dump is whole, with 0 or an errno. The program is paused meanwhile. The options,
- * type layouts and process facts are those that Python last gave to the core. */
+ * type layouts and process facts are those that Python last gave to the core. Callers take turns. */
 int hp_snapshot_now(const hp_snapshot_request *request);
+
+/* Put these around any wait inside an allocator hook. Between them, a GIL that the caller holds counts
+ * as taken by a snapshot on another thread. hp_snapshot_unpark returns once no snapshot relies on that. */
+void hp_snapshot_park(void);
+void hp_snapshot_unpark(void);

@@ -1,0 +1,118 @@
+#include "walk/recover.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#define STALLED_SECONDS 3
+
+static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+#define FAULT_SIGNALS (sizeof fault_signals / sizeof *fault_signals)
+
+volatile uint64_t hp_heartbeat;
+volatile bool hp_awaiting_output;
+
+static bool armed, is_child, hung;
+static pthread_t owner;
+static sigjmp_buf *volatile innermost;
+static struct sigaction program_actions[FAULT_SIGNALS];
+static sigset_t saved_mask;
+static stack_t saved_stack;
+static char handler_stack[64 * 1024]; /* so that a traversal that overflows its stack is survived too */
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (innermost != NULL && pthread_equal(pthread_self(), owner)) {
+        hung = false;
+        siglongjmp(*innermost, 1);
+    }
+    if (is_child)
+        _exit(EFAULT);
+    /* The program's own fault: it happens again, and finds the program's handler. */
+    for (size_t i = 0; i < FAULT_SIGNALS; i++)
+        if (fault_signals[i] == number)
+            sigaction(number, &program_actions[i], NULL);
+    if (info->si_code <= 0)
+        raise(number);
+}
+
+static void on_second(int number)
+{
+    static uint64_t last_heartbeat;
+    static int stalled_seconds;
+    (void)number;
+    stalled_seconds = hp_heartbeat == last_heartbeat && !hp_awaiting_output ? stalled_seconds + 1 : 0;
+    last_heartbeat = hp_heartbeat;
+    if (stalled_seconds < STALLED_SECONDS)
+        return;
+    if (innermost == NULL)
+        _exit(ETIMEDOUT);
+    stalled_seconds = 0;
+    hung = true;
+    siglongjmp(*innermost, 1);
+}
+
+/* SA_NODEFER throughout: a jump out of a handler then needs no signal mask to be saved and restored. */
+void hp_recovery_begin(bool in_child)
+{
+    armed = true;
+    is_child = in_child;
+    owner = pthread_self();
+    innermost = NULL;
+    sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, &saved_stack);
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+    for (size_t i = 0; i < FAULT_SIGNALS; i++) {
+        sigaction(fault_signals[i], &action, &program_actions[i]);
+        sigaddset(&wanted, fault_signals[i]);
+    }
+    if (in_child) {
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_second, .sa_flags = SA_RESTART | SA_NODEFER}, NULL);
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_interval.tv_sec = 1, .it_value.tv_sec = 1}, NULL);
+        sigaddset(&wanted, SIGALRM);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &wanted, &saved_mask);
+}
+
+void hp_recovery_end(void)
+{
+    pthread_sigmask(SIG_SETMASK, &saved_mask, NULL);
+    for (size_t i = 0; i < FAULT_SIGNALS; i++)
+        sigaction(fault_signals[i], &program_actions[i], NULL);
+    sigaltstack(&saved_stack, NULL);
+    armed = false;
+}
+
+bool hp_attempt(void (*work)(void *context), void *context)
+{
+    if (!armed || !pthread_equal(pthread_self(), owner)) {
+        work(context);
+        return true;
+    }
+    sigjmp_buf here, *outer = innermost;
+    if (sigsetjmp(here, 0) != 0) {
+        innermost = outer;
+        return false;
+    }
+    innermost = &here;
+    work(context);
+    innermost = outer;
+    return true;
+}
+
+void hp_give_up(void)
+{
+    hung = false;
+    siglongjmp(*innermost, 1);
+}
+
+bool hp_attempt_hung(void)
+{
+    return hung;
+}

@@ -1,15 +1,23 @@
 /* hprof's two threads. The watcher runs native ticks and never holds the GIL for Python; the pump
- * takes the GIL to run Python. Both are joined before the program forks and restarted after. */
+ * takes the GIL to run Python. Both are joined before os.fork() and restarted after. A fork made
+ * from C does not wait for them, so a tick's locks still need their pthread_atfork handlers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
-/* Runs on the watcher; returns the nanoseconds until its next turn. No malloc and no Python. */
+/* Runs on the watcher; returns the nanoseconds until its next turn. No malloc, no free and no Python.
+ * Ticks stay registered in a forked child. */
 typedef uint64_t hp_tick(void);
 
-/* Adding a tick twice adds it once. When remove returns, the tick is not running. Both need the GIL. */
+/* Adding a tick twice adds it once, and makes it due now. When remove returns, the tick is not running.
+ * Both need the GIL, and remove may release it meanwhile. */
 void hp_watcher_add(hp_tick *tick);
 void hp_watcher_remove(hp_tick *tick);
 
 /* Asks the pump for a round soon. Safe in hooks and signal handlers, and keeps errno. */
 void hp_pump_wake(void);
+
+/* Whether this kernel thread id is the pump's or the watcher's. Safe anywhere. */
+bool hp_is_own_thread(pid_t thread_id);

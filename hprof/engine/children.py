@@ -1,0 +1,65 @@
+"""The variables that make a spawned or exec'd Python child join this run. A forked child needs none."""
+
+import os
+
+from hprof.config.resolve import Config
+from hprof.config.sources import Sources
+from hprof.engine.identity import RUN_VARIABLE
+
+_FOLDER_VARIABLE = "_HPROF_FOLDER"
+_FIRST_PID_VARIABLE = "_HPROF_FIRST_PID"
+
+
+def base_folder() -> str:
+    """What a relative `output_dir` is relative to: the current folder when the run began."""
+    try:
+        return os.environ.get(_FOLDER_VARIABLE) or os.getcwd()
+    except OSError:  # the current folder was deleted, so making the output folder fails and says so
+        return "/proc/self/cwd"
+
+
+def output_folder(base: str, config: Config) -> str:
+    return os.path.normpath(os.path.join(base, os.path.expanduser(config["output_dir"])))
+
+
+def has_profiled_ancestor() -> bool:
+    return os.environ.get(_FIRST_PID_VARIABLE, "") not in ("", str(os.getpid()))
+
+
+def run_variables(sources: Sources, run: str, folder: str) -> dict[str, str]:
+    return sources.to_environment() | {RUN_VARIABLE: run, _FOLDER_VARIABLE: folder}
+
+
+class Inheritance:
+    """Keeps the variables in `os.environ` while profiling, and then puts back what was there."""
+
+    def __init__(self, run: str, folder: str) -> None:
+        self._run = run
+        self._folder = folder
+        self._first_pid = os.environ.get(_FIRST_PID_VARIABLE) or str(os.getpid())
+        self._before: dict[str, str | None] = {}
+        self._offered: dict[str, str] = {}
+
+    def offer(self, sources: Sources) -> None:
+        variables = run_variables(sources, self._run, self._folder) | {_FIRST_PID_VARIABLE: self._first_pid}
+        for name, value in variables.items():
+            if (
+                self._offered.get(name) != value
+            ):  # else the program's own later choice, such as HPROF=0, stands
+                self._before.setdefault(name, os.environ.get(name))
+                os.environ[name] = self._offered[name] = value
+
+    def keep(self) -> None:
+        """Leave the variables for good, for the program that is about to replace this one."""
+        self._before.clear()
+
+    def withdraw(self) -> None:
+        for name, before in self._before.items():
+            if os.environ.get(name) != self._offered[name]:
+                continue
+            if before is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = before
+        self._before.clear()
+        self._offered.clear()

@@ -1,0 +1,106 @@
+"""Tells the profiler when its process forks, execs or exits, in whichever way."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import posix
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from hprof.native import _core
+
+if TYPE_CHECKING:
+    from hprof.engine.profiler import Profiler
+
+# These warn or fail in a process with threads, so the core ends ours for the length of the call.
+_NEED_ONE_THREAD = ("fork", "forkpty", "unshare", "setns")
+_END_THE_PROGRAM = ("_exit", "execv", "execve")
+
+_profiler: Profiler | None = None
+_pid = 0
+_is_registered = False
+
+
+def follow(profiler: Profiler) -> None:
+    global _profiler, _pid, _is_registered
+    _profiler, _pid = profiler, os.getpid()
+    atexit.register(_exit)
+    if not _is_registered:  # neither of these can be undone
+        _is_registered = True
+        os.register_at_fork(after_in_child=_after_fork)
+        _intercept()
+
+
+def unfollow() -> None:
+    global _profiler
+    if _profiler is not None and not _profiler.exiting:
+        atexit.unregister(_exit)
+    _profiler = None
+
+
+def _intercept() -> None:
+    for name in (*_NEED_ONE_THREAD, *_END_THE_PROGRAM):
+        function = getattr(posix, name, None)
+        if isinstance(function, type(len)):
+            takes_descriptors = function in os.supports_fd
+            os.supports_fd.discard(function)  # its hash is about to change
+            _core.intercept(function, _before_call, name in _NEED_ONE_THREAD)
+            if takes_descriptors:
+                os.supports_fd.add(function)
+
+
+def _own_profiler() -> Profiler | None:
+    """None in a child that was not followed, where the profiler is a copy with its parent's files."""
+    return _profiler if _pid == os.getpid() else None
+
+
+def _before_call(name: str, first_argument: object) -> Callable[[], object] | None:
+    if name in _NEED_ONE_THREAD:
+        return _excuse_own_threads() if name.startswith("fork") else None
+    if name == "_exit":
+        _exit()
+    elif (profiler := _own_profiler()) and _is_executable(first_argument):
+        return profiler._before_exec()
+    return None
+
+
+def _exit() -> None:
+    if profiler := _own_profiler():
+        profiler._stop(exiting=True)
+
+
+def _is_executable(path: object) -> bool:
+    """os.execvp tries each folder of the PATH in turn, and most of those calls return."""
+    try:
+        return isinstance(path, int) or os.access(path, os.X_OK)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return False
+
+
+def _after_fork() -> None:
+    global _pid
+    caller = sys._getframe().f_back
+    # A child that subprocess makes for a `preexec_fn` execs at once, from C.
+    if _profiler is not None and not (caller and caller.f_globals.get("__name__") == "subprocess"):
+        _pid = os.getpid()
+        _profiler._after_fork()
+
+
+def _excuse_own_threads() -> Callable[[], object] | None:
+    """A slow plugin keeps the pump alive through this fork. If that is the only cause of a warning, hide it."""
+    import warnings
+
+    try:
+        others = [task for task in os.listdir("/proc/self/task") if not _core.is_own_thread(int(task))]
+    except OSError:
+        return None
+    if len(others) > 1:
+        return None
+    # Not through filterwarnings(), which makes every warning that was shown once show again.
+    filters: list[object] = warnings.filters  # type: ignore[assignment]
+    entry = ("ignore", re.compile("This process .*is multi-threaded"), DeprecationWarning, None, 0)
+    filters.insert(0, entry)
+    return lambda: entry in filters and filters.remove(entry)

@@ -1,0 +1,326 @@
+"""The process's profiler: it owns the config, the plugins and the engine's parts, from start to stop."""
+
+from __future__ import annotations
+
+import _thread
+import os
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
+
+from hprof.config.resolve import Config, changed_keys
+from hprof.config.sources import Sources
+from hprof.engine import children, identity, process_events
+from hprof.engine.live_config import LiveConfig
+from hprof.engine.output import Output
+from hprof.engine.own_code import own_code
+from hprof.engine.part import Part
+from hprof.engine.pump import Pump
+from hprof.engine.turns import Turns
+from hprof.errors import ConfigError, Error
+from hprof.hooks import setup
+from hprof.native import _core
+from hprof.notice import warn_once
+
+if TYPE_CHECKING:
+    from hprof.engine.guard import Guard
+    from hprof.engine.recorder import Recorder
+    from hprof.engine.sampler import Sampler
+    from hprof.engine.spaces import Spaces
+    from hprof.engine.stack_sampler import StackSampler
+    from hprof.engine.tracker import Tracker
+
+# The class of each part, by its module in this package.
+_PARTS = {
+    "events": "EventRelay",
+    "code_events": "CodeRelay",
+    "snapshots": "Snapshots",
+    "spaces": "Spaces",
+    "control": "Control",
+    "sampler": "Sampler",
+    "recorder": "Recorder",
+    "tracker": "Tracker",
+    "guard": "Guard",
+    "stack_sampler": "StackSampler",
+}
+_ALWAYS_MADE = ("events", "code_events", "snapshots", "spaces", "control")
+_PATIENCE_AT_STOP = 2.0
+
+_current: Profiler | None = None
+_starting = _thread.RLock()
+
+
+def start(config: str | os.PathLike[str] | Mapping[str, object] | None = None) -> Profiler:
+    """Start profiling, and return the process's one profiler. If it runs already, `config` is applied to it.
+
+    `config` is a config file, or settings (nested or dotted) that override the usual file and variables.
+    """
+    if not (config is None or isinstance(config, str | os.PathLike | Mapping)):
+        raise ConfigError(f"hprof.start() takes a config file or a mapping, not {type(config).__name__}")
+    with _starting, own_code:
+        sources = _current._sources if _current else Sources.from_environment()
+        if isinstance(config, Mapping):
+            sources = sources.with_settings(config)
+        elif config is not None:
+            sources = Sources(config, sources.settings, sources.defaults, origin=sources.origin)
+        if _current and config is not None:
+            _current._apply(sources)
+        return _current or _start(sources)
+
+
+def current() -> Profiler | None:
+    """The running profiler, if there is one."""
+    return _current
+
+
+def _start(sources: Sources) -> Profiler:
+    global _current
+    _current = profiler = Profiler(sources)
+    try:
+        profiler._start()
+    except BaseException:
+        profiler.stop()
+        raise
+    return profiler
+
+
+class Profiler:
+    """What `hprof.start()` returns and plugins are given. Leaving a `with` block stops it.
+
+    Any thread may use it. `exiting` is true while it stops because the process ends, `is_child` is true
+    in all but a run's first process, and `labels` go into every dump.
+    """
+
+    config: Config
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._pump = Pump(self)
+        self._live_config = LiveConfig(self._pump, lambda: self._apply(self._sources))
+        self._live_config.watch(sources.file)
+        self._plugins, self.config = setup.configure(sources)
+        self._plugins.count = _core.count
+        self._plugins.on_set_aside = self._set_aside
+        self.exiting = False
+        self.is_child = children.has_profiled_ancestor()
+        self.labels: dict[str, str] = {}
+        self._run = identity.begin_run()
+        self._folder = children.base_folder()
+        self._inheritance = children.Inheritance(self._run, self._folder)
+        self._output = Output(self)
+        self._parts: dict[str, Part] = {}
+        self._turns = Turns()
+        self._state = "running"  # then "stopping", then "stopped"
+        self._is_draining = False
+        self._plugins_were_set_aside = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    @property
+    def running(self) -> bool:
+        return self._state == "running"
+
+    @property
+    def output_dir(self) -> str:
+        """The output folder, as an absolute path. It is made when the first file is."""
+        return children.output_folder(self._folder, self.config)
+
+    @property
+    def sampler(self) -> Sampler:
+        return self._part("sampler")  # type: ignore[no-any-return]
+
+    @property
+    def recorder(self) -> Recorder:
+        return self._part("recorder")  # type: ignore[no-any-return]
+
+    @property
+    def tracker(self) -> Tracker:
+        return self._part("tracker")  # type: ignore[no-any-return]
+
+    @property
+    def guard(self) -> Guard:
+        return self._part("guard")  # type: ignore[no-any-return]
+
+    @property
+    def spaces(self) -> Spaces:
+        return self._part("spaces")  # type: ignore[no-any-return]
+
+    @property
+    def stack_sampler(self) -> StackSampler:
+        return self._part("stack_sampler")  # type: ignore[no-any-return]
+
+    def stop(self) -> None:
+        """Deliver pending events, stop every plugin, and take hprof's hooks and threads away."""
+        self._stop(exiting=False)
+
+    def configure(self, settings: Mapping[str, object]) -> None:
+        """Change options now, above the file and variables. After a ConfigError nothing has changed."""
+        with self._turns.take():
+            self._apply(self._sources.with_settings(settings))
+
+    def add_plugin(self, plugin: object, name: str | None = None) -> str:
+        """Start a module, object or class that has hook implementations, and return its name."""
+        with self._turns.take():
+            self._require_running()
+            self.flush()
+            name = self._plugins.add(plugin, name)
+            try:
+                self._apply(self._sources, added=name)
+            except ConfigError:
+                self._plugins.remove(name)
+                raise
+            return name
+
+    def remove_plugin(self, plugin: object) -> None:
+        """Stop a plugin, given by name or as itself. It first gets the events that are pending."""
+        with self._turns.take():
+            self._require_running()
+            self._remove(self._plugins.name_of(plugin), "removed")
+
+    def counters(self) -> dict[str, int]:
+        """How much was taken, dropped or failed in this process, by name."""
+        with own_code:
+            return _core.counters()
+
+    def flush(self) -> None:
+        """Deliver pending events to plugins now, on this thread."""
+        with self._turns.take() as is_alone:
+            if is_alone:
+                self._drain()
+
+    def every(self, seconds: float, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call `callback` on the pump at this interval, in forked children too. Returns a function that cancels."""
+        with own_code:
+            return self._pump.every(seconds, callback)
+
+    def snapshot(self, target: Any = None, reason: str = "manual", **options: Any) -> Any:
+        """As `hprof.snapshot`. With no target, the dump goes into the output folder."""
+        if self._state == "stopped":
+            self._require_running()
+        return self._part("snapshots").take(target, reason, **options)
+
+    def _part(self, name: str) -> Any:
+        if name not in self._parts:
+            if self._state == "stopped":
+                self._require_running()
+            with own_code:
+                part_class = getattr(import_module(f"{__package__}.{name}"), _PARTS[name])
+                if name not in self._parts:  # another thread may have come while this one imported
+                    self._parts.setdefault(name, part_class(self))
+        return self._parts[name]
+
+    def _require_running(self) -> None:
+        if not self.running:
+            raise Error("this profiler has stopped; hprof.start() gives a new one")
+
+    def _start(self) -> None:
+        with self._turns.take():
+            process_events.follow(self)
+            self._inheritance.offer(self._sources)
+            for name in _ALWAYS_MADE:
+                if os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):
+                    self._part(name)
+            self._tell_parts("_plugins_changed")
+            self._plugins.call("hprof_start", profiler=self)
+        if self.running:
+            self._pump.start()
+
+    def _stop(self, exiting: bool) -> None:
+        global _current
+        if not self.running:
+            return
+        self._state, self.exiting = "stopping", exiting
+        try:
+            self._pump.stop()
+            with self._turns.take(_PATIENCE_AT_STOP):
+                try:
+                    self._drain()
+                    self._plugins.call("hprof_stop", profiler=self)
+                    self._drain()
+                finally:
+                    self._tell_parts("_close", reverse=True)
+        finally:
+            self._state, _current = "stopped", None
+            process_events.unfollow()
+            if not exiting:
+                self._inheritance.withdraw()
+
+    def _apply(self, sources: Sources, added: str | None = None) -> None:
+        """Bring the config and the plugins in line with `sources`."""
+        with self._turns.take():
+            self._require_running()
+            self._drain()
+            config, loaded, disabled = setup.reconfigure(self._plugins, sources)
+            for name in disabled:
+                self._remove(name, "disabled")
+            changed = changed_keys(self.config, config)
+            self._sources, self.config = sources, config
+            self._inheritance.offer(sources)
+            self._live_config.watch(sources.file)
+            self._tell_parts("_plugins_changed")
+            for name in reversed(self._plugins.active()):
+                if name == added or name in loaded:
+                    self._plugins.call_one(name, "hprof_start", profiler=self)
+                elif changed:
+                    self._plugins.call_one(name, "hprof_reconfigure", profiler=self, changed=changed)
+
+    def _remove(self, name: str, state: str) -> None:
+        self._drain()
+        self._plugins.call_one(name, "hprof_stop", profiler=self)
+        if name in self._plugins.active():
+            self._plugins.remove(name, state)
+        self._tell_parts("_plugins_changed")
+
+    def _set_aside(self, name: str) -> None:
+        """The plugin is still registered here, so the parts hear of it in the next round."""
+        if self.running:
+            self._plugins.call_one(name, "hprof_stop", profiler=self)
+        self._plugins_were_set_aside = True
+        _core.wake_pump()
+
+    def _drain(self) -> None:
+        if self._is_draining or self._state == "stopped":  # a plugin may call flush() from its hook
+            return
+        self._is_draining = True
+        try:
+            if self._plugins_were_set_aside:
+                self._plugins_were_set_aside = False
+                self._tell_parts("_plugins_changed")
+            self._tell_parts("_drain")
+        finally:
+            self._is_draining = False
+
+    def _tell_parts(self, call: str, reverse: bool = False) -> None:
+        """A part that fails must not stop the others, or the program."""
+        for name, part in list(self._parts.items())[:: -1 if reverse else 1]:
+            if self._state == "stopped":
+                return
+            try:
+                getattr(part, call)()
+            except MemoryError:
+                _core.count("pump.out_of_memory")
+            except Error as error:
+                warn_once(str(error))
+            except Exception as error:
+                warn_once(f"internal error in {name}.{call}: {type(error).__name__}: {error}")
+
+    def _after_fork(self) -> None:
+        global _starting
+        _starting, self._turns, self._is_draining = _thread.RLock(), Turns(), False
+        self.is_child = True
+        self._plugins.after_fork()
+        if self.running:
+            with self._turns.take():
+                self._tell_parts("_after_fork")
+                self._plugins.call("hprof_fork", profiler=self)
+            self._pump.start()
+
+    def _before_exec(self) -> Callable[[], object]:
+        """Leave no file that would read as a kill. Returns what starts profiling again, should exec fail."""
+        self._inheritance.keep()
+        self.stop()
+        return lambda: _start(self._sources)

@@ -1,0 +1,30 @@
+/* What hprof's own threads need to know about the interpreter's life and its GIL. */
+#pragma once
+
+#include "compat/python.h"
+
+#include <stdbool.h>
+
+/* True once the interpreter ends any other thread that asks for the GIL. */
+static inline bool hp_interpreter_is_ending(void)
+{
+    return _PyRuntimeState_GetFinalizing(&_PyRuntime) != NULL;
+}
+
+/* The thread state that holds the main interpreter's GIL, or NULL. Its thread runs on,
+ * so the state may be freed at any moment: never read it through this pointer. */
+static inline const PyThreadState *hp_main_gil_holder(void)
+{
+#if PY_VERSION_HEX >= 0x030C0000
+    const volatile struct _gil_runtime_state *gil = _PyRuntime._main_interpreter.ceval.gil;
+#else
+    const volatile struct _gil_runtime_state *gil = &_PyRuntime.ceval.gil;
+#endif
+    if (gil == NULL)
+        return NULL;
+#if PY_VERSION_HEX >= 0x030D0000
+    return gil->locked > 0 ? gil->last_holder : NULL;
+#else
+    return gil->locked._value > 0 ? (const PyThreadState *)gil->last_holder._value : NULL;
+#endif
+}

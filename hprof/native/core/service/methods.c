@@ -1,0 +1,30 @@
+/* Joins the service's pieces to the module, and resets them in a forked child. */
+#include "module.h"
+
+#include "service/intercept.h"
+#include "service/pump.h"
+#include "service/thread.h"
+#include "service/watcher.h"
+
+/* No thread starts here: the child may be about to exec, or may never run Python again. */
+static void reset_in_child(void)
+{
+    hp_thread_forget(&hp_pump, hp_pauses_of_caller());
+    hp_thread_forget(&hp_watcher, hp_pauses_of_caller());
+    hp_pump_forget_round();
+    hp_watcher_forget_tick();
+}
+
+static void register_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
+}
+
+int hp_service_add_to(PyObject *module)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_fork_handler);
+    if (PyModule_AddFunctions(module, hp_pump_methods) < 0)
+        return -1;
+    return PyModule_AddFunctions(module, hp_intercept_methods);
+}

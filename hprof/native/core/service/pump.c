@@ -1,0 +1,161 @@
+/* The pump: calls one Python function, the round, when woken or when the last round asked for it.
+ * Between rounds it has no thread state, so the interpreter does not know of it. */
+#include "compat/threads.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "service/pump.h"
+#include "service/service.h"
+#include "service/thread.h"
+#include "service/watcher.h"
+
+/* However often it is woken, the program gets this long to itself between rounds. */
+#define REST_NS HP_MILLISECOND
+/* A round that has run this long is not waited for. */
+#define PATIENCE_NS HP_SECOND
+
+static PyObject *round_function; /* guarded by the GIL */
+static atomic_bool is_asked;
+static _Atomic hp_pump_state state;
+static _Atomic uint64_t round_began;
+static _Atomic uint64_t due = HP_NEVER, rested; /* they outlive the thread, so forks can't starve a timer */
+
+/* A thread's first malloc reserves 64 MiB of address space for a new arena, unless arenas are capped. */
+static void spare_address_space(void)
+{
+    static bool is_capped;
+    struct rlimit limit;
+    if (!is_capped && getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        is_capped = mallopt(M_ARENA_MAX, 1);
+}
+
+/* Returns the nanoseconds until the next round, or HP_NEVER. */
+static uint64_t call_round(void)
+{
+    if (round_function == NULL)
+        return HP_NEVER;
+    PyObject *function = Py_NewRef(round_function);
+    PyObject *result = PyObject_CallNoArgs(function);
+    Py_DECREF(function);
+    if (result == NULL) {
+        /* The round reports its own errors; one that it could not even report is a lack of memory. */
+        PyErr_Clear();
+        return HP_SECOND;
+    }
+    double seconds = PyFloat_Check(result) ? PyFloat_AS_DOUBLE(result) : INFINITY;
+    Py_DECREF(result);
+    return seconds < 1e9 ? (uint64_t)(Py_MAX(seconds, 0) * 1e9) : HP_NEVER;
+}
+
+/* PyGILState_Ensure ends the process if it can't allocate a thread state. */
+static void run_round(uint64_t *delay)
+{
+    spare_address_space();
+    round_began = hp_monotonic_ns();
+    state = HP_PUMP_WANTS_GIL;
+    void *volatile room = malloc(64 << 10);
+    if (room != NULL) {
+        free(room);
+        PyGILState_STATE gil = PyGILState_Ensure();
+        round_began = hp_monotonic_ns();
+        state = HP_PUMP_IN_ROUND;
+        *delay = call_round();
+        PyGILState_Release(gil);
+    }
+    state = HP_PUMP_IDLE;
+}
+
+static uint64_t take_turn(void)
+{
+    uint64_t now = hp_monotonic_ns();
+    if (hp_interpreter_is_ending())
+        return HP_NEVER;
+    if (!is_asked && now < due)
+        return due;
+    if (now < rested)
+        return rested;
+    is_asked = false;
+    uint64_t delay = 100 * HP_MILLISECOND;
+    run_round(&delay);
+    now = hp_monotonic_ns();
+    rested = now + REST_NS;
+    return due = delay == HP_NEVER ? HP_NEVER : now + delay;
+}
+
+hp_thread hp_pump = {
+    .turn = take_turn,
+    .name = "hprof-pump",
+    .stack_bytes = 8 << 20, /* plugins and finalizers run here, and CPython's recursion limits assume this much */
+    .tight_stack_bytes = 2 << 20,
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+};
+
+void hp_pump_wake(void)
+{
+    if (!atomic_exchange(&is_asked, true))
+        hp_thread_wake(&hp_pump);
+}
+
+hp_pump_state hp_pump_current_state(void)
+{
+    return state;
+}
+
+bool hp_pump_await_end(void)
+{
+    uint64_t began = state == HP_PUMP_IN_ROUND ? round_began : hp_monotonic_ns();
+    return hp_thread_await_end(&hp_pump, began + PATIENCE_NS);
+}
+
+void hp_pump_forget_round(void)
+{
+    state = HP_PUMP_IDLE;
+}
+
+static PyObject *start_pump(PyObject *Py_UNUSED(module), PyObject *function)
+{
+    Py_XSETREF(round_function, Py_NewRef(function));
+    hp_watcher_settle();
+    if ((errno = hp_thread_want(&hp_pump, true)) != 0)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    Py_RETURN_NONE;
+}
+
+static PyObject *stop_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    Py_CLEAR(round_function);
+    hp_thread_want(&hp_pump, false);
+    bool ended;
+    Py_BEGIN_ALLOW_THREADS
+    ended = hp_pump_await_end();
+    Py_END_ALLOW_THREADS
+    return PyBool_FromLong(ended);
+}
+
+static PyObject *wake_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    hp_pump_wake();
+    Py_RETURN_NONE;
+}
+
+static PyObject *on_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    return PyBool_FromLong(hp_pump.id == (pid_t)PyThread_get_thread_native_id());
+}
+
+static PyObject *is_own_thread(PyObject *Py_UNUSED(module), PyObject *thread_id)
+{
+    long id = PyLong_AsLong(thread_id);
+    return id == -1 && PyErr_Occurred() ? NULL : PyBool_FromLong(hp_is_own_thread((pid_t)id));
+}
+
+PyMethodDef hp_pump_methods[] = {
+    {"start_pump", start_pump, METH_O, "Run rounds of a function that returns the seconds until its next."},
+    {"stop_pump", stop_pump, METH_NOARGS, "End the pump. False if it is still in a round."},
+    {"wake_pump", wake_pump, METH_NOARGS, "Ask for a round soon."},
+    {"on_pump", on_pump, METH_NOARGS, "Whether the calling thread is the pump."},
+    {"is_own_thread", is_own_thread, METH_O, "Whether a kernel thread id is the pump's or the watcher's."},
+    {0},
+};

@@ -1,0 +1,18 @@
+/* What the rest of the service needs of the pump. Other parts use service.h. */
+#pragma once
+
+#include "compat/python.h"
+
+#include <stdbool.h>
+
+typedef enum { HP_PUMP_IDLE, HP_PUMP_WANTS_GIL, HP_PUMP_IN_ROUND } hp_pump_state;
+
+hp_pump_state hp_pump_current_state(void);
+
+/* Waits, without the GIL, for a pump that was asked to end. False if a slow plugin keeps it. */
+bool hp_pump_await_end(void);
+
+/* In a forked child, before any Python runs. */
+void hp_pump_forget_round(void);
+
+extern PyMethodDef hp_pump_methods[];

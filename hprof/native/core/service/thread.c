@@ -1,0 +1,171 @@
+#include "service/thread.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/self.h"
+#include "service/service.h"
+
+HP_COUNTER(refused_starts, "service.threads_refused")
+
+static pid_t own_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+static bool should_run(const hp_thread *thread)
+{
+    return thread->wanted && thread->pauses == 0;
+}
+
+/* A thread that forked finds another id here in the child, and must not run beside its successor. */
+static bool goes_on(hp_thread *thread)
+{
+    if (thread->id != own_id())
+        return false;
+    pthread_mutex_lock(&thread->lock);
+    bool alive = thread->alive = should_run(thread);
+    pthread_mutex_unlock(&thread->lock);
+    return alive;
+}
+
+static void sleep_until(hp_thread *thread, uint64_t time)
+{
+    struct timespec deadline = {(time_t)(time / HP_SECOND), (long)(time % HP_SECOND)};
+    syscall(SYS_futex, &thread->is_woken, FUTEX_WAIT_BITSET_PRIVATE, 0, time == HP_NEVER ? NULL : &deadline, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+static void *run(void *argument)
+{
+    hp_thread *thread = argument;
+    hp_own_code = 1;
+    thread->id = own_id();
+    prctl(PR_SET_NAME, thread->name);
+    for (;;) {
+        /* Cleared before anything is looked at, so that no later wake is lost. */
+        thread->is_woken = 0;
+        if (!goes_on(thread))
+            return NULL;
+        uint64_t next_turn = thread->turn();
+        if (thread->id == own_id())
+            sleep_until(thread, next_turn);
+    }
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+static int create(hp_thread *thread)
+{
+    bool tight = is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, tight ? thread->tight_stack_bytes : thread->stack_bytes);
+
+    /* The thread inherits this mask. Faults stay open: blocked, they would bypass every handler. */
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    pthread_t handle;
+    hp_own_code++;
+    int error = pthread_create(&handle, &attributes, run, thread);
+    hp_own_code--;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+/* Makes the thread follow `wanted` and `pauses`, and releases the lock. */
+static int settle_and_unlock(hp_thread *thread)
+{
+    int saved_errno = errno, error = 0;
+    if (should_run(thread) && !thread->alive) {
+        error = create(thread);
+        thread->alive = error == 0;
+        hp_count(&refused_starts, error != 0);
+    } else if (!should_run(thread) && thread->alive) {
+        hp_thread_wake(thread);
+    }
+    pthread_mutex_unlock(&thread->lock);
+    errno = saved_errno;
+    return error;
+}
+
+int hp_thread_want(hp_thread *thread, bool wanted)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->wanted = wanted;
+    return settle_and_unlock(thread);
+}
+
+void hp_thread_pause(hp_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->pauses++;
+    settle_and_unlock(thread);
+}
+
+void hp_thread_resume(hp_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->pauses--;
+    settle_and_unlock(thread);
+}
+
+/* pthread_join would return too early: the kernel wakes a joiner before it stops counting the thread. */
+bool hp_thread_await_end(hp_thread *thread, uint64_t deadline)
+{
+    if (thread->id == own_id())
+        return false;
+    for (long nap_ns = 10000;; nap_ns = nap_ns < 2000000 ? nap_ns * 2 : nap_ns) {
+        pthread_mutex_lock(&thread->lock);
+        bool alive = thread->alive, stays = should_run(thread);
+        pid_t id = thread->id;
+        pthread_mutex_unlock(&thread->lock);
+        if (!alive && (id == 0 || syscall(SYS_tgkill, getpid(), id, 0) < 0)) {
+            atomic_compare_exchange_strong(&thread->id, &id, 0); /* the kernel may reuse the id */
+            return true;
+        }
+        if (stays || hp_monotonic_ns() >= deadline)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+    }
+}
+
+void hp_thread_wake(hp_thread *thread)
+{
+    if (atomic_exchange(&thread->is_woken, 1))
+        return;
+    int saved_errno = errno;
+    syscall(SYS_futex, &thread->is_woken, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    errno = saved_errno;
+}
+
+void hp_thread_forget(hp_thread *thread, int pauses)
+{
+    pthread_mutex_init(&thread->lock, NULL);
+    thread->pauses = pauses;
+    thread->alive = false;
+    thread->id = 0;
+}
+
+bool hp_is_own_thread(pid_t thread_id)
+{
+    return (hp_pump.alive && hp_pump.id == thread_id) || (hp_watcher.alive && hp_watcher.id == thread_id);
+}

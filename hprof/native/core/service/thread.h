@@ -1,0 +1,46 @@
+/* A native thread that can be ended and started again any number of times, unseen by the program:
+ * no signal is delivered to it, and it uses no descriptor. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define HP_NEVER UINT64_MAX
+
+typedef struct {
+    /* Does what is due, and returns the monotonic time of its next turn, or HP_NEVER. */
+    uint64_t (*turn)(void);
+    const char *name;
+    size_t stack_bytes, tight_stack_bytes; /* the second is for life under an rlimit */
+
+    pthread_mutex_t lock; /* guards changes to the next three; never held across a turn */
+    bool wanted;
+    int pauses;
+    atomic_bool alive; /* the thread will look at `wanted` and `pauses` once more */
+
+    _Atomic pid_t id;           /* of the latest thread, which may have ended */
+    _Atomic uint32_t is_woken;  /* a futex */
+} hp_thread;
+
+/* Starts the thread, or asks it to end after its turn. 0, or an errno if it could not be started. */
+int hp_thread_want(hp_thread *thread, bool wanted);
+
+/* Ends the thread until each pause has been resumed. */
+void hp_thread_pause(hp_thread *thread);
+void hp_thread_resume(hp_thread *thread);
+
+/* Waits, without the GIL, until the kernel no longer counts a thread that was asked to end.
+ * False at the monotonic `deadline`, if it was wanted again meanwhile, or if it is the caller. */
+bool hp_thread_await_end(hp_thread *thread, uint64_t deadline);
+
+/* Brings the next turn forward. Safe in hooks and signal handlers, and keeps errno. */
+void hp_thread_wake(hp_thread *thread);
+
+/* In a forked child, where the thread does not exist. It stays wanted, but is not started. */
+void hp_thread_forget(hp_thread *thread, int pauses);
+
+/* The two threads. */
+extern hp_thread hp_pump, hp_watcher;

@@ -1,0 +1,98 @@
+/* The watcher: runs each tick when it is due. The thread exists while there is a tick. */
+#include "compat/threads.h"
+
+#include "base/clock.h"
+#include "service/service.h"
+#include "service/thread.h"
+#include "service/watcher.h"
+
+#define MAX_TICKS 16 /* one for each part of the core would do */
+
+/* Slots are filled and emptied under the GIL. A `due` of 0 means now. */
+static struct {
+    _Atomic(hp_tick *) tick;
+    _Atomic uint64_t due;
+} slots[MAX_TICKS];
+
+/* Set before a slot is read for the last time: whoever empties the slot first need not wait. */
+static _Atomic(hp_tick *) running;
+
+static uint64_t run_due_ticks(void)
+{
+    uint64_t next_turn = HP_NEVER;
+    for (int i = 0; i < MAX_TICKS && !hp_interpreter_is_ending(); i++) {
+        hp_tick *tick = slots[i].tick;
+        if (tick == NULL)
+            continue;
+        if (slots[i].due <= hp_monotonic_ns()) {
+            uint64_t untouched = slots[i].due = HP_NEVER;
+            running = tick;
+            uint64_t delay = slots[i].tick == tick ? tick() : 0;
+            running = NULL;
+            uint64_t now = hp_monotonic_ns();
+            if (delay < HP_NEVER - now)
+                atomic_compare_exchange_strong(&slots[i].due, &untouched, now + delay);
+        }
+        next_turn = Py_MIN(next_turn, slots[i].due);
+    }
+    return next_turn;
+}
+
+hp_thread hp_watcher = {
+    .turn = run_due_ticks,
+    .name = "hprof-watcher",
+    .stack_bytes = 1 << 20,
+    .tight_stack_bytes = 512 << 10,
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+};
+
+static int slot_of(hp_tick *tick)
+{
+    for (int i = 0; i < MAX_TICKS; i++)
+        if (slots[i].tick == tick)
+            return i;
+    return -1;
+}
+
+void hp_watcher_settle(void)
+{
+    bool has_ticks = false;
+    for (int i = 0; i < MAX_TICKS; i++)
+        has_ticks |= slots[i].tick != NULL;
+    hp_thread_want(&hp_watcher, has_ticks);
+}
+
+void hp_watcher_add(hp_tick *tick)
+{
+    int i = slot_of(tick);
+    if (i < 0 && (i = slot_of(NULL)) < 0)
+        return;
+    slots[i].due = 0;
+    slots[i].tick = tick;
+    hp_watcher_settle();
+    hp_thread_wake(&hp_watcher);
+}
+
+void hp_watcher_remove(hp_tick *tick)
+{
+    int i = slot_of(tick);
+    if (i < 0)
+        return;
+    slots[i].tick = NULL;
+    hp_watcher_settle();
+    if (running != tick)
+        return;
+    /* The tick may be waiting for the GIL, to take a snapshot. */
+    Py_BEGIN_ALLOW_THREADS
+    while (running == tick && slot_of(tick) < 0)
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    Py_END_ALLOW_THREADS
+}
+
+void hp_watcher_forget_tick(void)
+{
+    int i = running ? slot_of(running) : -1;
+    if (i >= 0)
+        slots[i].due = 0;
+    running = NULL;
+}

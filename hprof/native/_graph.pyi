@@ -1,0 +1,41 @@
+"""Kernels over contiguous arrays. Each checks its arguments, and raises ValueError for a wrong one."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Bytes: TypeAlias = bytes | memoryview
+_Array: TypeAlias = NDArray[Any]
+_Graph: TypeAlias = tuple[_Array, _Array, _Array]  # first_edge, edge_target, edge_kind
+_Index: TypeAlias = tuple[_Array, _Array, int, int]  # keys, slots, seed, shift
+
+def check(data: _Bytes, coding: int, rows: int, /) -> int:
+    """Check that `data` is exactly `rows` numbers, and return them all or-ed together."""
+
+def decode(data: _Bytes, coding: int, out: _Array, /) -> int: ...
+def check_text(data: _Bytes, rows: int, /) -> int: ...
+def decode_text(data: _Bytes, rows: int, /) -> list[str]: ...
+def index_build(index: _Index, /) -> int:
+    """Fill the slots, which start as zeros."""
+
+def index_find(index: _Index, wanted: _Array, out: _Array, /) -> int:
+    """Find the row of each wanted key, or -1."""
+
+def claim(graph: _Graph, reach: _Array, mark: int, seeds: _Array, /) -> int:
+    """Mark what the seeds reach among nodes whose `reach` is 255, and clear the seeds that others reach."""
+
+def in_degree(graph: _Graph, out: _Array, /) -> int:
+    """Add to `out` each node's references that hold a count."""
+
+def shortest_paths(graph: _Graph, reach: _Array, entries: _Array, avoid: _Array | None, out: _Array, /) -> int: ...
+def climb(first_edge: _Array, parent_edge: _Array, node: int, out: _Array, /) -> int:
+    """Count the edges from `node` up to the root, and store as many as `out` holds."""
+
+def dominators(graph: _Graph, reach: _Array, entries: _Array, out: _Array, /) -> int: ...
+def subtree_sums(parent: _Array, sums: _Array, /) -> int:
+    """Add each node's value to all of its ancestors, in place."""
+
+def preorder(parent: _Array, out: _Array, /) -> int:
+    """List the nodes depth first, and return their number."""
+
+def outermost(parent: _Array, group: _Array, group_count: int, out: _Array, /) -> int: ...

@@ -1,10 +1,20 @@
-/* hprof.native._graph: portable kernels for reading and analysing dumps. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+/* hprof.native._graph: portable kernels for reading and analysing dumps. _graph.pyi describes each. */
+#include "arrays.h"
+
+extern PyMethodDef hp_varint_methods[], hp_index_methods[], hp_reach_methods[], hp_paths_methods[],
+    hp_dominators_methods[], hp_tree_methods[];
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hprof.native._graph"};
 
 PyMODINIT_FUNC PyInit__graph(void)
 {
-    return PyModuleDef_Init(&definition);
+    PyMethodDef *parts[] = {
+        hp_varint_methods, hp_index_methods, hp_reach_methods, hp_paths_methods, hp_dominators_methods, hp_tree_methods,
+    };
+    PyObject *module = PyModule_Create(&definition);
+    for (size_t i = 0; module != NULL && i < sizeof parts / sizeof *parts; i++) {
+        if (PyModule_AddFunctions(module, parts[i]) < 0)
+            Py_CLEAR(module);
+    }
+    return module;
 }

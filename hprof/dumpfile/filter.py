@@ -1,0 +1,103 @@
+"""Chooses samples, by the same rules in a running process and in a file."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from hprof.dumpfile.model import Frame, Sample
+from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES
+from hprof.errors import Error
+
+_CHOICES = {"kind": SAMPLE_KINDS, "state": THREAD_STATES}
+_TYPES = {
+    **dict.fromkeys(("pid", "thread_id", "interpreter_id", "time_origin_ns", "time_extent_ns"), int),
+    **dict.fromkeys(("kind", "state", "heap", "function", "file"), str),
+    "truncated": bool,
+}
+
+
+class FilterError(Error, ValueError):
+    """A sample filter has a wrong name or value."""
+
+
+class SampleFilter(NamedTuple):
+    """A sample passes if it meets every condition that is not None.
+
+    Each of the first six is the set of values allowed. `function` and `file` ask for one frame,
+    anywhere in the stack, that has both: the name in full or after a dot, the path in full or after a
+    slash. Time runs from the origin, included, for the extent; the origin is the process's start by default.
+    """
+
+    kind: frozenset[str] | None = None
+    pid: frozenset[int] | None = None
+    thread_id: frozenset[int] | None = None
+    interpreter_id: frozenset[int] | None = None
+    state: frozenset[str] | None = None
+    heap: frozenset[str] | None = None
+    truncated: bool | None = None
+    function: str | None = None
+    file: str | None = None
+    time_origin_ns: int | None = None
+    time_extent_ns: int | None = None
+
+    @classmethod
+    def of(cls, **conditions: object) -> "SampleFilter":
+        """Check a user's conditions. Where a set is allowed, one value or any iterable will do."""
+        checked: dict[str, Any] = {}
+        for name, value in conditions.items():
+            if name not in cls._fields:
+                raise FilterError(f"samples have no filter {name!r}: choose from {', '.join(cls._fields)}")
+            if value is None:
+                continue
+            if name not in cls._fields[:6]:
+                checked[name] = _checked(name, value)
+            elif isinstance(value, Iterable) and not isinstance(value, str):
+                checked[name] = frozenset(_checked(name, item) for item in value)
+            else:
+                checked[name] = frozenset([_checked(name, value)])
+        return cls(**checked)
+
+    def time_range(self, start_ns: int = 0) -> tuple[int, int]:
+        """The first time that passes and the first that is too late, for a process started at `start_ns`."""
+        if self.time_extent_ns is None:
+            return self.time_origin_ns or 0, 1 << 64
+        origin = start_ns if self.time_origin_ns is None else self.time_origin_ns
+        return origin, origin + self.time_extent_ns
+
+    def matches_stack(self, stack: Iterable[Frame]) -> bool:
+        if self.function is None and self.file is None:
+            return True
+        return any(
+            _ends_with(frame.function, ".", self.function) and _ends_with(frame.file, "/", self.file)
+            for frame in stack
+        )
+
+    def matches(self, sample: Sample, start_ns: int = 0) -> bool:
+        first, too_late = self.time_range(start_ns)
+        return (
+            first <= sample.time_ns < too_late
+            and (self.kind is None or sample.kind in self.kind)
+            and (self.pid is None or sample.pid in self.pid)
+            and (self.thread_id is None or sample.thread_id in self.thread_id)
+            and (self.interpreter_id is None or sample.interpreter_id in self.interpreter_id)
+            and (self.state is None or sample.state in self.state)
+            and (self.heap is None or sample.heap in self.heap)
+            and (self.truncated is None or sample.truncated == self.truncated)
+            and self.matches_stack(sample.stack)
+        )
+
+
+def _ends_with(text: str, separator: str, wanted: str | None) -> bool:
+    return wanted is None or text == wanted or text.endswith(separator + wanted)
+
+
+def _checked(name: str, value: Any) -> object:
+    wanted = _TYPES[name]
+    if wanted is int and hasattr(value, "__index__"):
+        value = value.__index__()
+    if not isinstance(value, wanted):
+        raise FilterError(f"the sample filter {name} takes {wanted.__name__}, not {value!r}")
+    if name in _CHOICES and value not in _CHOICES[name]:
+        raise FilterError(f"the sample filter {name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
+    if isinstance(value, int) and value < 0:
+        raise FilterError(f"the sample filter {name} can't be negative, and is {value}")
+    return value

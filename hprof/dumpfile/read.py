@@ -1,0 +1,131 @@
+"""Reads a dump or a recorder file. Whatever the bytes, the result is Contents or a DumpError."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from typing import Any
+
+import msgpack
+
+from hprof.dumpfile.contents import Contents, Progress
+from hprof.dumpfile.maps import check_map, is_map_kind
+from hprof.dumpfile.records import Record, damaged, records
+from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, LARGE_TABLES, TABLES
+from hprof.dumpfile.table import Table
+from hprof.dumpfile.write import HEADER
+from hprof.errors import DumpError
+
+__all__ = ["Contents", "Progress", "read", "read_process"]
+
+_NAME = HEADER[:-1]  # the header up to its version
+_FOREIGN = {
+    b"JAVA PROFILE": "a Java heap dump, which VisualVM or Eclipse MAT opens",
+    b'{"snapshot"': "a .heapsnapshot file, which Chrome DevTools opens",
+    b"memray": "a memray capture",
+    b"\x1f\x8b": "compressed with gzip: if it is a dump, unpack it first",
+    b"\x7fELF": "a program or a core file",
+}
+
+
+def read(path: str | os.PathLike[str], progress: Progress | None = None) -> Contents:
+    name = os.fspath(path)
+    with _opened(name) as file:
+        if _is_recorder(file, name):
+            return _read_recorder(name)
+        size = os.fstat(file.fileno()).st_size
+        maps: dict[str, dict[str, Any]] = {}
+        tables: dict[str, Table] = {}
+        for record in records(file, name, _read_header(file, name)):
+            if "end" in maps:
+                raise damaged(name, record.start, "a record follows the end record")
+            _store(name, record, maps, tables)
+            if progress and size:
+                progress("Reading", min(record.stop / size, 1.0))
+    return Contents(name, "end" in maps, maps, tables)
+
+
+def read_process(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The process record, without reading a dump's object graph."""
+    name = os.fspath(path)
+    maps: dict[str, dict[str, Any]] = {}
+    with _opened(name) as file:
+        if _is_recorder(file, name):
+            return _read_recorder(name).record("process")
+        for record in records(file, name, _read_header(file, name)):
+            if record.kind in LARGE_TABLES:
+                break
+            if record.kind == "process":
+                _store(name, record, maps, {})
+    return maps.get("process", {})
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[BufferedReader]:
+    try:
+        with open(path, "rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise DumpError(f"{path} does not exist") from None
+    except IsADirectoryError:
+        raise DumpError(f"{path} is a folder, not a dump") from None
+    except OSError as error:
+        raise DumpError(f"{path} can't be read: {error.strerror or error}") from None
+
+
+def _is_recorder(file: BufferedReader, path: str) -> bool:
+    start = file.peek(len(_NAME))[: len(_NAME)]
+    return bool(start) and start != _NAME and path.endswith(".hprec")
+
+
+def _read_recorder(path: str) -> Contents:
+    from hprof.dumpfile.recorder import read_recorder
+
+    return read_recorder(path)
+
+
+def _read_header(file: BufferedReader, path: str) -> int:
+    """Check the header, and return its length."""
+    header = file.read(len(HEADER))
+    if not header:
+        raise DumpError(f"{path} is empty")
+    if header == HEADER:
+        return len(header)
+    if HEADER.startswith(header):
+        raise DumpError(f"{path} was cut inside its header, so it holds nothing")
+    if header.startswith(_NAME):
+        unpacker = msgpack.Unpacker()
+        unpacker.feed(header[-1:] + file.read(8))
+        version = next(unpacker, None) if header[-1] < 0x80 or 0xCC <= header[-1] <= 0xCF else None
+        if version is None or version <= FORMAT_VERSION:
+            raise damaged(path, len(_NAME), f"its {FORMAT_NAME} header has no version")
+        raise DumpError(
+            f"{path} has format version {version}, newer than this hprof reads ({FORMAT_VERSION}): upgrade hprof"
+        )
+    for magic, what in _FOREIGN.items():
+        if header.startswith(magic):
+            raise DumpError(f"{path} is not an hprof dump: it is {what}")
+    raise DumpError(f"{path} is not an hprof dump or recorder file")
+
+
+def _store(path: str, record: Record, maps: dict[str, dict[str, Any]], tables: dict[str, Table]) -> None:
+    kind, fields = record.kind, record.fields
+    try:
+        if kind in TABLES or (not is_map_kind(kind) and fields.keys() == {"rows", "columns"}):
+            if kind not in tables:
+                tables[kind] = Table(kind)
+            tables[kind].add_chunk(fields)
+        else:
+            check_map(kind, fields)
+            maps.setdefault(kind, {}).update(fields)
+        if kind == "end":
+            _check_row_counts(fields, tables)
+    except ValueError as error:
+        raise damaged(path, record.start, f"in a {kind[:40]!r} record, {error}") from None
+
+
+def _check_row_counts(end: dict[str, Any], tables: dict[str, Table]) -> None:
+    for name in sorted(LARGE_TABLES):
+        rows = tables[name].rows if name in tables else 0
+        if end.get(name, rows) != rows:
+            raise ValueError(f"{end[name]:,} {name} are promised, but the file has {rows:,}")

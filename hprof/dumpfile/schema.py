@@ -1,0 +1,90 @@
+"""The names, numbers and limits of docs/dump-format.md."""
+
+from typing import Final
+
+FORMAT_NAME: Final = "hprof-dump"
+FORMAT_VERSION: Final = 1
+
+MAX_PAYLOAD: Final = 16 * 1024 * 1024
+MAX_KIND_LENGTH: Final = 255
+MAX_ROWS: Final = 2**31 - 16
+MAX_STACK_DEPTH: Final = 1024
+
+SAMPLE_KINDS: Final = ("object", "native", "stack")
+THREAD_STATES: Final = ("python", "native", "gc", "waiting")
+
+
+class StackFlag:
+    NATIVE: Final = 1
+    TRUNCATED: Final = 2
+
+
+class ObjectFlag:
+    TRACKED: Final = 1
+    IMMORTAL: Final = 2
+    SAMPLED_ONLY: Final = 4
+    CRASHED: Final = 8
+    FROZEN: Final = 16
+    SYNTHETIC: Final = 32
+    OWN: Final = 64
+
+
+class EdgeKind:
+    INTERNAL: Final = 0
+    ATTRIBUTE: Final = 1
+    SLOT: Final = 2
+    GLOBAL: Final = 3
+    LOCAL: Final = 4
+    CELL: Final = 5
+    ITEM: Final = 6
+    KEY: Final = 7
+    VALUE: Final = 8
+    MEMBER: Final = 9
+    TYPE: Final = 10
+    WEAK: Final = 11
+
+    MASK: Final = 15
+    UNSEEN: Final = 16
+    BORROWED: Final = 32
+
+
+class RootKind:
+    MODULE: Final = 0
+    THREAD: Final = 1
+    INTERPRETER: Final = 2
+    EMBEDDER: Final = 3
+
+
+# Each table's columns. An address may use all 64 bits; any other number is below 2**63.
+TABLES: Final = {
+    "symbols": ("id", "text"),
+    "stacks": ("id", "parent", "function", "file", "line", "flags"),
+    "sites": (
+        *("stack", "native", "heap", "live_bytes", "live_error", "live_count"),
+        *("peak_bytes", "allocated_bytes", "allocated_count"),
+    ),
+    "samples": (
+        *("kind", "time_ns", "thread_id", "interpreter_id", "state", "stack"),
+        *("id", "heap", "address", "size", "interval"),
+    ),
+    "threads": ("thread_id", "interpreter_id", "name", "state", "stack"),
+    "timeline": ("time_ns", "rss_bytes", "used_bytes", "limit_bytes", "live_bytes"),
+    "collections": ("time_ns", "generation", "collected", "duration_ns"),
+    "slices": ("time_ns", "last_id"),
+    "names": ("id", "text"),
+    "types": ("id", "name", "module", "address"),
+    "objects": ("address", "type", "size", "length", "refcount", "flags", "name", "edges"),
+    "edges": ("target", "kind", "name"),
+    "roots": ("address", "kind", "name"),
+    "owners": ("block", "object", "counted"),
+}
+TEXT_COLUMNS: Final = {
+    ("symbols", "text"),
+    ("threads", "name"),
+    ("names", "text"),
+    ("types", "name"),
+    ("types", "module"),
+}
+ADDRESS_COLUMNS: Final = {"address", "target", "block", "object"}
+# One row for each object or reference, so these are held in the narrowest type that fits.
+LARGE_TABLES: Final = {"objects", "edges"}

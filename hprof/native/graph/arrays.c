@@ -1,0 +1,72 @@
+#include "arrays.h"
+
+#include <stdlib.h>
+
+static hp_array borrow(hp_arrays *arrays, PyObject *object, int item_size, Py_ssize_t length, int flags)
+{
+    hp_array none = {NULL, 0, 1};
+    if (arrays->count == HP_MAX_ARRAYS)
+        hp_reject(arrays, "too many arrays");
+    if (arrays->failed)
+        return none;
+    Py_buffer *view = &arrays->views[arrays->count];
+    if (PyObject_GetBuffer(object, view, flags | PyBUF_C_CONTIGUOUS) < 0) {
+        arrays->failed = true;
+        return none;
+    }
+    arrays->count++;
+    Py_ssize_t size = view->itemsize;
+    if ((size != 1 && size != 2 && size != 4 && size != 8) || (item_size != HP_ANY && size != item_size))
+        hp_reject(arrays, "an array has the wrong item size");
+    else if (view->len / size >= INT32_MAX || (length != HP_ANY && view->len / size != length))
+        hp_reject(arrays, "an array has the wrong length");
+    else if (view->len > 0 && (uintptr_t)view->buf % (uintptr_t)size != 0)
+        hp_reject(arrays, "an array is not aligned");
+    return arrays->failed ? none : (hp_array){view->buf, view->len / size, (int)size};
+}
+
+hp_array hp_borrow(hp_arrays *arrays, PyObject *object, int item_size, Py_ssize_t length)
+{
+    return borrow(arrays, object, item_size, length, 0);
+}
+
+hp_array hp_borrow_writable(hp_arrays *arrays, PyObject *object, int item_size, Py_ssize_t length)
+{
+    return borrow(arrays, object, item_size, length, PyBUF_WRITABLE);
+}
+
+void hp_reject(hp_arrays *arrays, const char *message)
+{
+    if (!arrays->failed)
+        PyErr_SetString(PyExc_ValueError, message);
+    arrays->failed = true;
+}
+
+int32_t *hp_scratch(hp_arrays *arrays, size_t count)
+{
+    if (arrays->failed)
+        return NULL;
+    int32_t *scratch = calloc(count + 1, sizeof *scratch);
+    if (scratch == NULL) {
+        PyErr_NoMemory();
+        arrays->failed = true;
+    }
+    return scratch;
+}
+
+void hp_check_range(hp_arrays *arrays, hp_array array, int32_t low, Py_ssize_t high)
+{
+    const int32_t *items = array.items;
+    int outside = 0;
+    for (Py_ssize_t i = 0; i < array.length; i++)
+        outside |= (items[i] < low) | (items[i] >= (int32_t)high);
+    if (outside)
+        hp_reject(arrays, "an index is out of range");
+}
+
+PyObject *hp_finish(hp_arrays *arrays, Py_ssize_t result)
+{
+    while (arrays->count > 0)
+        PyBuffer_Release(&arrays->views[--arrays->count]);
+    return arrays->failed ? NULL : PyLong_FromSsize_t(result);
+}

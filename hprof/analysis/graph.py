@@ -229,7 +229,9 @@ class Graph:
 
     def _held_from_outside(self) -> NDArray[np.bool_]:
         # Not through self.refcount, which would stay decoded while the dominators need the room.
-        refcount = vars(self)["refcount"] if "refcount" in vars(self) else self._objects.numbers("refcount", 1)
+        refcount = (
+            vars(self)["refcount"] if "refcount" in vars(self) else self._objects.numbers("refcount", 1)
+        )
         held: NDArray[np.bool_] = refcount > self.in_degree()
         held |= self.flags & (ObjectFlag.IMMORTAL | ObjectFlag.FROZEN) != 0
         return held
@@ -252,7 +254,9 @@ class Graph:
         first_edge = np.zeros(self.node_count + 1, np.int32)
         first_edge[1] = self._roots.rows
         for batch in batches(len(counts)):
-            ends = np.minimum(counts[batch].astype(np.int64), limit).cumsum() + int(first_edge[batch.start + 1])
+            ends = np.minimum(counts[batch].astype(np.int64), limit).cumsum() + int(
+                first_edge[batch.start + 1]
+            )
             first_edge[2:][batch] = np.minimum(ends, limit)
         return first_edge
 

@@ -107,7 +107,9 @@ class Profile:
         """
         rows = self._site_rows_from_samples() if self._filters else _rows(self._contents.table("sites"))
         sites = [
-            Site(self.stack(stack), bool(native), live, error, count, peak, total, calls, self.heap_name(heap))
+            Site(
+                self.stack(stack), bool(native), live, error, count, peak, total, calls, self.heap_name(heap)
+            )
             for stack, native, heap, live, error, count, peak, total, calls in rows
         ]
         return sorted(sites, key=lambda site: (-site.live_bytes, -site.allocated_bytes))
@@ -179,7 +181,9 @@ class Profile:
         if wanted.heap is not None:
             yield among("heap", [heap for heap in distinct("heap") if self.heap_name(heap) in wanted.heap])
         if wanted.truncated is not None:
-            yield among("stack", [row for row in distinct("stack") if self.truncated(row) == wanted.truncated])
+            yield among(
+                "stack", [row for row in distinct("stack") if self.truncated(row) == wanted.truncated]
+            )
         if wanted.function is not None or wanted.file is not None:
             yield among("stack", [row for row in distinct("stack") if wanted.matches_stack(self.stack(row))])
         first, too_late = wanted.time_range(process.get("start_ns", 0))
@@ -198,7 +202,15 @@ class Profile:
             for values in (weight * size, weight * (weight - 1) * size**2, weight)
         ]
         for key, live, variance, count in zip(sites.tolist(), *sums, strict=True):
-            yield *key, round(live), round(variance**0.5), round(count), round(live), round(live), round(count)
+            yield (
+                *key,
+                round(live),
+                round(variance**0.5),
+                round(count),
+                round(live),
+                round(live),
+                round(count),
+            )
 
 
 def _rows(table: Table) -> Iterator[tuple[Any, ...]]:

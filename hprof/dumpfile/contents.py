@@ -25,10 +25,7 @@ class Contents:
         self.tables = {
             name: table if isinstance(table, Table) else Table(name, table) for name, table in tables.items()
         }
-
-    @property
-    def has_graph(self) -> bool:
-        return self.table("objects").rows > 0
+        self.has_graph = self.table("objects").rows > 0
 
     def record(self, kind: str) -> dict[str, Any]:
         """A map record; empty if the file has none of that kind."""

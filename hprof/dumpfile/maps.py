@@ -41,7 +41,9 @@ def _plain(value: object, depth: int = 0) -> bool:
         return all(_text(key) and _plain(item, depth + 1) for key, item in value.items())
     if isinstance(value, list):
         return all(_plain(item, depth + 1) for item in value)
-    return value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+    return (
+        value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+    )
 
 
 # For each kind, the check of each key; "*" stands for every other key.

@@ -11,12 +11,12 @@ import msgpack
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.dumpfile.maps import check_map, is_map_kind
 from hprof.dumpfile.records import Record, damaged, records
-from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, LARGE_TABLES, TABLES
+from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, GRAPH_TABLES, LARGE_TABLES, TABLES
 from hprof.dumpfile.table import Table
 from hprof.dumpfile.write import HEADER
 from hprof.errors import DumpError
 
-__all__ = ["Contents", "Progress", "read", "read_process"]
+__all__ = ["Contents", "Progress", "read"]
 
 _NAME = HEADER[:-1]  # the header up to its version
 _FOREIGN = {
@@ -28,7 +28,8 @@ _FOREIGN = {
 }
 
 
-def read(path: str | os.PathLike[str], progress: Progress | None = None) -> Contents:
+def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: bool = True) -> Contents:
+    """Without `graph`, the tables of the object graph are passed over unread and unchecked."""
     name = os.fspath(path)
     with _opened(name) as file:
         if _is_recorder(file, name):
@@ -36,28 +37,21 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None) -> Cont
         size = os.fstat(file.fileno()).st_size
         maps: dict[str, dict[str, Any]] = {}
         tables: dict[str, Table] = {}
-        for record in records(file, name, _read_header(file, name)):
+        skipped: set[str] = set()
+        for record in records(file, name, _read_header(file, name), () if graph else GRAPH_TABLES):
             if "end" in maps:
                 raise damaged(name, record.start, "a record follows the end record")
-            _store(name, record, maps, tables)
+            if not graph and record.kind in GRAPH_TABLES:
+                skipped.add(record.kind)
+            else:
+                _store(name, record, maps, tables)
+            if graph and record.kind == "end":
+                _check_row_counts(name, record, tables)
             if progress and size:
                 progress("Reading", min(record.stop / size, 1.0))
-    return Contents(name, "end" in maps, maps, tables)
-
-
-def read_process(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The process record, without reading a dump's object graph."""
-    name = os.fspath(path)
-    maps: dict[str, dict[str, Any]] = {}
-    with _opened(name) as file:
-        if _is_recorder(file, name):
-            return _read_recorder(name).record("process")
-        for record in records(file, name, _read_header(file, name)):
-            if record.kind in LARGE_TABLES:
-                break
-            if record.kind == "process":
-                _store(name, record, maps, {})
-    return maps.get("process", {})
+    contents = Contents(name, "end" in maps, maps, tables)
+    contents.has_graph |= "objects" in skipped
+    return contents
 
 
 @contextmanager
@@ -118,14 +112,12 @@ def _store(path: str, record: Record, maps: dict[str, dict[str, Any]], tables: d
         else:
             check_map(kind, fields)
             maps.setdefault(kind, {}).update(fields)
-        if kind == "end":
-            _check_row_counts(fields, tables)
     except ValueError as error:
         raise damaged(path, record.start, f"in a {kind[:40]!r} record, {error}") from None
 
 
-def _check_row_counts(end: dict[str, Any], tables: dict[str, Table]) -> None:
+def _check_row_counts(path: str, end: Record, tables: dict[str, Table]) -> None:
     for name in sorted(LARGE_TABLES):
         rows = tables[name].rows if name in tables else 0
-        if end.get(name, rows) != rows:
-            raise ValueError(f"{end[name]:,} {name} are promised, but the file has {rows:,}")
+        if (promised := end.fields.get(name, rows)) != rows:
+            raise damaged(path, end.start, f"it should have {promised:,} {name}, but has {rows:,}")

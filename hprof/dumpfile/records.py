@@ -1,8 +1,9 @@
 """Splits a dump into checked records, and tells a cut file from a damaged one."""
 
+import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
@@ -11,7 +12,8 @@ from hprof.dumpfile.schema import MAX_KIND_LENGTH, MAX_PAYLOAD
 from hprof.dumpfile.write import encode_record
 from hprof.errors import DumpError
 
-_ARRAY_OF_3, _BIN32, _UINT32 = 0x93, 0xC6, 0xCE
+_ARRAY_OF_3, _FIXSTR, _BIN32, _UINT32 = 0x93, 0xA0, 0xC6, 0xCE
+_CHECKSUM_SIZE = 5
 _LENGTH_BYTES = {0xD9: 1, 0xDA: 2, 0xDB: 4}  # msgpack's str8, str16 and str32
 _END_MARK = encode_record("end", {})[:6]  # the array, the kind and the payload's tag
 _MAX_END_RECORD = 4096
@@ -32,13 +34,21 @@ def damaged(path: str, offset: int, cause: str) -> DumpError:
     return DumpError(f"{path} is damaged at byte {offset:,}: {cause}")
 
 
-def records(file: BinaryIO, path: str, offset: int) -> Iterator[Record]:
-    """Each whole record from the file's position, which is `offset`, to its end or to where it was cut."""
+def records(file: BinaryIO, path: str, offset: int, skip: Container[str] = ()) -> Iterator[Record]:
+    """Each whole record from the file's position, which is `offset`, to its end or to where it was cut.
+
+    Records of the kinds in `skip` come unchecked and without fields.
+    """
     while True:
         raw = bytearray()
         try:
-            kind, payload = _read_record(file, raw)
-            fields = _unpack(kind, payload)
+            kind, size = _read_head(file, raw)
+            stop = offset + len(raw) + size + _CHECKSUM_SIZE
+            if kind in skip:
+                file.seek(size + _CHECKSUM_SIZE, os.SEEK_CUR)
+                fields = {}
+            else:
+                fields = _unpack(kind, _read_payload(file, raw, kind, size))
         except _CutError:
             if _closes_a_dump(raw):
                 raise damaged(path, offset, "a record's length runs past the end of the file") from None
@@ -47,36 +57,46 @@ def records(file: BinaryIO, path: str, offset: int) -> Iterator[Record]:
             if not any(raw) and _only_zeros_follow(file):
                 return  # a file system that lost power can leave zeros in place of the last writes
             raise damaged(path, offset, str(error)) from None
-        yield Record(kind, fields, offset, offset + len(raw))
-        offset += len(raw)
+        yield Record(kind, fields, offset, stop)
+        offset = stop
 
 
-def _read_record(file: BinaryIO, raw: bytearray) -> tuple[str, bytes]:
-    """Read one record, keeping every byte read in `raw`."""
+def _take(file: BinaryIO, raw: bytearray, count: int) -> bytes:
+    """Read exactly `count` bytes of a record, and keep them in `raw`."""
+    data = file.read(count)
+    raw += data
+    if len(data) < count:
+        raise _CutError
+    return data
 
-    def take(count: int) -> bytes:
-        data = file.read(count)
-        raw.extend(data)
-        if len(data) < count:
-            raise _CutError
-        return data
 
-    if take(1)[0] != _ARRAY_OF_3:
+def _read_head(file: BinaryIO, raw: bytearray) -> tuple[str, int]:
+    """A record's kind and the size of its payload."""
+    if _take(file, raw, 1)[0] != _ARRAY_OF_3:
         raise ValueError("no record starts here")
-    tag = take(1)[0]
-    if tag & 0xE0 == 0xA0:
-        length = tag & 0x1F
-    elif tag not in _LENGTH_BYTES or (length := int.from_bytes(take(_LENGTH_BYTES[tag]))) > MAX_KIND_LENGTH:
+    tag = _take(file, raw, 1)[0]
+    length = tag - _FIXSTR if _FIXSTR <= tag < _FIXSTR + 32 else None
+    if tag in _LENGTH_BYTES:
+        length = int.from_bytes(_take(file, raw, _LENGTH_BYTES[tag]))
+    if length is None or length > MAX_KIND_LENGTH:
         raise ValueError("a record has no kind")
-    kind = take(length).decode("utf-8", "replace")
-    tag, size = struct.unpack(">BI", take(5))
+    kind = _take(file, raw, length).decode("utf-8", "replace")
+    tag, size = struct.unpack(">BI", _take(file, raw, 5))
     if tag != _BIN32 or size > MAX_PAYLOAD:
         raise ValueError("a record's length is wrong")
-    payload = take(size)
-    checksum = zlib.crc32(raw)
-    if take(5) != struct.pack(">BI", _UINT32, checksum):
+    return kind, size
+
+
+def _read_payload(file: BinaryIO, raw: bytearray, kind: str, size: int) -> bytes:
+    payload = _take(file, raw, size)
+    checksum = _checksum(raw)
+    if _take(file, raw, _CHECKSUM_SIZE) != checksum:
         raise ValueError(f"the checksum of a {kind[:40]!r} record is wrong")
-    return kind, payload
+    return payload
+
+
+def _checksum(body: bytearray) -> bytes:
+    return struct.pack(">BI", _UINT32, zlib.crc32(body))
 
 
 def _unpack(kind: str, payload: bytes) -> dict[str, Any]:
@@ -99,9 +119,10 @@ def _closes_a_dump(tail: bytearray) -> bool:
     start = tail.rfind(_END_MARK, -_MAX_END_RECORD)
     if start < 0:
         return False
-    size = len(tail) - start - len(_END_MARK) - 4 - 5
-    body = tail[start : start + len(_END_MARK)] + struct.pack(">i", size) + tail[start + len(_END_MARK) + 4 : -5]
-    return size > 0 and tail[-5:] == struct.pack(">BI", _UINT32, zlib.crc32(body))
+    body = tail[start:-_CHECKSUM_SIZE]
+    size = len(body) - len(_END_MARK) - 4
+    body[len(_END_MARK) : len(_END_MARK) + 4] = struct.pack(">i", size)  # in case this is the wrong length
+    return size > 0 and tail[-_CHECKSUM_SIZE:] == _checksum(body)
 
 
 def _only_zeros_follow(file: BinaryIO) -> bool:

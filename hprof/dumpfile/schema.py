@@ -86,5 +86,6 @@ TEXT_COLUMNS: Final = {
     ("types", "module"),
 }
 ADDRESS_COLUMNS: Final = {"address", "target", "block", "object"}
+GRAPH_TABLES: Final = {"names", "types", "objects", "edges", "roots", "owners"}
 # One row for each object or reference, so these are held in the narrowest type that fits.
 LARGE_TABLES: Final = {"objects", "edges"}

@@ -27,7 +27,9 @@ def claim(graph: _Graph, reach: _Array, mark: int, seeds: _Array, /) -> int:
 def in_degree(graph: _Graph, out: _Array, /) -> int:
     """Add to `out` each node's references that hold a count."""
 
-def shortest_paths(graph: _Graph, reach: _Array, entries: _Array, avoid: _Array | None, out: _Array, /) -> int: ...
+def shortest_paths(
+    graph: _Graph, reach: _Array, entries: _Array, avoid: _Array | None, out: _Array, /
+) -> int: ...
 def climb(first_edge: _Array, parent_edge: _Array, node: int, out: _Array, /) -> int:
     """Count the edges from `node` up to the root, and store as many as `out` holds."""
 

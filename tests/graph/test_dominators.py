@@ -116,7 +116,10 @@ def test_avoided_edges_are_a_last_resort():
 
 
 @examples
-@given(st.lists(st.tuples(st.integers(0, 1000), st.integers(0, 2)), max_size=30), st.randoms(use_true_random=False))
+@given(
+    st.lists(st.tuples(st.integers(0, 1000), st.integers(0, 2)), max_size=30),
+    st.randoms(use_true_random=False),
+)
 def test_tree_kernels(nodes, random):
     names = [0, *random.sample(range(1, len(nodes) + 1), len(nodes))]
     parent, group = np.zeros(len(names), np.int32), np.zeros(len(names), np.uint8)

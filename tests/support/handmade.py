@@ -116,7 +116,9 @@ class HandmadeHeap:
         for table, names in TABLES.items():
             rows = tables.get(table, [])
             empty = {name: "" if (table, name) in TEXT_COLUMNS else 0 for name in names}
-            parts.append(encode_table(table, {name: [row.get(name, empty[name]) for row in rows] for name in names}))
+            parts.append(
+                encode_table(table, {name: [row.get(name, empty[name]) for row in rows] for name in names})
+            )
         if complete:
             parts.append(encode_record("end", {"objects": len(objects), "edges": len(edges)}))
         return b"".join(parts)

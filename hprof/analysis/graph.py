@@ -137,7 +137,7 @@ class Graph:
 
     @property
     def entries(self) -> NDArray[np.int32]:
-        """The fewest nodes from which all that is not rooted is reached. They hang under node 0, by no edge."""
+        """The fewest nodes that reach all that is not rooted. They hang under node 0, by no edge."""
         return self._reach_and_entries[1]
 
     @cached_property

@@ -93,9 +93,7 @@ def _read_header(file: BufferedReader, path: str) -> int:
         version = next(unpacker, None) if header[-1] < 0x80 or 0xCC <= header[-1] <= 0xCF else None
         if version is None or version <= FORMAT_VERSION:
             raise damaged(path, len(_NAME), f"its {FORMAT_NAME} header has no version")
-        raise DumpError(
-            f"{path} has format version {version}, newer than this hprof reads ({FORMAT_VERSION}): upgrade hprof"
-        )
+        raise DumpError(f"{path} has format version {version}, newer than this hprof can read: upgrade hprof")
     for magic, what in _FOREIGN.items():
         if header.startswith(magic):
             raise DumpError(f"{path} is not an hprof dump: it is {what}")

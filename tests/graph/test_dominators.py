@@ -1,10 +1,10 @@
 """The graph kernels against naive algorithms."""
 
 import numpy as np
-from handmade import HandmadeHeap
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handmade import HandmadeHeap
 from hprof.analysis.dominators import outermost, preorder, subtree_sums
 from hprof.analysis.graph import Graph, Reach
 from hprof.dumpfile.contents import Contents

@@ -30,6 +30,7 @@ _HOMES = {
     "hprof.engine.profiler": ("Profiler", "start"),
     "hprof.engine.snapshots": ("snapshot",),
     "hprof.engine.heap": ("Heap",),
+    "hprof.analysis.columns": ("ObjectGraph",),
     "hprof.report.dump": ("Dump", "load"),
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
@@ -49,6 +50,7 @@ __all__ = [
     "MemoryDump",
     "MoveEvent",
     "OOMEvent",
+    "ObjectGraph",
     "Option",
     "Profiler",
     "Sample",
@@ -61,6 +63,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from hprof.analysis.columns import ObjectGraph
     from hprof.config.option import Option
     from hprof.engine.heap import Heap
     from hprof.engine.profiler import Profiler, start

@@ -12,8 +12,12 @@ _FIRST_PID_VARIABLE = "_HPROF_FIRST_PID"
 
 def base_folder() -> str:
     """What a relative `output_dir` is relative to: the current folder when the run began."""
+    return os.environ.get(_FOLDER_VARIABLE) or current_folder()
+
+
+def current_folder() -> str:
     try:
-        return os.environ.get(_FOLDER_VARIABLE) or os.getcwd()
+        return os.getcwd()
     except OSError:  # the current folder was deleted, so making the output folder fails and says so
         return "/proc/self/cwd"
 
@@ -26,7 +30,13 @@ def has_profiled_ancestor() -> bool:
     return os.environ.get(_FIRST_PID_VARIABLE, "") not in ("", str(os.getpid()))
 
 
-def run_variables(sources: Sources, run: str, folder: str) -> dict[str, str]:
+def begin_new_run(sources: Sources, run: str, folder: str) -> None:
+    """Make the Python processes that this one starts into a run of their own."""
+    os.environ.pop(_FIRST_PID_VARIABLE, None)
+    os.environ.update(_run_variables(sources, run, folder))
+
+
+def _run_variables(sources: Sources, run: str, folder: str) -> dict[str, str]:
     return sources.to_environment() | {RUN_VARIABLE: run, _FOLDER_VARIABLE: folder}
 
 
@@ -41,11 +51,10 @@ class Inheritance:
         self._offered: dict[str, str] = {}
 
     def offer(self, sources: Sources) -> None:
-        variables = run_variables(sources, self._run, self._folder) | {_FIRST_PID_VARIABLE: self._first_pid}
+        variables = _run_variables(sources, self._run, self._folder) | {_FIRST_PID_VARIABLE: self._first_pid}
         for name, value in variables.items():
-            if (
-                self._offered.get(name) != value
-            ):  # else the program's own later choice, such as HPROF=0, stands
+            # Set only what changed, so that the program's own later choice, such as HPROF=0, stands.
+            if self._offered.get(name) != value:
                 self._before.setdefault(name, os.environ.get(name))
                 os.environ[name] = self._offered[name] = value
 

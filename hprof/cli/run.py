@@ -1,0 +1,119 @@
+"""`hprof run`: checks the config, starts the program, and then becomes its supervisor."""
+
+import ctypes
+import os
+import shutil
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from hprof.cli._plugins import config_options
+from hprof.config.sources import Sources
+from hprof.dumpfile.names import new_run_id
+from hprof.engine import children
+from hprof.errors import Error
+from hprof.hooks.setup import configure
+from hprof.native import require_core
+
+_SCRIPT_SUFFIXES = (".py", ".pyc", ".pyw", ".pyz")
+_SUPERVISOR = os.path.join(os.path.dirname(__file__), "_supervisor.py")
+_PR_SET_PDEATHSIG = 1
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@config_options
+@click.option("-o", "--output-dir", "folder", metavar="DIR", help="Write dumps into this folder.")
+@click.option("--peak", is_flag=True, help="Also keep a snapshot from near the peak of memory use.")
+@click.option("-m", "is_module", is_flag=True, help="Run a module, as `python -m` does.")
+@click.argument("words", nargs=-1, metavar="(SCRIPT | -m MODULE | PROGRAM) [ARG]...", type=click.UNPROCESSED)
+def command(
+    file: str | None,
+    assignments: tuple[str, ...],
+    folder: str | None,
+    peak: bool,
+    is_module: bool,
+    words: tuple[str, ...],
+) -> None:
+    """Run a program, and say what held its memory.
+
+    The program keeps its stdin, stdout, arguments, signals and exit status. The verdict goes to stderr.
+    """
+    if not words:
+        raise click.UsageError("name a script, a module or a program to run")
+    require_core()
+    arguments = [sys.executable, "-m", *words] if is_module else _command_line(list(words))
+    flags = ({"output_dir": folder} if folder is not None else {}) | ({"dump.peak": True} if peak else {})
+    sources = Sources.from_command_line(file, assignments, {"dump.at_exit": True}).with_settings(flags)
+    base, run = children.current_folder(), new_run_id()
+    folder = children.output_folder(base, configure(sources)[1])
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise Error(f"the output folder {folder} is a file")
+
+    children.begin_new_run(sources, run, base)
+    pid = _start(arguments)
+    _supervise(pid, run, folder)
+
+
+def _command_line(words: list[str]) -> list[str]:
+    """A script runs on hprof's own interpreter. Anything else is found and run as a shell would."""
+    name = words[0]
+    is_program = not name.endswith(_SCRIPT_SUFFIXES) and shutil.which(name)
+    if name == "-" or (os.path.exists(name) and not is_program):
+        if os.path.isdir(name) and not os.path.exists(os.path.join(name, "__main__.py")):
+            raise Error(f"{name} is a folder with no __main__.py")
+        return [sys.executable, *(["--"] if name.startswith("-") else []), *words]
+    if shutil.which(name):
+        return words
+    # With its virtual environment not activated, hprof can be named by its path while its neighbours can't.
+    if neighbour := shutil.which(name, path=os.path.dirname(sys.executable)):
+        return [neighbour, *words[1:]]
+    is_path = os.sep in name or name.endswith(_SCRIPT_SUFFIXES)
+    raise Error(f"there is no file {name}" if is_path else f"there is no script or program {name}")
+
+
+def _start(arguments: list[str]) -> int:
+    """Returns with every signal blocked, so that none is lost before the supervisor can pass it on."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, the exit status would be lost
+    parent, (failure, report_failure) = os.getpid(), os.pipe()
+    if pid := os.fork():
+        os.close(report_failure)
+        if cause := os.read(failure, 200):
+            os.waitpid(pid, 0)
+            raise Error(f"can't run {arguments[0]}: {cause.decode()}")
+        return pid
+    try:
+        _die_with(parent)
+        if on_child == signal.SIG_IGN:
+            signal.signal(signal.SIGCHLD, on_child)
+        _undo_python_signals()
+        if os.environ.get("LISTEN_PID") == str(parent):  # systemd's sockets are meant for the program
+            os.environ["LISTEN_PID"] = str(os.getpid())
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        os.execvp(arguments[0], arguments)
+    except OSError as error:
+        os.write(report_failure, str(error.strerror).encode())
+    finally:
+        os._exit(127)
+
+
+def _die_with(parent: int) -> None:
+    """SIGKILL is the one signal that the supervisor can't pass on."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _undo_python_signals() -> None:
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _supervise(pid: int, run: str, folder: str) -> NoReturn:
+    """This process shares the program's memory limit, so it sheds click and the plugins for the wait."""
+    os.environ["HPROF"] = "0"
+    os.execv(sys.executable, [sys.executable, "-I", "-S", _SUPERVISOR, str(pid), run, folder])

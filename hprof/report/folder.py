@@ -4,13 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hprof.analysis.profile import Profile
 from hprof.dumpfile import names
+from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.model import Frame, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError
+
+if TYPE_CHECKING:
+    from hprof.report.dump import Dump
 
 # A process that died with this share of its limit in use is taken to have run out of memory.
 _NEAR_LIMIT = 0.8
@@ -77,14 +81,33 @@ class Run:
         }
 
 
-def choose(folder: str | os.PathLike[str], pids: Collection[int] = ()) -> Run:
-    """Take the newest run or, with `pids`, the newest that has one of them. Raises DumpError if none."""
+def open_folder(
+    folder: str | os.PathLike[str],
+    progress: Progress | None = None,
+    *,
+    pids: Collection[int] = (),
+    run: str | None = None,
+    ending: dict[str, Any] | None = None,
+) -> "Dump":
+    """Open the process that `choose` picks. `ending` is what `hprof run` saw of the program's end."""
+    from hprof.report.dump import Dump
+
+    chosen = choose(folder, pids, run)
+    dump, recorder = chosen.chosen.dump, chosen.chosen.recorder
+    others = chosen.summary()["processes"][1:]
+    return Dump(dump or recorder, dump and recorder, progress=progress, ending=ending, others=others)
+
+
+def choose(folder: str | os.PathLike[str], pids: Collection[int] = (), run: str | None = None) -> Run:
+    """Take `run`, else the newest run that has one of `pids`, else the newest. Raises DumpError if none."""
     folder = os.fspath(folder)
     unreadable: list[str] = []
     runs = _list_runs(folder, unreadable)
+    if run is not None:
+        runs = {run: runs[run]} if run in runs else {}
     if not runs:
         raise DumpError(unreadable[0] if unreadable else _why_empty(folder))
-    wanted = [run for run in runs if not pids or not runs[run].keys().isdisjoint(pids)]
+    wanted = [name for name in runs if not pids or not runs[name].keys().isdisjoint(pids)]
     if not wanted:
         known = ", ".join(map(str, sorted(runs[max(runs)])[:20]))
         asked = " or ".join(map(str, pids))
@@ -228,6 +251,7 @@ def _describe(process: Process, reported: bool) -> dict[str, Any]:
         "limit_bytes": process.facts.get("limit_bytes"),
         "live_bytes": sum(site.live_bytes for site in process.sites),
         "sites": _site_rows(process.sites, _SITES_EACH),
+        "path": process.dump or process.recorder,
         "files": list(process.files),
     }
 

@@ -1,0 +1,36 @@
+"""`hprof report`"""
+
+import json
+import os
+
+import click
+
+from hprof.cli._filters import Filters, filter_options
+from hprof.cli._progress import progress_bar
+from hprof.errors import Error
+
+
+@click.command("report")
+@click.argument("path", default="hprof-dumps")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--html", "page", metavar="FILE", help="Write a page that works offline.")
+@filter_options
+def command(path: str, as_json: bool, page: str | None, filters: Filters) -> None:
+    """Say what holds the memory, who keeps it alive and which line allocated it.
+
+    PATH is a dump, a recorder file or a folder (hprof-dumps by default). Of a folder, the report takes
+    the newest run, and the process that ran out of memory or died, else the largest; --pid picks another.
+    """
+    from hprof.report import text
+    from hprof.report.dump import Dump
+    from hprof.report.folder import open_folder
+
+    if as_json and page is not None:
+        raise Error("--json and --html can't be used together")
+    with progress_bar() as progress:
+        if os.path.isdir(path):
+            dump = open_folder(path, progress, pids=filters.pids)
+        else:
+            dump = Dump(path, progress=progress)
+        report = dump.report(**filters.resolve(dump.process))
+    click.echo(json.dumps(report, indent=2) if as_json else text.render(report))

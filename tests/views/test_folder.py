@@ -1,0 +1,120 @@
+"""Which run, process and files a folder's report tells of."""
+
+import pytest
+from handmade import START_NS, HandmadeHeap
+
+import hprof
+from hprof.dumpfile import names
+from hprof.report.folder import choose
+
+OLD, NEW = "20300101-000000-00000000", "20300101-000001-00000000"
+MIB = 1 << 20
+
+
+def leave(folder, pid, reason, *, run=NEW, rss=50, live=10, at=1, limit=None, complete=True, name=None):
+    """Leave one file. A recorder's reasons are "killed" and "running"; both are read by their content."""
+    heap = HandmadeHeap(
+        pid=pid,
+        run=run,
+        reason=reason,
+        rss_bytes=rss * MIB,
+        used_bytes=rss * MIB,
+        limit_bytes=limit and limit * MIB,
+        time_ns=START_NS + at * 10**9,
+    )
+    heap.site(heap.stack(("work", "app.py", 3)), live * MIB, live_error=3)
+    if reason in ("killed", "running"):
+        name = names.recorder_name(run, pid)
+    else:
+        heap.root(heap.add("module", name="app"), "app")
+    return str(heap.write(folder / (name or names.dump_name(run, pid, reason, at)), complete))
+
+
+def test_the_newest_run_wins_over_an_older_death(tmp_path):
+    leave(tmp_path, 1, "memory_error", run=OLD, rss=900)
+    newest = leave(tmp_path, 2, "exit")
+    run = choose(tmp_path)
+    assert [process.dump for process in run.processes] == [newest]
+    assert run.older_runs == 1
+
+
+def test_a_run_or_a_pid_can_be_asked_for(tmp_path):
+    leave(tmp_path, 1, "exit", run=OLD)
+    leave(tmp_path, 2, "exit", rss=500)
+    leave(tmp_path, 3, "exit")
+    assert choose(tmp_path, run=OLD).chosen.pid == 1
+    assert choose(tmp_path, pids=[1]).chosen.pid == 1
+    assert [process.pid for process in choose(tmp_path, pids=[3]).processes] == [3, 2]
+    with pytest.raises(hprof.DumpError, match="nothing of process 9: its newest run has 2, 3"):
+        choose(tmp_path, pids=[9])
+
+
+@pytest.mark.parametrize(
+    ("reason", "rss", "limit", "chosen"),
+    [
+        ("exit", 150, None, 1),
+        ("exit", 250, None, 2),
+        ("memory_error", 20, None, 2),
+        ("near_limit", 20, None, 2),
+        ("killed", 150, None, 2),
+        ("killed", 45, 50, 2),
+        ("killed", 20, 1000, 1),  # as a pool ends an idle worker
+    ],
+)
+def test_which_process_is_told_of(tmp_path, reason, rss, limit, chosen):
+    leave(tmp_path, 1, "exit", rss=200)
+    leave(tmp_path, 2, reason, rss=rss, limit=limit)
+    assert [process.pid for process in choose(tmp_path).processes] == [chosen, 3 - chosen]
+
+
+def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tmp_path):
+    leave(tmp_path, 1, "near_limit", at=1)
+    telling = leave(tmp_path, 1, "near_limit", at=2)
+    leave(tmp_path, 1, "near_limit", at=3, complete=False)
+    leave(tmp_path, 1, "manual", at=4)
+    recorder = leave(tmp_path, 1, "killed", at=5)
+    process = choose(tmp_path).chosen
+    assert (process.dump, process.recorder, process.reason) == (telling, recorder, "killed")
+    assert len(process.files) == 5
+
+
+@pytest.mark.parametrize(("live_at_exit", "reason"), [(5, "peak"), (90, "exit")])
+def test_the_peak_is_told_of_only_if_most_of_it_was_freed(tmp_path, live_at_exit, reason):
+    leave(tmp_path, 1, "peak", live=100, at=1)
+    leave(tmp_path, 1, "exit", live=live_at_exit, at=2)
+    assert choose(tmp_path).chosen.reason == reason
+
+
+def test_workers_are_merged(tmp_path):
+    for pid in range(1, 5):
+        leave(tmp_path, pid, "exit", rss=10 * pid, live=pid)
+    summary = choose(tmp_path).summary()
+    assert [row["pid"] for row in summary["processes"]] == [4, 3, 2, 1]
+    assert summary["merged"]["rss_bytes"] == 100 * MIB
+    (site,) = summary["merged"]["sites"]
+    assert (site["live_bytes"], site["live_error"]) == (10 * MIB, 6)
+
+
+def test_a_dump_that_the_user_named_is_placed_by_its_content(tmp_path):
+    leave(tmp_path, 1, "exit", run=OLD)
+    leave(tmp_path, 2, "manual", at=1, name="z.hpdump")
+    later = leave(tmp_path, 2, "manual", at=2, name="a.hpdump")
+    assert choose(tmp_path).chosen.dump == later
+
+
+def test_an_unreadable_file_is_named_and_the_next_best_is_used(tmp_path):
+    good = leave(tmp_path, 1, "exit")
+    (tmp_path / names.dump_name(NEW, 1, "near_limit")).touch()
+    run = choose(tmp_path)
+    assert run.chosen.dump == good
+    assert [message.endswith("near_limit.hpdump is empty") for message in run.unreadable] == [True]
+
+
+def test_a_folder_with_nothing_to_read_says_why(tmp_path):
+    (tmp_path / "hprof-dumps").mkdir()
+    with pytest.raises(hprof.DumpError, match=r"holds no \.hpdump or \.hprec file: did you mean .*hprof-dumps"):
+        choose(tmp_path)
+    leave(tmp_path, 1, "exit", run=OLD)
+    (tmp_path / names.dump_name(NEW, 1, "exit")).write_text("some other program's file")
+    with pytest.raises(hprof.DumpError, match="is not an hprof dump"):
+        choose(tmp_path)

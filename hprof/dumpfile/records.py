@@ -54,8 +54,8 @@ def records(file: BinaryIO, path: str, offset: int, skip: Container[str] = ()) -
                 raise damaged(path, offset, "a record's length runs past the end of the file") from None
             return
         except ValueError as error:
-            if not any(raw) and _only_zeros_follow(file):
-                return  # a file system that lost power can leave zeros in place of the last writes
+            if _ends_in_zeros(raw, file):
+                return
             raise damaged(path, offset, str(error)) from None
         yield Record(kind, fields, offset, stop)
         offset = stop
@@ -125,5 +125,11 @@ def _closes_a_dump(tail: bytearray) -> bool:
     return size > 0 and tail[-_CHECKSUM_SIZE:] == _checksum(body)
 
 
-def _only_zeros_follow(file: BinaryIO) -> bool:
-    return all(block.count(0) == len(block) for block in iter(lambda: file.read(1 << 20), b""))
+def _ends_in_zeros(raw: bytearray, file: BinaryIO) -> bool:
+    """A file system that lost power can leave zeros in place of the last writes, from within a record on."""
+    zeros = len(raw) - len(raw.rstrip(b"\0"))
+    while zeros and (block := file.read(1 << 20)):
+        if block.count(0) < len(block):
+            return False
+        zeros += len(block)
+    return zeros >= min(len(raw), _CHECKSUM_SIZE)

@@ -8,6 +8,7 @@ FORMAT_VERSION: Final = 1
 MAX_PAYLOAD: Final = 16 * 1024 * 1024
 MAX_KIND_LENGTH: Final = 255
 MAX_ROWS: Final = 2**31 - 16
+MAX_COLUMNS: Final = 64
 MAX_STACK_DEPTH: Final = 1024
 
 SAMPLE_KINDS: Final = ("object", "native", "stack")

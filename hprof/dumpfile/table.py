@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.dumpfile.schema import ADDRESS_COLUMNS, LARGE_TABLES, MAX_ROWS, TABLES, TEXT_COLUMNS
+from hprof.dumpfile.schema import ADDRESS_COLUMNS, LARGE_TABLES, MAX_COLUMNS, MAX_ROWS, TABLES, TEXT_COLUMNS
 from hprof.native import _graph
 
 _NUMBER_CODINGS = {"varint": 0, "delta": 1, "delta8": 2}  # as in native/graph/varint.c
@@ -164,6 +164,8 @@ class Table(Mapping[str, Any]):
         if is_documented and name not in ADDRESS_COLUMNS and bits >> 63:
             raise ValueError(f"column {name!r} has a number out of range")
         encoded = self._encoded.setdefault(name, _Encoded(is_text))
+        if len(self._encoded) > MAX_COLUMNS:
+            raise ValueError(f"the table passes the limit of {MAX_COLUMNS} columns")
         start = len(encoded.data)
         encoded.data += data
         encoded.chunks.append(_Chunk(self.rows, rows, number, start, len(encoded.data)))

@@ -20,10 +20,11 @@ _MAX_PREHEADER = 64  # an object starts at most this far into its own block
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ObjectGraph:
-    """Read-only NumPy columns, of any integer type. Node 0 is no object: its edges are the named roots.
+    """Read-only NumPy columns, each of an integer type that may be narrow: widen before doing arithmetic.
 
-    The edges of a node run from `first_edge[node]` up to `first_edge[node + 1]`. Every node is reached
-    from node 0, `unrooted` or `garbage` over the edges that retain, and `retained` follows from those.
+    Node 0 is no object: its edges are the named roots. The edges of a node run from `first_edge[node]` up
+    to `first_edge[node + 1]`. Every node is reached from node 0, `unrooted` or `garbage` over the edges
+    that retain, and `retained` follows from those.
     """
 
     # For each node

@@ -1,1 +1,31 @@
-"""The export plugin."""
+"""Writes a dump in the formats of other viewers. Each format's module is imported only when it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
+from typing import BinaryIO
+
+import hprof
+
+# Each format's extension, and the module and function that write it.
+_FORMATS = {
+    "heapsnapshot": (".heapsnapshot", "heapsnapshot", "write"),
+    "heaptimeline": (".heaptimeline", "heapsnapshot", "write_timeline"),
+    "heapprofile": (".heapprofile", "heapprofile", "write"),
+    "pprof": (".pb.gz", "pprof", "write"),
+    "trace": (".json", "trace", "write"),
+    "collapsed": (".folded", "collapsed", "write"),
+    "hprof": (".hprof", "java", "write"),
+}
+
+
+@hprof.hookimpl
+def hprof_exporters() -> Iterator[hprof.Exporter]:
+    for name, (extension, module, function) in _FORMATS.items():
+        yield hprof.Exporter(name, extension, partial(_write, module, function))
+
+
+def _write(module: str, function: str, dump: hprof.Dump, stream: BinaryIO) -> None:
+    getattr(import_module(f"{__name__}.{module}"), function)(dump, stream)

@@ -1,0 +1,144 @@
+"""`hprof export`"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from hprof.cli._filters import Filters, filter_options
+from hprof.cli._plugins import installed_plugins
+from hprof.cli._progress import progress_bar
+from hprof.config.values import suggestion
+from hprof.dumpfile.names import DUMP_SUFFIX, RECORDER_SUFFIX
+from hprof.errors import Error
+from hprof.hooks.exporter import Exporter
+from hprof.notice import warn
+
+if TYPE_CHECKING:
+    from hprof.report.dump import Dump
+
+
+class _Command(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Formats"):
+            formatter.write_dl(
+                [(name, found.extension) for name, found in _exporters().items()] or [("none", "")]
+            )
+
+
+@click.command("export", cls=_Command)
+@click.argument("path", default="hprof-dumps")
+@click.option(
+    "--format", "name", metavar="NAME", help="The format; by default, the one with FILE's extension."
+)
+@click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or - for stdout.")
+@filter_options
+def command(path: str, name: str | None, output: str, filters: Filters) -> None:
+    """Write a dump in another viewer's format.
+
+    PATH is a dump, a recorder file or a folder, as for `hprof report`.
+    """
+    from hprof.report.dump import Dump
+    from hprof.report.folder import open_folder
+
+    exporter = _choose(name, output)
+    with _writing(output, path) as stream, progress_bar() as progress:
+        dump = (
+            open_folder(path, progress, pids=filters.pids)
+            if os.path.isdir(path)
+            else Dump(path, progress=progress)
+        )
+        conditions = filters.resolve(dump.process)
+        _run(exporter, _filtered(dump, conditions), stream)
+    if not dump.complete:
+        warn(f"{dump.path} was cut, so the export holds only a part of it")
+
+
+def _exporters() -> dict[str, Exporter]:
+    listed = installed_plugins().collect("hprof_exporters")
+    return {exporter.name: exporter for exporter in listed if isinstance(exporter, Exporter)}
+
+
+def _choose(name: str | None, output: str) -> Exporter:
+    exporters = _exporters()
+    if not exporters:
+        raise Error("there are no formats: take export out of plugins.disable")
+    choices = f": choose from {', '.join(exporters)}"
+    if name is None:
+        fitting = [
+            found for found in exporters.values() if found.extension and output.endswith(found.extension)
+        ]
+        if not fitting:
+            raise Error(f"the name {output} suggests no format, so --format is needed{choices}")
+        return max(fitting, key=lambda found: len(found.extension))
+    if name not in exporters:
+        raise Error(f"there is no format {name}{suggestion(name, exporters) or choices}")
+    return exporters[name]
+
+
+def _filtered(dump: "Dump", conditions: dict[str, Any]) -> "Dump":
+    # A file is of one process. Naming it must not trade its sites for those of its live samples.
+    if dump.process.get("pid") in conditions.get("pid", ()):
+        del conditions["pid"]
+    if not conditions:
+        return dump
+    view = dump.filtered(**conditions)
+    if next(iter(view.samples()), None) is None:
+        raise Error(f"no sample in {dump.path} passes the filter{_why_none(dump, conditions)}")
+    return view
+
+
+def _why_none(dump: "Dump", conditions: Mapping[str, Any]) -> str:
+    sampling, kinds = dump.record("sampling"), set(conditions.get("kind", ()))
+    if kinds == {"stack"}:
+        return (
+            "" if sampling.get("stack_interval_ns") else ": set stacks.enabled = true to record stack samples"
+        )
+    if not (sampling.get("interval") or sampling.get("tracking")):
+        return ": set sampling.enabled = true to record allocations"
+    if kinds == {"native"} and not sampling.get("native"):
+        return ": set sampling.native = true to record native allocations"
+    return "" if len(dump.table("samples")["kind"]) else ": it holds only totals by stack"
+
+
+def _run(exporter: Exporter, dump: "Dump", stream: BinaryIO) -> None:
+    try:
+        exporter.write(dump, stream)
+    except (Error, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise Error(f"the {exporter.name} exporter failed: {error!r}") from error
+
+
+@contextmanager
+def _writing(output: str, source: str) -> Iterator[BinaryIO]:
+    """A file appears whole or not at all, and is as private as the dump."""
+    if output == "-":
+        yield sys.stdout.buffer
+        return
+    if output.endswith((DUMP_SUFFIX, RECORDER_SUFFIX)) or os.path.realpath(output) == os.path.realpath(
+        source
+    ):
+        raise Error(f"{output} is the name of a dump: give the export a name of its own")
+    try:
+        if os.path.exists(output) and not os.path.isfile(output):  # such as a pipe
+            with open(output, "wb") as stream:
+                yield stream
+            return
+        target = os.path.realpath(output)
+        descriptor, partial = tempfile.mkstemp(".partial", ".export-", os.path.dirname(target))
+        try:
+            with open(descriptor, "wb") as stream:
+                yield stream
+            os.replace(partial, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(partial)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Error(f"{output} can't be written: {error.strerror or error}") from None

@@ -31,4 +31,3 @@ W void hp_watcher_remove(hp_tick *t) {}
 W void hp_pump_wake(void) {}
 W void hp_spaces_prepare(void) {}
 W void hp_spaces_write(hp_writer *w) {}
-W void hp_interpose(bool w) {}

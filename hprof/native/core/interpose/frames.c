@@ -1,0 +1,234 @@
+/* libgcc unwinds a path the first time. What it finds is kept for each return address: the name, and
+ * the size of the frame. With those sizes, the same path is later walked by a few loads. */
+#include "interpose/frames.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <unwind.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/pages.h"
+#include "interpose/imports.h"
+#include "interpose/names.h"
+#include "sampler/countdown.h"
+
+#define MAX_FRAMES 32
+#define MAX_INTERPRETER_FRAMES 6
+#define PLACES 4096 /* a power of two */
+#define PATIENCE_NS (200 * HP_MILLISECOND)
+
+/* A frame may be smaller next time, so a large step could lead off the stack. */
+#define LONGEST_STEP 8192
+enum { STEP_UNKNOWN = 0, STEP_VARIES = -1, STEP_OUTERMOST = -2 };
+
+/* Only there is a return address always the word below the caller's stack pointer. */
+#if defined(__x86_64__)
+#define CAN_STEP true
+#else
+#define CAN_STEP false
+#endif
+
+HP_COUNTER(failed_stacks, "native.stacks_failed")
+
+typedef struct {
+    hp_native_frame frame;
+    int32_t step; /* from this frame's stack pointer to its caller's */
+    bool runs_bytecode;
+} place;
+
+/* Guards `places` and the names. Every wait for it is bounded: on an older glibc the unwinder takes
+ * the loader's lock, whose holder may be allocating. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static place *places; /* owned; open addressing by return address */
+static size_t place_count;
+static atomic_bool places_are_stale;
+
+static __typeof__(_Unwind_Backtrace) *unwind;
+static __typeof__(_Unwind_GetIP) *pc_of;
+static __typeof__(_Unwind_GetCFA) *stack_of;
+
+static bool take_lock(void)
+{
+    if (pthread_mutex_trylock(&lock) == 0)
+        return true;
+    uint64_t deadline = hp_unix_ns() + PATIENCE_NS;
+    struct timespec until = {(time_t)(deadline / HP_SECOND), (long)(deadline % HP_SECOND)};
+    return pthread_mutex_timedlock(&lock, &until) == 0;
+}
+
+static HP_THREAD_LOCAL bool fork_holds_lock;
+
+static void before_fork(void)
+{
+    fork_holds_lock = take_lock();
+}
+
+static void after_fork_in_parent(void)
+{
+    if (fork_holds_lock)
+        pthread_mutex_unlock(&lock);
+    fork_holds_lock = false;
+}
+
+static void after_fork_in_child(void)
+{
+    if (!fork_holds_lock) /* the tables may be half changed */
+        places = NULL;
+    pthread_mutex_init(&lock, NULL);
+    fork_holds_lock = false;
+}
+
+static _Unwind_Reason_Code stop_at_once(struct _Unwind_Context *context, void *unused)
+{
+    (void)context, (void)unused;
+    return _URC_END_OF_STACK;
+}
+
+void hp_frames_prepare(void)
+{
+    places = hp_pages_map(PLACES * sizeof(place));
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW);
+    if (libgcc && (*(void **)&pc_of = dlsym(libgcc, "_Unwind_GetIP")) &&
+        (*(void **)&stack_of = dlsym(libgcc, "_Unwind_GetCFA")) &&
+        (*(void **)&unwind = dlsym(libgcc, "_Unwind_Backtrace")))
+        unwind(stop_at_once, NULL); /* it sets itself up on first use */
+    dlerror();
+}
+
+void hp_frames_forget(void)
+{
+    places_are_stale = true;
+}
+
+/* The place of `pc`, or the empty one where it would go. */
+static place *place_for(uintptr_t pc)
+{
+    size_t index = pc * UINT64_C(0x9E3779B97F4A7C15) >> 40;
+    while (places[index % PLACES].frame.pc && places[index % PLACES].frame.pc != (void *)pc)
+        index++;
+    return &places[index % PLACES];
+}
+
+static place *learn(uintptr_t pc)
+{
+    place *known = place_for(pc);
+    if (known->frame.pc == NULL) {
+        *known = (place){.frame.pc = (void *)pc};
+        hp_name_frame(&known->frame);
+        known->runs_bytecode = strncmp(known->frame.function, "_PyEval_", 8) == 0 ||
+                               strncmp(known->frame.function, "_TAIL_CALL_", 11) == 0;
+        place_count++;
+    }
+    return known;
+}
+
+typedef struct {
+    hp_native_frame frames[MAX_FRAMES];
+    int count;
+    hp_call_site start;
+    place *previous; /* while unwinding, with its stack pointer */
+    uintptr_t previous_stack;
+    bool is_whole;
+} trace;
+
+static bool is_interpreter(const hp_native_frame *frame)
+{
+    return hp_range_has(hp_interpreter_code, (uintptr_t)frame->pc);
+}
+
+/* False when the trace is whole. It ends where the interpreter called in: the Python stack says the rest. */
+static bool add_frame(trace *path, const place *next)
+{
+    if (path->count > 0 && is_interpreter(&next->frame)) {
+        bool is_call_out = !is_interpreter(&path->frames[path->count - 1]);
+        if (is_call_out || next->runs_bytecode || path->count >= MAX_INTERPRETER_FRAMES)
+            return false;
+    }
+    path->frames[path->count++] = next->frame;
+    return path->count < MAX_FRAMES;
+}
+
+static __attribute__((no_sanitize_address)) bool step_through(trace *path)
+{
+    for (hp_call_site at = path->start; at.pc != 0; at.pc = ((const uintptr_t *)at.stack)[-1]) {
+        const place *known = place_for(at.pc);
+        if (known->frame.pc == NULL)
+            return false;
+        if (!add_frame(path, known) || known->step == STEP_OUTERMOST)
+            return true;
+        if (known->step <= 0)
+            return false;
+        at.stack += (uintptr_t)known->step;
+    }
+    return false;
+}
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument)
+{
+    trace *path = argument;
+    uintptr_t pc = pc_of(context), stack = stack_of(context);
+    if (path->previous == NULL && pc != path->start.pc) /* still in hprof */
+        return _URC_NO_REASON;
+    if (pc == 0)
+        return _URC_END_OF_STACK;
+    if (path->previous != NULL) {
+        uintptr_t step = stack - path->previous_stack;
+        bool is_steady = path->previous->step == STEP_UNKNOWN || path->previous->step == (int32_t)step;
+        path->previous->step = is_steady && step <= LONGEST_STEP ? (int32_t)step : STEP_VARIES;
+    }
+    path->previous = learn(pc);
+    path->previous_stack = stack;
+    path->is_whole = !add_frame(path, path->previous);
+    return path->is_whole ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+static void take_frames(trace *path)
+{
+    bool is_stale = places_are_stale && atomic_exchange(&places_are_stale, false);
+    if (is_stale)
+        hp_forget_code_addresses();
+    if (is_stale || place_count + MAX_FRAMES > PLACES * 3 / 4) {
+        memset(places, 0, PLACES * sizeof(place));
+        place_count = 0;
+    }
+    if (CAN_STEP && step_through(path))
+        return;
+    path->count = 0;
+    if (unwind != NULL)
+        unwind(visit_frame, path);
+    if (path->previous == NULL) {
+        hp_count(&failed_stacks, 1);
+        add_frame(path, learn(path->start.pc));
+    } else if (!path->is_whole && path->previous->step == STEP_UNKNOWN) {
+        path->previous->step = STEP_OUTERMOST;
+    }
+}
+
+void hp_note_native(hp_allocation *sample, const hp_resize *resize, hp_call_site caller)
+{
+    int saved_errno = errno, cancel_state;
+    uint64_t outer = hp_nest();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* malloc is no cancellation point */
+    trace path;
+    path.count = 0, path.start = caller, path.previous = NULL, path.is_whole = false;
+    if (places != NULL && !fork_holds_lock && take_lock()) {
+        take_frames(&path);
+        pthread_mutex_unlock(&lock);
+    } else {
+        hp_count(&failed_stacks, 1);
+    }
+    pthread_setcancelstate(cancel_state, NULL);
+    hp_unnest(outer);
+    sample->frames = path.frames;
+    sample->frame_count = path.count;
+    if (resize)
+        hp_resize_end(resize, sample);
+    else
+        hp_note_allocation(sample);
+    sample->frames = NULL;
+    errno = saved_errno;
+}

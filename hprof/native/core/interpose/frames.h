@@ -1,0 +1,23 @@
+/* The native frames of a sample: from the call to malloc out to the interpreter. */
+#pragma once
+
+#include <stdint.h>
+
+#include "sampler/ledger.h"
+
+/* Where a hook returns to, and its caller's stack pointer at the call. */
+typedef struct {
+    uintptr_t pc, stack;
+} hp_call_site;
+
+/* Only in the hook itself. */
+#define HP_CALL_SITE ((hp_call_site){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa()})
+
+/* Loads the unwinder. Call once, outside any hook. */
+void hp_frames_prepare(void);
+
+/* Records a sample with its frames, as the end of `resize` if there is one. Keeps errno. */
+void hp_note_native(hp_allocation *sample, const hp_resize *resize, hp_call_site caller);
+
+/* A library was unloaded, so its addresses may come to mean other functions. Lock-free. */
+void hp_frames_forget(void);

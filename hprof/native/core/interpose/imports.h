@@ -1,0 +1,39 @@
+/* The functions that are hooked, and the patching of one library's references to them. */
+#pragma once
+
+#include "interpose/image.h"
+
+typedef enum { HP_HEAP, HP_CXX_HEAP, HP_MAPPING, HP_LOADER, HP_FOREIGN_CALL } hp_family;
+
+#define HP_MEMORY_FAMILIES (1u << HP_HEAP | 1u << HP_CXX_HEAP | 1u << HP_MAPPING | 1u << HP_FOREIGN_CALL)
+#define HP_LOADER_FAMILIES (1u << HP_LOADER)
+
+typedef struct {
+    const char *name;
+    hp_family family;
+    void *hook;
+    void **real; /* what the program would call; set once, and never cleared, as hooks outlive a stop */
+} hp_import;
+
+#define HP_IMPORT(name, family, function) {name, family, (void *)hook_##function, (void **)&real_##function}
+
+/* Each list ends with a NULL name. */
+extern const hp_import hp_heap_imports[], hp_mapping_imports[], hp_loader_imports[];
+
+/* Finds the real functions. Call once, before any of the others. */
+void hp_imports_resolve(void);
+
+/* Hooks these families and restores the others. The library must be relocated and stay loaded.
+ * Callers take turns, since pages change protection. */
+void hp_imports_patch(const struct dl_phdr_info *library, unsigned families);
+
+/* The hook that stands for `function`, or else `function`. */
+void *hp_hook_for(void *function);
+
+bool hp_is_hooked_name(const char *name);
+
+/* False when another allocator was put in front of libc's. */
+bool hp_malloc_is_libc(void);
+
+/* Where the interpreter's own code is: libpython, or the program. */
+extern hp_range hp_interpreter_code;

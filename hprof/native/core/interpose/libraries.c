@@ -1,0 +1,282 @@
+#include "compat/python.h"
+
+#include "interpose/libraries.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/pages.h"
+#include "base/self.h"
+#include "code/events.h"
+#include "interpose/frames.h"
+#include "interpose/imports.h"
+#include "interpose/interpose.h"
+#include "interpose/mapping.h"
+#include "service/service.h"
+
+#define TICK_NS (500 * HP_MILLISECOND)
+#define PATIENCE_AT_FORK_NS HP_SECOND
+
+/* glibc 2.35's _dl_find_object. It takes no lock, and knows a library only once that is relocated. */
+typedef struct {
+    uint64_t flags;
+    void *start, *end;
+    struct link_map *map;
+    uint64_t rest[12];
+} found_object;
+static int (*find_object)(const void *address, found_object *found);
+
+typedef struct {
+    uintptr_t start;
+    uint32_t path_hash;
+    uint32_t scan; /* the last one that saw it */
+} known_library;
+
+/* The lock that dl_iterate_phdr holds around its callbacks guards all this, and keeps libraries loaded. */
+static struct {
+    known_library *libraries; /* owned; in the loader's order */
+    size_t count, capacity_bytes;
+    uint32_t scan;
+    unsigned users;                    /* as last served */
+    unsigned long long loads, unloads; /* the loader's counts as last served */
+} seen;
+
+static _Atomic unsigned users;
+static char program_path[PATH_MAX];
+
+/* A forked child would inherit the loader's lock held for ever, so a fork waits for scans to end. */
+static _Atomic int scans, forks;
+static HP_THREAD_LOCAL bool is_scanning;
+
+const char *hp_library_path(const char *listed)
+{
+    return *listed ? listed : program_path;
+}
+
+bool hp_memory_is_patched(void)
+{
+    return users & HP_PATCH_MEMORY;
+}
+
+static void nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+}
+
+static bool try_iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    scans++;
+    bool may_run = forks == 0;
+    if (may_run)
+        dl_iterate_phdr(visit, context);
+    scans--;
+    return may_run;
+}
+
+static void iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    /* Bounded, since the fork may be waiting in turn for a lock that this thread holds. */
+    for (int naps = 0; !try_iterate(visit, context) && naps < 10000; naps++)
+        nap();
+}
+
+static void before_fork(void)
+{
+    forks++;
+    for (uint64_t start = hp_monotonic_ns(); scans > 0 && hp_monotonic_ns() - start < PATIENCE_AT_FORK_NS;)
+        nap();
+}
+
+static void after_fork_in_parent(void)
+{
+    forks--;
+}
+
+static void after_fork_in_child(void)
+{
+    forks = scans = 0;
+}
+
+static bool is_new(const struct dl_phdr_info *library, uintptr_t start, size_t *cursor)
+{
+    uint32_t hash = 0;
+    for (const char *letter = library->dlpi_name; *letter; letter++)
+        hash = hash * 33 + (uint8_t)*letter;
+    for (size_t i = *cursor; i < seen.count; i++) {
+        if (seen.libraries[i].start == start && seen.libraries[i].path_hash == hash) {
+            seen.libraries[i].scan = seen.scan;
+            *cursor = i + 1;
+            return false;
+        }
+    }
+    if (seen.count == seen.capacity_bytes / sizeof(known_library)) {
+        size_t bytes = seen.capacity_bytes * 2 + 4096;
+        known_library *larger = hp_pages_resize(seen.libraries, seen.capacity_bytes, bytes);
+        if (larger == NULL)
+            return true;
+        seen.libraries = larger;
+        seen.capacity_bytes = bytes;
+    }
+    seen.libraries[seen.count++] = (known_library){start, hash, seen.scan};
+    return true;
+}
+
+static void forget_unseen(void)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < seen.count; i++)
+        if (seen.libraries[i].scan == seen.scan)
+            seen.libraries[kept++] = seen.libraries[i];
+    seen.count = kept;
+}
+
+typedef struct {
+    unsigned users;
+    bool patches_all, reports_all, skipped_some;
+    bool are_relocated; /* known for all of them, or else to be asked for each */
+    size_t cursor;
+} scan;
+
+static int serve_library(struct dl_phdr_info *library, size_t Py_UNUSED(size), void *context)
+{
+    scan *job = context;
+    hp_range range = hp_library_range(library);
+    if (!job->are_relocated && find_object((void *)range.start, &(found_object){0}) != 0) {
+        job->skipped_some = true;
+        return 0;
+    }
+    bool came = is_new(library, range.start, &job->cursor);
+    if (came || job->patches_all) {
+        unsigned families = (job->users ? HP_LOADER_FAMILIES : 0) | (job->users & HP_PATCH_MEMORY ? HP_MEMORY_FAMILIES : 0);
+        hp_imports_patch(library, families);
+    }
+    if ((came || job->reports_all) && job->users & HP_REPORT_LIBRARIES)
+        hp_code_library_loaded(hp_library_path(library->dlpi_name), range.start, range.end - range.start);
+    return 0;
+}
+
+typedef struct {
+    unsigned long long settled_loads; /* a count of loads that are all relocated, or 0 */
+    bool must_settle;
+} attempt;
+
+/* Runs as the first callback, so that the loader's lock, which is recursive, is held throughout. */
+static int serve_all(struct dl_phdr_info *first, size_t Py_UNUSED(size), void *context)
+{
+    attempt *try = context;
+    scan job = {.users = users, .are_relocated = first->dlpi_adds == try->settled_loads};
+    bool some_left = first->dlpi_subs != seen.unloads;
+    if (job.users == seen.users && (job.users == 0 || (first->dlpi_adds == seen.loads && !some_left)))
+        return 1;
+    /* The loader lists a library before it relocates it, and a slot patched then would be spoilt. */
+    if (!job.are_relocated && find_object == NULL) {
+        *try = (attempt){first->dlpi_adds, true};
+        return 1;
+    }
+    if (some_left)
+        hp_frames_forget();
+    /* After an unload and a load, a library that seems known may be a fresh copy. */
+    job.patches_all = job.users != seen.users || (some_left && first->dlpi_adds != seen.loads);
+    job.reports_all = job.users & ~seen.users & HP_REPORT_LIBRARIES;
+    seen.scan++;
+    dl_iterate_phdr(serve_library, &job);
+    forget_unseen();
+    seen.users = job.users;
+    seen.unloads = first->dlpi_subs;
+    if (!job.skipped_some)
+        seen.loads = first->dlpi_adds;
+    return 1;
+}
+
+void hp_libraries_catch_up(void)
+{
+    if (is_scanning)
+        return;
+    is_scanning = true;
+    int saved_errno = errno;
+    attempt try = {0};
+    for (iterate(serve_all, &try); try.must_settle; iterate(serve_all, &try)) {
+        dladdr(&seen, &(Dl_info){0}); /* returns only when no other thread is in dlopen */
+        try.must_settle = false;
+    }
+    errno = saved_errno;
+    is_scanning = false;
+}
+
+/* For libraries that libc loads itself, and those that were opened by name and never asked for a symbol. */
+static uint64_t look_for_libraries(void)
+{
+    hp_libraries_catch_up();
+    return TICK_NS;
+}
+
+typedef struct {
+    uintptr_t address;
+    hp_image *image;
+    bool found;
+} search;
+
+static int read_if_it_holds(struct dl_phdr_info *library, size_t Py_UNUSED(size), void *context)
+{
+    search *job = context;
+    if (!hp_range_has(hp_library_range(library), job->address))
+        return 0;
+    job->found = hp_image_of(job->image, library);
+    job->image->header = hp_library_range(library).start == library->dlpi_addr ? (void *)library->dlpi_addr : NULL;
+    return 1;
+}
+
+bool hp_library_at(uintptr_t address, hp_image *image)
+{
+    if (find_object == NULL) {
+        search job = {address, image, false};
+        return try_iterate(read_if_it_holds, &job) && job.found;
+    }
+    found_object found;
+    if (find_object((void *)address, &found) != 0 ||
+        !hp_image_read(image, found.map->l_addr, found.map->l_name, found.map->l_ld))
+        return false;
+    image->header = (uintptr_t)found.start == image->bias ? found.start : NULL;
+    return true;
+}
+
+static void prepare(void)
+{
+    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
+        strcpy(program_path, "python");
+    *(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
+    dlerror();
+    hp_imports_resolve();
+    hp_frames_prepare();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+void hp_libraries_want(hp_library_user user, bool wanted)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (wanted == !!(users & user))
+        return;
+    users ^= user;
+    if (hp_memory_is_patched())
+        hp_hide_arenas(true);
+    /* A thread that holds the loader's lock may be waiting for the GIL. */
+    Py_BEGIN_ALLOW_THREADS
+    hp_own_code++;
+    pthread_once(&once, prepare);
+    hp_libraries_catch_up();
+    hp_own_code--;
+    Py_END_ALLOW_THREADS
+    if (!hp_memory_is_patched())
+        hp_hide_arenas(false);
+    /* Without find_object a scan waits for constructors, which the watcher has no time for. */
+    if (users && find_object)
+        hp_watcher_add(look_for_libraries);
+    else
+        hp_watcher_remove(look_for_libraries);
+}
+
+void hp_interpose(bool wanted)
+{
+    hp_libraries_want(HP_PATCH_MEMORY, wanted);
+}

@@ -1,0 +1,24 @@
+/* Keeps up with the libraries that are loaded: patches them, and tells of new ones. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "interpose/image.h"
+
+typedef enum { HP_PATCH_MEMORY = 1, HP_REPORT_LIBRARIES = 2 } hp_library_user;
+
+/* Libraries are followed while anyone wants that. Needs the GIL, and releases it meanwhile. */
+void hp_libraries_want(hp_library_user user, bool wanted);
+
+/* Deals with what was loaded or unloaded since the last time. Waits for any dlopen in progress, so
+ * call it only where dlopen could be called. It keeps errno, and what dlerror() will say. */
+void hp_libraries_catch_up(void);
+
+/* Whether the memory hooks are wanted now. */
+bool hp_memory_is_patched(void);
+
+/* The library that holds `address`, which must be in code that can't be unloaded meanwhile. */
+bool hp_library_at(uintptr_t address, hp_image *image);
+
+/* The path of a library, where the program's own is not empty. */
+const char *hp_library_path(const char *listed);

@@ -1,0 +1,132 @@
+/* Hooks on mmap, munmap and mremap. Only anonymous memory that can be written counts. */
+#include "compat/python.h"
+
+#include "interpose/mapping.h"
+
+#include <sys/mman.h>
+
+#include "interpose/frames.h"
+#include "interpose/imports.h"
+#include "sampler/countdown.h"
+
+static void *(*real_mmap)(void *, size_t, int, int, int, off_t);
+static int (*real_munmap)(void *, size_t);
+static void *(*real_mremap)(void *, size_t, size_t, int, ...);
+
+static size_t in_whole_pages(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    return (size + page - 1) & ~(page - 1);
+}
+
+static void *refuse(void)
+{
+    errno = ENOMEM;
+    return MAP_FAILED;
+}
+
+static bool counts(int protection, int flags, uintptr_t caller)
+{
+    /* The interpreter's own mimalloc maps like this, and its blocks are sampled one by one. */
+    if (flags & MAP_NORESERVE && hp_range_has(hp_interpreter_code, caller))
+        return false;
+    return flags & MAP_ANONYMOUS && protection & PROT_WRITE && !hp_is_nested();
+}
+
+static void *hook_mmap(void *wish, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    hp_call_site caller = HP_CALL_SITE;
+    bool is_memory = counts(protection, flags, caller.pc);
+    hp_verdict verdict = !is_memory || hp_request_passes(size) ? (hp_verdict){0} : hp_judge_request(size);
+    if (verdict.refused)
+        return refuse();
+    void *pages = real_mmap(wish, size, protection, flags, fd, offset);
+    if (pages == MAP_FAILED) {
+        if (is_memory && errno == ENOMEM)
+            hp_request_failed(size);
+        return pages;
+    }
+    if (flags & MAP_FIXED) /* the range stays the caller's, so no other thread can have a sample there */
+        hp_note_unmap(pages, in_whole_pages(size));
+    if (verdict.interval)
+        hp_note_native(&(hp_allocation){pages, size, verdict.interval, .origin = HP_FROM_MMAP}, NULL, caller);
+    return pages;
+}
+
+static int hook_munmap(void *pages, size_t size)
+{
+    if (!hp_is_nested() && (uintptr_t)pages % (size_t)getpagesize() == 0)
+        hp_note_unmap(pages, in_whole_pages(size));
+    return real_munmap(pages, size);
+}
+
+/* Whether the mapping is anonymous is known only for a sample. So a sample stays one, for its new size
+ * and at an interval that keeps its weight, and any other mapping stays none. */
+static void *hook_mremap(void *old, size_t old_size, size_t size, int flags, void *wish)
+{
+    if (hp_is_nested())
+        return real_mremap(old, old_size, size, flags, wish);
+    if (size > old_size && hp_own_code == 0 && !hp_guard_check(size - old_size))
+        return refuse();
+    hp_resize resize;
+    hp_resize_begin(&resize, old);
+    void *pages = real_mremap(old, old_size, size, flags, wish);
+    if (pages == MAP_FAILED) {
+        hp_resize_failed(&resize);
+        if (errno == ENOMEM && flags & MREMAP_MAYMOVE)
+            hp_request_failed(size);
+        return pages;
+    }
+    if (flags & MREMAP_FIXED)
+        hp_note_unmap(pages, in_whole_pages(size));
+    if (resize.record.id == 0) {
+        hp_resize_end(&resize, NULL);
+        return pages;
+    }
+    double interval = (double)resize.record.interval * (double)size / (double)resize.record.size;
+    hp_allocation sample = {pages, size, (uint32_t)Py_MIN(ceil(interval), UINT32_MAX), .origin = HP_FROM_MMAP};
+    hp_note_native(&sample, &resize, HP_CALL_SITE);
+    return pages;
+}
+
+const hp_import hp_mapping_imports[] = {
+    HP_IMPORT("mmap", HP_MAPPING, mmap),
+    HP_IMPORT("mmap64", HP_MAPPING, mmap),
+    HP_IMPORT("munmap", HP_MAPPING, munmap),
+    HP_IMPORT("mremap", HP_MAPPING, mremap),
+    {0},
+};
+
+/* Stays valid for ever: another tool may wrap the two functions below, and keep calling them. */
+static PyObjectArenaAllocator arenas;
+
+static void *map_arena(void *context, size_t size)
+{
+    uint64_t outer = hp_nest();
+    void *arena = arenas.alloc(context, size);
+    hp_unnest(outer);
+    return arena;
+}
+
+static void unmap_arena(void *context, void *arena, size_t size)
+{
+    uint64_t outer = hp_nest();
+    arenas.free(context, arena, size);
+    hp_unnest(outer);
+}
+
+/* The context is kept, so that an interpreter with its own GIL may see either half of the change. */
+void hp_hide_arenas(bool wanted)
+{
+    static bool is_wrapped;
+    PyObjectArenaAllocator current;
+    PyObject_GetArenaAllocator(&current);
+    if (wanted && !is_wrapped) {
+        arenas = current;
+        PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){current.ctx, map_arena, unmap_arena});
+        is_wrapped = true;
+    } else if (!wanted && current.alloc == map_arena) {
+        PyObject_SetArenaAllocator(&arenas);
+        is_wrapped = false;
+    }
+}

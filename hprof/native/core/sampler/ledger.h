@@ -30,6 +30,7 @@ typedef struct {
     uint32_t interval; /* the verdict's; 0 for a block that stands only for itself */
     hp_origin origin;
     uint16_t heap;
+    bool is_tracked;               /* hp_is_tracking was true, and the interval is 0 */
     bool needs_free_hook;          /* only a hook on every small free would see it go */
     const hp_native_frame *frames; /* innermost first; they go below the caller's Python stack */
     int frame_count;
@@ -43,8 +44,11 @@ typedef struct {
     uint32_t site, interval, thread_id, interpreter_id;
     uint16_t heap;
     uint8_t origin;
-    uint8_t state : 2, needs_free_hook : 1;
+    uint8_t state : 2, needs_free_hook : 1, is_tracked : 1;
 } hp_record;
+
+/* True while every block from Python's allocators and from embedders is to be recorded. */
+extern atomic_bool hp_is_tracking;
 
 #define HP_FILTER_BITS 16
 extern _Atomic uint8_t hp_filter[1 << HP_FILTER_BITS];
@@ -54,7 +58,7 @@ static inline size_t hp_filter_slot(uintptr_t address)
     return (uint32_t)((uint32_t)address * UINT32_C(0x9E3779B1)) >> (32 - HP_FILTER_BITS);
 }
 
-/* Lock-free. False means that no sampled block starts here. */
+/* Lock-free. False means that no sampled block starts here. It does not know of tracked ones. */
 static inline bool hp_might_be_sampled(const void *address)
 {
     return atomic_load_explicit(&hp_filter[hp_filter_slot((uintptr_t)address)], memory_order_relaxed) != 0;
@@ -79,6 +83,14 @@ typedef struct {
 void hp_resize_begin(hp_resize *resize, const void *address);
 void hp_resize_failed(const hp_resize *resize);
 void hp_resize_end(const hp_resize *resize, const hp_allocation *sample_or_null);
+
+/* For an embedder's heap, whose addresses are its own. Unknown addresses are ignored. A block that moves
+ * keeps its id, stack and time, and replaces any block that is still recorded at its new address. */
+void hp_note_free_in(uint16_t heap, uintptr_t address);
+void hp_note_move_in(uint16_t heap, uintptr_t old_address, uintptr_t address);
+
+/* Frees every block of that heap from `start` up to `end`. It looks at all blocks, so call it seldom. */
+void hp_note_free_range_in(uint16_t heap, uintptr_t start, uintptr_t end);
 
 /* After a library is unloaded: its addresses may come to mean other functions. Lock-free. */
 void hp_forget_code_addresses(void);

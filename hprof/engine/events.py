@@ -1,0 +1,74 @@
+"""Hands the core's allocation and collection events to plugins, in batches."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hprof.engine.part import Part
+from hprof.engine.tables import Tables, weight
+from hprof.hooks.events import AllocationEvent, GCEvent, MoveEvent
+from hprof.native import _core
+from hprof.notice import warn_once
+
+if TYPE_CHECKING:
+    from hprof.engine.profiler import Profiler
+
+# In the order of hp_event_kind, and the layout of hp_event: see core/sampler/events.h.
+_HOOKS = ("hprof_allocation", "hprof_free", "hprof_move", "hprof_gc_prologue", "hprof_gc_epilogue")
+_ALLOCATION, _FREE, _MOVE, _PROLOGUE, _EPILOGUE = range(5)
+_LAYOUT = "=6Q4IHB?4x"
+_EVENT_BYTES = 72
+_BATCH_BYTES = 4096 * _EVENT_BYTES
+
+
+class EventRelay(Part):
+    """Every profiler has one, so it also looks after the core's tables and hooks."""
+
+    def __init__(self, profiler: Profiler) -> None:
+        super().__init__(profiler)
+        self.tables = Tables()
+
+    def _plugins_changed(self) -> None:
+        implements = self._profiler._plugins.implements
+        _core.want_events(sum(1 << kind for kind, hook in enumerate(_HOOKS) if implements(hook)))
+
+    def _drain(self) -> None:
+        if not _core.check_hooks():
+            warn_once("other tools have hooked Python's allocators too many times: nothing is sampled")
+        packed = memoryview(_core.take_events())
+        for start in range(0, len(packed), _BATCH_BYTES):
+            self._deliver(packed[start : start + _BATCH_BYTES])
+
+    def _deliver(self, packed: memoryview) -> None:
+        """A block's allocation reaches a plugin before its moves, and those before its free."""
+        from struct import iter_unpack
+
+        blocks: dict[int, list[AllocationEvent | MoveEvent]] = {_ALLOCATION: [], _MOVE: [], _FREE: []}
+        stack_of, heap_of = self.tables.stack, self.tables.heap
+        for row in iter_unpack(_LAYOUT, packed):
+            seq, number, address, old_address, size, time_ns = row[:6]
+            stack, interval, thread, interpreter, heap, kind, native = row[6:]
+            if kind == _MOVE:
+                blocks[kind].append(MoveEvent(number, seq, heap_of(heap), old_address, address, size))
+            elif kind in blocks:
+                where = (stack_of(stack)[0], thread, interpreter, time_ns, native)
+                blocks[kind].append(
+                    AllocationEvent(number, seq, heap_of(heap), address, size, weight(size, interval), *where)
+                )
+            else:
+                self._hand_over(blocks)
+                event = GCEvent(number, size, address, seq, time_ns, heap_of(heap))
+                self._profiler._plugins.call(_HOOKS[kind], event=event)
+        self._hand_over(blocks)
+
+    def _hand_over(self, blocks: dict[int, list[AllocationEvent | MoveEvent]]) -> None:
+        for kind, events in blocks.items():
+            if events:
+                self._profiler._plugins.call(_HOOKS[kind], events=tuple(events))
+                events.clear()
+
+    def _after_fork(self) -> None:
+        _core.forget_parents_history()
+
+    def _close(self) -> None:
+        _core.clear_sampler()

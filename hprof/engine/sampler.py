@@ -1,0 +1,110 @@
+"""Samples allocations, and reads what has been sampled."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hprof.config.option import Option
+from hprof.config.values import parse
+from hprof.engine import identity
+from hprof.engine.own_code import own_code
+from hprof.engine.part import Part
+from hprof.errors import Error
+from hprof.native import _core
+
+if TYPE_CHECKING:
+    from hprof.dumpfile.model import Sample, Site
+    from hprof.engine.profiler import Profiler
+    from hprof.engine.tables import Tables
+
+# What the core can take.
+_INTERVAL = Option("interval", "size", None, minimum=1, maximum="2GiB")
+_STACK_DEPTH = Option("stack_depth", "int", None, minimum=1, maximum=512)
+
+
+def checked(option: Option, value: object) -> float:
+    """An argument, which may be written as in a config file."""
+    try:
+        return parse(option, value)  # type: ignore[no-any-return]
+    except ValueError as error:
+        raise Error(f"{option.key} = {value!r}: {error}") from None
+
+
+class Sampler(Part):
+    """`profiler.sampler`. Each sample keeps the interval that it was taken at, so changes bias nothing."""
+
+    def __init__(self, profiler: Profiler) -> None:
+        super().__init__(profiler)
+        self._tables: Tables = profiler._part("events").tables
+        self._running = False
+        self._interval, self._stack_depth, self._native = 512 * 1024, 128, True
+
+    @property
+    def running(self) -> bool:
+        return self._running
+
+    @property
+    def interval(self) -> int:
+        """The mean number of bytes between samples."""
+        return self._interval
+
+    def start(
+        self,
+        interval: int | str | None = None,
+        *,
+        stack_depth: int | None = None,
+        native: bool | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """Start sampling, or change how it is done. What is left out stays as it was.
+
+        `seed` makes the draws of this thread, and of threads that start later, repeatable.
+        """
+        with own_code:
+            self._profiler._require_running()
+            interval = self._interval if interval is None else int(checked(_INTERVAL, interval))
+            depth = self._stack_depth if stack_depth is None else int(checked(_STACK_DEPTH, stack_depth))
+            if not isinstance(seed, int | None):
+                raise Error(f"seed = {seed!r}: expected a whole number")
+            self._interval, self._stack_depth = interval, depth
+            self._native = self._native if native is None else bool(native)
+            self._running = True
+            _core.set_sampling(interval, depth, self._native)
+        if seed is not None:
+            _core.seed_sampling(seed)
+
+    def stop(self) -> None:
+        """Take no more samples. Those that are live can still be read, and go when they are freed."""
+        if self._running:
+            self._running = False
+            _core.set_sampling(0, self._stack_depth, self._native)
+
+    def sites(self) -> list[Site]:
+        """What each stack has allocated, with the most live bytes first."""
+        with own_code:
+            self._require_tables()
+            return sorted(self._tables.sites(), key=lambda site: (-site.live_bytes, -site.allocated_bytes))
+
+    def samples(self, **conditions: object) -> list[Sample]:
+        """The live blocks and stack samples that meet every condition, oldest first.
+
+        The conditions are `kind`, `pid`, `thread_id`, `interpreter_id`, `state`, `heap`, `truncated`,
+        `function`, `file`, `time_origin_ns` and `time_extent_ns`.
+        """
+        with own_code:
+            from hprof.dumpfile.filter import SampleFilter
+
+            self._require_tables()
+            wanted, start_ns = SampleFilter.of(**conditions), identity.start_time_ns()
+            found = self._tables.samples(*wanted.time_range(start_ns))
+            return sorted(
+                (sample for sample in found if wanted.matches(sample, start_ns)),
+                key=lambda sample: (sample.time_ns, sample.id),
+            )
+
+    def _require_tables(self) -> None:
+        if self._profiler._state == "stopped":
+            raise Error("this profiler has stopped, and its samples are gone: read them before it stops")
+
+    def _close(self) -> None:
+        self._running = False

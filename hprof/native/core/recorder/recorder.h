@@ -1,0 +1,18 @@
+/* The flight recorder: a copy of the sites, their stacks and the timeline in a shared file mapping,
+ * laid out as in docs/recorder-format.md. Call these under the sampler's lock. They do nothing while no
+ * file is open, and keep errno. */
+#pragma once
+
+#include "sampler/sites.h"
+
+/* The copy of a site of tracked blocks may be this many bytes behind. Samples are copied at once. */
+#define HP_RECORDER_LAG (16 * 1024)
+
+void hp_recorder_copy_site(hp_site *site);
+void hp_recorder_copy_timeline(size_t first_changed);
+void hp_recorder_close(void);
+
+/* In a child, lets go of the parent's file. In the process that opened it, does nothing. */
+void hp_recorder_leave_to_parent(void);
+
+extern PyMethodDef hp_recorder_methods[];

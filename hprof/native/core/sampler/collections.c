@@ -1,0 +1,103 @@
+/* The collector is given a list of callbacks of our own, whose one entry also calls those in `gc.callbacks`.
+ * So the program neither sees that entry nor can remove it. */
+#include "sampler/sampler.h"
+
+#include "base/clock.h"
+#include "sampler/collections.h"
+#include "sampler/events.h"
+#include "sampler/free_lists.h"
+#include "sampler/history.h"
+#include "sampler/lock.h"
+
+/* Guarded by the GIL. Each holds a reference for good, since a collection may be going through either. */
+static PyObject *own_list, *program_list;
+
+uint64_t hp_note_gc_prologue(uint16_t heap, uint64_t generation)
+{
+    if (hp_event_is_wanted(HP_EVENT_GC_PROLOGUE)) {
+        hp_lock_tables();
+        hp_events_add((hp_event){.kind = HP_EVENT_GC_PROLOGUE, .id = generation, .time_ns = hp_unix_ns(), .heap = heap});
+        hp_unlock_tables();
+    }
+    return hp_monotonic_ns();
+}
+
+void hp_note_gc_epilogue(uint16_t heap, uint64_t generation, uint64_t collected, uint64_t began)
+{
+    uint64_t duration = hp_monotonic_ns() - began, now = hp_unix_ns();
+    hp_lock_tables();
+    hp_history_add_collection((hp_collection){now, generation, collected, duration});
+    if (hp_event_is_wanted(HP_EVENT_GC_EPILOGUE))
+        hp_events_add((hp_event){.kind = HP_EVENT_GC_EPILOGUE, .id = generation, .address = duration,
+                                 .size = collected, .time_ns = now, .heap = heap});
+    hp_unlock_tables();
+}
+
+static uint64_t number_in(PyObject *details, const char *name)
+{
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(details, &position, &key, &value);)
+        if (PyUnicode_Check(key) && PyUnicode_CompareWithASCIIString(key, name) == 0 && PyLong_Check(value))
+            return PyLong_AsUnsignedLongLongMask(value);
+    return 0;
+}
+
+static void call_program(PyObject *const *arguments)
+{
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(program_list); i++) {
+        PyObject *callback = Py_NewRef(PyList_GET_ITEM(program_list, i));
+        PyObject *result = PyObject_Vectorcall(callback, arguments, 2, NULL);
+        if (result == NULL)
+            PyErr_WriteUnraisable(callback);
+        Py_XDECREF(result);
+        Py_DECREF(callback);
+    }
+}
+
+/* The program's callbacks are outside the time that is measured. */
+static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *arguments, Py_ssize_t count)
+{
+    static uint64_t began;
+    if (count != 2 || !PyUnicode_Check(arguments[0]) || !PyDict_Check(arguments[1]))
+        Py_RETURN_NONE;
+    uint64_t generation = number_in(arguments[1], "generation");
+    if (PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0) {
+        call_program(arguments);
+        began = hp_note_gc_prologue(0, generation);
+    } else {
+        if (began != 0)
+            hp_note_gc_epilogue(0, generation, number_in(arguments[1], "collected"), began);
+        began = 0;
+        if (hp_is_tracking)
+            hp_free_lists_disable(); /* a full collection turns some on again */
+        call_program(arguments);
+    }
+    Py_RETURN_NONE;
+}
+
+static int make_lists(PyObject *current)
+{
+    static PyMethodDef definition = {"hprof_on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL};
+    PyObject *module = PyImport_ImportModule("gc"); /* it keeps the list that it finds when first imported */
+    if (module == NULL)
+        return -1;
+    Py_DECREF(module);
+    own_list = Py_BuildValue("[N]", PyCFunction_New(&definition, NULL));
+    if (own_list == NULL)
+        return -1;
+    program_list = Py_NewRef(current);
+    return 0;
+}
+
+int hp_collections_settle(void)
+{
+    PyObject **callbacks = &PyInterpreterState_Main()->gc.callbacks;
+    bool is_wanted =
+        hp_is_tracking || hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) || hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
+    if (*callbacks == NULL || (own_list == NULL && !is_wanted))
+        return 0;
+    if (own_list == NULL && make_lists(*callbacks) < 0)
+        return -1;
+    Py_SETREF(*callbacks, Py_NewRef(is_wanted ? own_list : program_list));
+    return 0;
+}

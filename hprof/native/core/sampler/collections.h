@@ -1,0 +1,13 @@
+/* Follows the main interpreter's collections. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Follows them while a plugin takes their events or tracking is on, and not otherwise: being called
+ * for each one costs an allocation-heavy program over 1%. Needs the GIL; -1 with an exception set. */
+int hp_collections_settle(void);
+
+/* For an embedder's heap too. The epilogue is given what the prologue returned. */
+uint64_t hp_note_gc_prologue(uint16_t heap, uint64_t generation);
+void hp_note_gc_epilogue(uint16_t heap, uint64_t generation, uint64_t collected, uint64_t began);

@@ -1,0 +1,117 @@
+#include "sampler/countdown.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "sampler/thread.h"
+
+/* While sampling is off, a thread looks this often at whether it has been turned on. */
+#define IDLE_STRIDE (16 * 1024)
+#define GOLDEN UINT64_C(0x9E3779B97F4A7C15)
+
+HP_THREAD_LOCAL uint64_t hp_countdown;
+HP_THREAD_LOCAL uint32_t hp_cached_thread_id;
+
+/* Both distances are counted from where hp_countdown reaches 0. All zero is a valid start. */
+static HP_THREAD_LOCAL struct {
+    uint64_t to_sample, to_guard;
+    uint64_t random;
+    uint32_t interval; /* that `to_sample` was drawn at */
+} own;
+
+static _Atomic uint32_t wanted_interval;
+static _Atomic uint64_t next_seed;
+
+/* SplitMix64. */
+static uint64_t scramble(uint64_t value)
+{
+    value = (value ^ (value >> 30)) * UINT64_C(0xBF58476D1CE4E5B9);
+    value = (value ^ (value >> 27)) * UINT64_C(0x94D049BB133111EB);
+    return value ^ (value >> 31);
+}
+
+double hp_random_fraction(void)
+{
+    if (own.random == 0)
+        own.random = scramble(atomic_fetch_add(&next_seed, GOLDEN));
+    return (double)((scramble(own.random += GOLDEN) >> 11) + 1) * 0x1p-53;
+}
+
+/* Rounded down, so that a request of n bytes is a sample with probability 1 - e^(-n/interval) exactly. */
+static uint64_t draw_gap(uint32_t interval)
+{
+    return interval ? (uint64_t)(-log(hp_random_fraction()) * interval) : IDLE_STRIDE;
+}
+
+hp_verdict hp_judge_request(size_t size)
+{
+    uint64_t left = hp_countdown + size;
+    hp_verdict verdict = {0};
+    if (left > HP_GUARD_STRIDE) {
+        hp_countdown = left;
+        return verdict;
+    }
+    int saved_errno = errno;
+    uint64_t to_sample = own.to_sample + left, to_guard = own.to_guard + left;
+    uint32_t interval = wanted_interval;
+    if (own.interval == 0)
+        to_sample = draw_gap(own.interval = interval);
+
+    /* The request is judged at the interval that its gap was drawn at: anything else would be biased. */
+    bool is_sample = size > to_sample;
+    if (is_sample && interval != 0 && hp_own_code == 0)
+        verdict.interval = own.interval;
+    to_sample = is_sample || own.interval != interval ? draw_gap(interval) : to_sample - size;
+    own.interval = interval;
+
+    bool is_guard_due = size > to_guard;
+    to_guard = is_guard_due ? HP_GUARD_STRIDE - 1 : to_guard - size;
+    if (is_guard_due) {
+        hp_nest();
+        verdict.refused = !hp_guard_check(size);
+    }
+    hp_countdown = to_sample < to_guard ? to_sample : to_guard;
+    own.to_sample = to_sample - hp_countdown;
+    own.to_guard = to_guard - hp_countdown;
+    errno = saved_errno;
+    return verdict;
+}
+
+void hp_request_failed(size_t size)
+{
+    if (hp_is_nested())
+        return;
+    int saved_errno = errno;
+    uint64_t outer = hp_nest();
+    hp_guard_allocation_failed(size);
+    hp_unnest(outer);
+    errno = saved_errno;
+}
+
+/* The calling thread's next request draws a new gap. */
+static void forget_gap(void)
+{
+    if (!hp_is_nested())
+        hp_countdown = own.to_sample = own.to_guard = own.interval = 0;
+}
+
+void hp_countdown_set_interval(uint32_t interval)
+{
+    wanted_interval = interval;
+    forget_gap();
+}
+
+void hp_countdown_seed(uint64_t seed)
+{
+    next_seed = scramble(seed + GOLDEN);
+    own.random = 0;
+    forget_gap();
+}
+
+__attribute__((constructor)) void hp_thread_is_new_process(void)
+{
+    hp_cached_thread_id = 0;
+    hp_countdown_seed(hp_unix_ns() ^ (uint64_t)getpid() << 40);
+}

@@ -1,0 +1,206 @@
+#include "sampler/hooks.h"
+
+#include "sampler/countdown.h"
+#include "sampler/ledger.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline))
+
+hp_layer hp_layers[HP_LAYERS];
+
+static HP_THREAD_LOCAL unsigned probed;
+static PyObjectArenaAllocator arenas;
+
+INLINE hp_origin origin_of(int domain)
+{
+    return domain == PYMEM_DOMAIN_OBJ ? HP_FROM_OBJECT : domain == PYMEM_DOMAIN_MEM ? HP_FROM_MEM : HP_FROM_RAW;
+}
+
+INLINE bool is_tracking(void)
+{
+    return atomic_load_explicit(&hp_is_tracking, memory_order_relaxed);
+}
+
+typedef enum { MALLOC, CALLOC, REALLOC } request_kind;
+
+INLINE void *ask(const PyMemAllocatorEx *beneath, request_kind kind, void *context, void *old, size_t size)
+{
+    return kind == MALLOC   ? beneath->malloc(context, size)
+           : kind == CALLOC ? beneath->calloc(context, 1, size)
+                            : beneath->realloc(context, old, size);
+}
+
+INLINE void *ask_nested(const PyMemAllocatorEx *beneath, request_kind kind, void *context, void *old, size_t size)
+{
+    uint64_t outer = hp_nest();
+    void *block = ask(beneath, kind, context, old, size);
+    hp_unnest(outer);
+    return block;
+}
+
+/* A request that may be recorded, or that resizes a block that may be. It has been counted already. */
+OUTLINE void *serve_and_record(const hp_layer *layer, int domain, request_kind kind, void *old, size_t size,
+                               bool has_passed)
+{
+    hp_verdict verdict = has_passed ? (hp_verdict){0} : hp_judge_request(size);
+    if (verdict.refused)
+        return NULL;
+    bool is_tracked = is_tracking() && hp_own_code == 0;
+    hp_allocation allocation = {
+        .size = size,
+        .interval = is_tracked ? 0 : verdict.interval,
+        .origin = origin_of(domain),
+        .is_tracked = is_tracked,
+    };
+    /* A small sample is made large, so that pymalloc gives it, and later its free, to the raw allocator. */
+    size_t asked = size;
+    if (domain != PYMEM_DOMAIN_RAW) {
+        if (layer->is_on_pymalloc && allocation.interval >= (layer->is_lean ? 1 : HP_LEAST_LEAN_INTERVAL))
+            asked = Py_MAX(size, HP_SMALL_BLOCK + 1);
+        allocation.needs_free_hook = !layer->is_on_pymalloc || asked <= HP_SMALL_BLOCK;
+    }
+    bool is_recorded = is_tracked || allocation.interval != 0;
+
+    hp_resize resize;
+    if (kind == REALLOC)
+        hp_resize_begin(&resize, old);
+    const PyMemAllocatorEx *beneath = &layer->beneath[domain];
+    void *block = ask_nested(beneath, kind, beneath->ctx, old, asked);
+    allocation.address = block;
+    if (hp_unlikely(block == NULL)) {
+        if (kind == REALLOC)
+            hp_resize_failed(&resize);
+        hp_request_failed(size);
+    } else if (kind == REALLOC) {
+        hp_resize_end(&resize, is_recorded ? &allocation : NULL);
+    } else if (is_recorded) {
+        hp_note_allocation(&allocation);
+    }
+    return block;
+}
+
+INLINE void *serve(int number, int domain, request_kind kind, void *context, void *old, size_t size)
+{
+    const hp_layer *layer = &hp_layers[number];
+    if (hp_is_nested()) {
+        probed |= 1u << (number * HP_DOMAINS + domain);
+        return ask(&layer->beneath[domain], kind, context, old, size);
+    }
+    bool has_passed = hp_request_passes(size);
+    if (hp_unlikely(!has_passed || is_tracking() || (kind == REALLOC && hp_might_be_sampled(old))))
+        return serve_and_record(layer, domain, kind, old, size, has_passed);
+    void *block = ask_nested(&layer->beneath[domain], kind, context, old, size);
+    if (hp_unlikely(block == NULL))
+        hp_request_failed(size);
+    return block;
+}
+
+OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, void *block)
+{
+    hp_note_free(block);
+    beneath->free(context, block);
+}
+
+INLINE void release(int number, int domain, void *context, void *block)
+{
+    const PyMemAllocatorEx *beneath = &hp_layers[number].beneath[domain];
+    if (hp_unlikely(hp_might_be_sampled(block) || is_tracking()))
+        record_and_release(beneath, context, block);
+    else
+        beneath->free(context, block);
+}
+
+/* Python has checked that a calloc's product fits. */
+#define DEFINE_FULL(name, number, domain)                                                                    \
+    OUTLINE void *name##_malloc(void *context, size_t size)                                                  \
+    {                                                                                                        \
+        return serve(number, domain, MALLOC, context, NULL, size);                                           \
+    }                                                                                                        \
+    OUTLINE void *name##_calloc(void *context, size_t count, size_t size)                                    \
+    {                                                                                                        \
+        return serve(number, domain, CALLOC, context, NULL, count * size);                                   \
+    }                                                                                                        \
+    static void *name##_realloc(void *context, void *old, size_t size)                                       \
+    {                                                                                                        \
+        return serve(number, domain, REALLOC, context, old, size);                                           \
+    }                                                                                                        \
+    static void name##_free(void *context, void *block)                                                      \
+    {                                                                                                        \
+        release(number, domain, context, block);                                                             \
+    }
+
+#define DEFINE_LAYER(number)                                                                                 \
+    DEFINE_FULL(raw##number, number, PYMEM_DOMAIN_RAW)                                                       \
+    DEFINE_FULL(mem##number, number, PYMEM_DOMAIN_MEM)                                                       \
+    DEFINE_FULL(object##number, number, PYMEM_DOMAIN_OBJ)
+
+DEFINE_LAYER(0)
+DEFINE_LAYER(1)
+DEFINE_LAYER(2)
+DEFINE_LAYER(3)
+
+#define FULL(name) {NULL, name##_malloc, name##_calloc, name##_realloc, name##_free}
+#define LAYER(number)                                                                                        \
+    {[PYMEM_DOMAIN_RAW] = FULL(raw##number), [PYMEM_DOMAIN_MEM] = FULL(mem##number),                         \
+     [PYMEM_DOMAIN_OBJ] = FULL(object##number)}
+
+const PyMemAllocatorEx hp_full_hooks[HP_LAYERS][HP_DOMAINS] = {LAYER(0), LAYER(1), LAYER(2), LAYER(3)};
+
+/* Nearly every allocation of the program takes this path, which ends in a jump. It need not nest or look at
+ * the result: pymalloc serves a small request itself, and if it can't, the raw hook sees that. */
+#define DEFINE_LEAN(name, domain)                                                                            \
+    static void *lean_##name##_malloc(void *context, size_t size)                                            \
+    {                                                                                                        \
+        if (hp_unlikely(size > HP_SMALL_BLOCK))                                                              \
+            return name##0_malloc(context, size);                                                            \
+        if (hp_request_passes(size))                                                                         \
+            return hp_layers[0].beneath[domain].malloc(context, size);                                       \
+        return serve_and_record(&hp_layers[0], domain, MALLOC, NULL, size, false);                           \
+    }                                                                                                        \
+    static void *lean_##name##_calloc(void *context, size_t count, size_t size)                              \
+    {                                                                                                        \
+        if (hp_unlikely(count * size > HP_SMALL_BLOCK))                                                      \
+            return name##0_calloc(context, count, size);                                                     \
+        if (hp_request_passes(count * size))                                                                 \
+            return hp_layers[0].beneath[domain].calloc(context, count, size);                                \
+        return serve_and_record(&hp_layers[0], domain, CALLOC, NULL, count * size, false);                   \
+    }
+
+DEFINE_LEAN(mem, PYMEM_DOMAIN_MEM)
+DEFINE_LEAN(object, PYMEM_DOMAIN_OBJ)
+
+const PyMemAllocatorEx hp_lean_hooks[HP_DOMAINS] = {
+    [PYMEM_DOMAIN_MEM] = {NULL, lean_mem_malloc, lean_mem_calloc, mem0_realloc, NULL},
+    [PYMEM_DOMAIN_OBJ] = {NULL, lean_object_malloc, lean_object_calloc, object0_realloc, NULL},
+};
+
+unsigned hp_probe(const PyMemAllocatorEx *allocator, size_t size)
+{
+    probed = 0;
+    uint64_t outer = hp_nest();
+    void *block = allocator->malloc(allocator->ctx, size);
+    unsigned reached = block ? probed : HP_PROBE_FAILED;
+    if (block != NULL)
+        allocator->free(allocator->ctx, block);
+    hp_unnest(outer);
+    return reached;
+}
+
+/* Frames' memory comes from here too. Unlike pymalloc, it has nothing to fall back on. */
+static void *allocate_arena(void *context, size_t size)
+{
+    uint64_t outer = hp_nest();
+    void *arena = arenas.alloc(context, size);
+    hp_unnest(outer);
+    if (arena == NULL && size < 1024 * 1024)
+        hp_request_failed(size);
+    return arena;
+}
+
+void hp_hook_arenas(void)
+{
+    if (arenas.alloc == NULL) {
+        PyObject_GetArenaAllocator(&arenas);
+        PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){arenas.ctx, allocate_arena, arenas.free});
+    }
+}

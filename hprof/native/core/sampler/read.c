@@ -1,0 +1,109 @@
+/* Rows are copied to our own pages under the lock, and become Python's bytes after it:
+ * making an object may call a hook, or a finalizer. */
+#include "sampler/read.h"
+
+#include "format/table.h"
+#include "sampler/events.h"
+#include "sampler/lock.h"
+#include "sampler/rows.h"
+#include "sampler/slices.h"
+#include "sampler/symbols.h"
+
+/* Also clears the array. */
+#define AS_BYTES(array, is_whole) as_bytes((array).at, (array).count, (array).capacity, sizeof *(array).at, is_whole)
+
+static PyObject *as_bytes(void *rows, size_t count, size_t capacity, size_t row_size, bool is_whole)
+{
+    PyObject *bytes = is_whole ? PyBytes_FromStringAndSize(rows, (Py_ssize_t)(count * row_size)) : PyErr_NoMemory();
+    hp_pages_unmap(rows, capacity * row_size);
+    return bytes;
+}
+
+static PyObject *read_sites(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    HP_ARRAY(hp_site_row) rows = {0};
+    hp_lock_tables();
+    bool has_room = hp_array_reserve(rows, hp_sites.count);
+    for (size_t id = 1; has_room && id < hp_sites.count; id++)
+        rows.at[rows.count++] = hp_row_of_site(&hp_sites.at[id]);
+    hp_unlock_tables();
+    return AS_BYTES(rows, has_room);
+}
+
+static PyObject *read_samples(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    unsigned long long first, last;
+    int only_tracked;
+    if (!PyArg_ParseTuple(arguments, "KKp", &first, &last, &only_tracked))
+        return NULL;
+    HP_ARRAY(hp_sample_row) rows = {0};
+    bool has_room = true;
+    hp_lock_tables();
+    HP_EACH_BLOCK(block)
+        if (first <= block->time_ns && block->time_ns <= last && (block->is_tracked || !only_tracked) &&
+            (has_room = has_room && hp_array_reserve(rows, 1)))
+            rows.at[rows.count++] = hp_row_of_block(block);
+    for (size_t i = 0; i < hp_stack_samples.count && !only_tracked; i++) {
+        const hp_stack_sample *sample = &hp_stack_samples.at[i];
+        if (first <= sample->time_ns && sample->time_ns <= last && (has_room = has_room && hp_array_reserve(rows, 1)))
+            rows.at[rows.count++] = hp_row_of_stack_sample(sample);
+    }
+    hp_unlock_tables();
+    return AS_BYTES(rows, has_room);
+}
+
+static Py_ssize_t copy_symbol(uint32_t id, char *text)
+{
+    if (id == 0)
+        return 0;
+    memcpy(text, hp_symbol_text.at + hp_symbols.at[id].start, hp_symbols.at[id].size);
+    return hp_symbols.at[id].size;
+}
+
+static PyObject *read_frame(PyObject *Py_UNUSED(module), PyObject *stack)
+{
+    size_t id = PyLong_AsSize_t(stack);
+    if (PyErr_Occurred())
+        return NULL;
+    char function[HP_MAX_TEXT], file[HP_MAX_TEXT];
+    hp_lock_tables();
+    hp_node node = id < hp_nodes.count ? hp_nodes.at[id] : (hp_node){0};
+    Py_ssize_t function_size = copy_symbol(node.place.function, function);
+    Py_ssize_t file_size = copy_symbol(node.place.file, file);
+    hp_unlock_tables();
+    return Py_BuildValue("Iy#y#II", node.parent, function, function_size, file, file_size, (unsigned)node.place.line,
+                         (unsigned)node.place.flags);
+}
+
+static PyObject *take_events(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    hp_event_array events = hp_events_take();
+    return AS_BYTES(events, true);
+}
+
+static PyObject *update_slices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    HP_ARRAY(hp_slice_row) rows = {0};
+    hp_lock_tables();
+    bool has_room = hp_array_reserve(rows, hp_closed_slices.count + 1);
+    if (has_room && hp_is_tracking)
+        rows.count = hp_slices_update(rows.at);
+    hp_blocks_shrink();
+    hp_unlock_tables();
+    return AS_BYTES(rows, has_room);
+}
+
+static PyObject *count_tracked(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    return PyLong_FromSize_t(hp_live_blocks.tracked);
+}
+
+PyMethodDef hp_read_methods[] = {
+    {"read_sites", read_sites, METH_NOARGS, "Every site, as packed rows."},
+    {"read_samples", read_samples, METH_VARARGS, "The samples from one time to another, as packed rows."},
+    {"read_frame", read_frame, METH_O, "A stack's caller, function, file, line and flags."},
+    {"take_events", take_events, METH_NOARGS, "Take the waiting events, as packed rows."},
+    {"update_slices", update_slices, METH_NOARGS, "End a time slice, and give the changed ones as packed rows."},
+    {"count_tracked", count_tracked, METH_NOARGS, "The number of live tracked blocks."},
+    {0},
+};

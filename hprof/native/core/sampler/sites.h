@@ -1,0 +1,49 @@
+/* What each stack has allocated, scaled up from its samples. The tables' lock guards all of it. */
+#pragma once
+
+#include "sampler/tree.h"
+
+#include <math.h>
+
+#include "sampler/ledger.h"
+
+/* Counts are kept in these parts of an allocation: whole numbers, so that a free undoes its allocation. */
+#define HP_COUNT_UNIT 1024
+
+typedef struct {
+    uint64_t live_bytes, live_count, peak_bytes, allocated_bytes, allocated_count;
+    double live_variance;
+    hp_stack_id stack;
+    uint32_t next; /* of the same stack */
+    uint16_t heap;
+    bool native;
+    /* The recorder's: where its copy is, and the live bytes in that copy. */
+    uint32_t recorded_in, recorded_at;
+    uint64_t recorded_bytes;
+} hp_site;
+
+/* A site as the dump, the recorder and Python have it. */
+typedef struct {
+    uint64_t stack, native, heap;
+    uint64_t live_bytes, live_error, live_count, peak_bytes, allocated_bytes, allocated_count;
+} hp_site_row;
+
+typedef HP_ARRAY(hp_site) hp_site_array;
+extern hp_site_array hp_sites;
+extern uint64_t hp_live_bytes; /* of all sites */
+
+/* 0 when there is no memory. */
+uint32_t hp_site_of(hp_stack_id stack, bool native, uint16_t heap);
+
+/* `is_new` is false for a block that was counted as allocated before. */
+void hp_site_add(const hp_record *block, bool is_new);
+void hp_site_remove(const hp_record *block);
+
+hp_site_row hp_row_of_site(const hp_site *site);
+void hp_sites_clear(void);
+
+/* The chance that a request of this size is sampled. */
+static inline double hp_chance(uint64_t size, uint32_t interval)
+{
+    return interval && size ? -expm1(-(double)size / interval) : 1;
+}

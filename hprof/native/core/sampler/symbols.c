@@ -1,0 +1,88 @@
+#include "sampler/symbols.h"
+
+#include "base/counters.h"
+#include "format/table.h"
+#include "sampler/tree.h"
+
+#define TEXT_BYTES_PER_NODE 16
+
+HP_COUNTER(dropped, "stacks.names_dropped")
+
+hp_symbol_array hp_symbols;
+hp_text_array hp_symbol_text;
+static hp_buckets buckets;
+
+static void link_symbol(uint32_t id)
+{
+    uint32_t *head = hp_bucket(&buckets, hp_symbols.at[id].hash);
+    hp_symbols.at[id].next = *head;
+    *head = id;
+}
+
+static bool make_room(size_t size)
+{
+    if (hp_symbol_text.count + size > hp_node_limit * TEXT_BYTES_PER_NODE ||
+        !hp_array_reserve(hp_symbol_text, size) || !hp_array_reserve(hp_symbols, 2))
+        return false;
+    if (hp_symbols.count == 0)
+        hp_symbols.count = 1;
+    if (hp_symbols.count > buckets.size && hp_buckets_renew(&buckets, Py_MAX(2 * buckets.size, 1024)))
+        for (uint32_t id = 1; id < hp_symbols.count; id++)
+            link_symbol(id);
+    return buckets.size != 0;
+}
+
+static uint32_t intern(const char *text, size_t size)
+{
+    if (size == 0)
+        return 0;
+    uint32_t hash = 2166136261u; /* FNV-1a */
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (uint8_t)text[i]) * 16777619u;
+    for (uint32_t id = buckets.size ? *hp_bucket(&buckets, hash) : 0; id; id = hp_symbols.at[id].next) {
+        const hp_symbol *known = &hp_symbols.at[id];
+        if (known->hash == hash && known->size == size && !memcmp(hp_symbol_text.at + known->start, text, size))
+            return id;
+    }
+    if (!make_room(size)) {
+        hp_count(&dropped, 1);
+        return 0;
+    }
+    uint32_t id = (uint32_t)hp_symbols.count++;
+    hp_symbols.at[id] = (hp_symbol){.start = (uint32_t)hp_symbol_text.count, .size = (uint32_t)size, .hash = hash};
+    memcpy(hp_symbol_text.at + hp_symbol_text.count, text, size);
+    hp_symbol_text.count += size;
+    link_symbol(id);
+    return id;
+}
+
+uint32_t hp_symbol_of_text(const char *utf8)
+{
+    return utf8 ? intern(utf8, strnlen(utf8, HP_MAX_TEXT)) : 0;
+}
+
+/* The interpreter's own encoder allocates, and refuses the lone surrogates of an undecodable path. */
+uint32_t hp_symbol_of_string(PyObject *string)
+{
+    static char text[HP_MAX_TEXT];
+    if (string == NULL || !PyUnicode_Check(string))
+        return 0;
+    int kind = PyUnicode_KIND(string);
+    const void *characters = PyUnicode_DATA(string);
+    size_t size = 0;
+    for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && size + 4 <= sizeof text; i++) {
+        Py_UCS4 character = PyUnicode_READ(kind, characters, i);
+        int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+        text[size++] = (char)("\x00\xC0\xE0\xF0"[following] | character >> 6 * following);
+        while (following-- > 0)
+            text[size++] = (char)(0x80 | (character >> 6 * following & 0x3F));
+    }
+    return intern(text, size);
+}
+
+void hp_symbols_clear(void)
+{
+    hp_array_clear(hp_symbols);
+    hp_array_clear(hp_symbol_text);
+    hp_buckets_clear(&buckets);
+}

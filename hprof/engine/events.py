@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hprof.engine.part import Part
-from hprof.engine.tables import Tables, weight
+from hprof.engine.tables import Tables, rows, weight
 from hprof.hooks.events import AllocationEvent, GCEvent, MoveEvent
 from hprof.native import _core
 from hprof.notice import warn_once
@@ -27,10 +27,19 @@ class EventRelay(Part):
     def __init__(self, profiler: Profiler) -> None:
         super().__init__(profiler)
         self.tables = Tables()
+        self._lists_collections = False
+
+    def collections(self) -> list[tuple[int, ...]]:
+        """The latest (time_ns, generation, collected, duration_ns). The first call starts the list."""
+        if not self._lists_collections:
+            self._lists_collections = True
+            self._plugins_changed()
+        return list(rows(_core.read_collections(), 4))
 
     def _plugins_changed(self) -> None:
         implements = self._profiler._plugins.implements
-        _core.want_events(sum(1 << kind for kind, hook in enumerate(_HOOKS) if implements(hook)))
+        kinds = sum(1 << kind for kind, hook in enumerate(_HOOKS) if implements(hook))
+        _core.want_events(kinds, self._lists_collections)
 
     def _drain(self) -> None:
         if not _core.check_hooks():

@@ -48,6 +48,21 @@ class Sampler(Part):
         """The mean number of bytes between samples."""
         return self._interval
 
+    @property
+    def live_bytes(self) -> int:
+        """The estimate of what all sites hold now."""
+        _core.check_hooks()
+        return _core.read_totals()[0]
+
+    @property
+    def peak_bytes(self) -> int:
+        """The highest that `live_bytes` has been."""
+        return _core.read_totals()[1]
+
+    def reset_peak(self) -> None:
+        """Lower `peak_bytes`, and each site's, to what is live now."""
+        _core.reset_peaks()
+
     def start(
         self,
         interval: int | str | None = None,

@@ -9,19 +9,9 @@
 W int hp_code_add_to(PyObject *m) { return 0; }
 W int hp_guard_add_to(PyObject *m) { return 0; }
 W int hp_interpose_add_to(PyObject *m) { return 0; }
-W int hp_sampler_add_to(PyObject *m) { return 0; }
 W int hp_service_add_to(PyObject *m) { return 0; }
 W int hp_snapshot_add_to(PyObject *m) { return 0; }
 W int hp_spaces_add_to(PyObject *m) { return 0; }
-W hp_stack_id hp_stack_of_thread(PyThreadState *t) { return 0; }
-W hp_stack_id hp_stack_of_caller(void) { return 0; }
-W void hp_sampler_hold(void) {}
-W void hp_sampler_release(void) {}
-W bool hp_block_at(const void *a, hp_block *b) { return false; }
-W void hp_each_block(void (*v)(const hp_block *, void *), void *c) {}
-W void hp_sampler_write(hp_writer *w) {}
-W void hp_hooks_want(hp_hook_user u, bool w) {}
-W void hp_timeline_add(uint64_t a, uint64_t b, uint64_t c) {}
 W bool hp_guard_check(size_t r) { return true; }
 W void hp_guard_allocation_failed(size_t r) {}
 W hp_usage hp_guard_usage(void) { return (hp_usage){0}; }

@@ -14,7 +14,10 @@ static hp_buckets buckets;
 static uint32_t first_unused;
 
 /* Sorted, and never overlapping. */
-static HP_ARRAY(struct range { uintptr_t start, end; }) mappings;
+struct range {
+    uintptr_t start, end;
+};
+static HP_ARRAY(struct range) mappings;
 
 /* Neighbours in memory are neighbours here, so tracking misses the cache no more than the program. */
 static inline uint32_t *bucket_of(uintptr_t address)

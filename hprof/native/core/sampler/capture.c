@@ -172,6 +172,15 @@ hp_stack_id hp_stack_of_thread_to_depth(PyThreadState *thread, int depth)
     return stack;
 }
 
+hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char *file, int line, unsigned flags)
+{
+    hp_lock_tables();
+    hp_place place = {hp_symbol_of_text(function), hp_symbol_of_text(file), (uint32_t)Py_MAX(line, 0), flags};
+    hp_stack_id stack = hp_tree_child(parent < hp_nodes.count ? parent : 0, place, hp_node_limit / 4 * 3);
+    hp_unlock_tables();
+    return stack;
+}
+
 hp_stack_id hp_stack_of_thread(PyThreadState *thread)
 {
     return hp_stack_of_thread_to_depth(thread, hp_stack_depth);

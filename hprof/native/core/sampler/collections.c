@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "sampler/collections.h"
+#include "sampler/control.h"
 #include "sampler/events.h"
 #include "sampler/free_lists.h"
 #include "sampler/history.h"
@@ -93,7 +94,8 @@ int hp_collections_settle(void)
 {
     PyObject **callbacks = &PyInterpreterState_Main()->gc.callbacks;
     bool is_wanted =
-        hp_is_tracking || hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) || hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
+        hp_is_tracking || hp_sampling.lists_collections || hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) ||
+        hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
     if (*callbacks == NULL || (own_list == NULL && !is_wanted))
         return 0;
     if (own_list == NULL && make_lists(*callbacks) < 0)

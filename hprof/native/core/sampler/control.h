@@ -8,6 +8,7 @@
 typedef struct {
     uint32_t interval, last_interval; /* the second stays when sampling stops */
     bool native;
+    int lists_collections; /* even with no plugin to take their events */
     uint64_t stack_interval_ns;
 } hp_sampling_settings;
 extern hp_sampling_settings hp_sampling;

@@ -79,12 +79,12 @@ static PyObject *stop_tracking(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     return hp_collections_settle() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *want_events(PyObject *Py_UNUSED(module), PyObject *kinds)
+static PyObject *want_events(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    unsigned long bits = PyLong_AsUnsignedLong(kinds);
-    if (PyErr_Occurred())
+    unsigned kinds;
+    if (!PyArg_ParseTuple(arguments, "Ip", &kinds, &hp_sampling.lists_collections))
         return NULL;
-    hp_events_want((unsigned)bits);
+    hp_events_want(kinds);
     return hp_collections_settle() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
@@ -120,7 +120,7 @@ static PyMethodDef methods[] = {
     {"seed_sampling", seed_sampling, METH_O, "Make this thread's draws, and those of later threads, repeatable."},
     {"start_tracking", start_tracking, METH_O, "Record every block, with stacks or without."},
     {"stop_tracking", stop_tracking, METH_NOARGS, "Keep only a sample of the tracked blocks."},
-    {"want_events", want_events, METH_O, "Keep events of the kinds whose bits are set."},
+    {"want_events", want_events, METH_VARARGS, "Keep events of the kinds whose bits are set."},
     {"check_hooks", check_hooks, METH_NOARGS, "Put the hooks back if another tool has removed them."},
     {"forget_parents_history", forget_parents_history, METH_NOARGS, "In a child: drop events and the timeline."},
     {"clear_sampler", clear_sampler, METH_NOARGS, "Stop everything, and forget all that was recorded."},

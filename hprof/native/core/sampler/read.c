@@ -98,6 +98,35 @@ static PyObject *count_tracked(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     return PyLong_FromSize_t(hp_live_blocks.tracked);
 }
 
+static PyObject *read_totals(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    hp_lock_tables();
+    unsigned long long live = hp_live_bytes, peak = hp_peak_bytes;
+    hp_unlock_tables();
+    return Py_BuildValue("KK", live, peak);
+}
+
+static PyObject *reset_peaks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    hp_lock_tables();
+    hp_peak_bytes = hp_live_bytes;
+    for (size_t id = 1; id < hp_sites.count; id++)
+        hp_sites.at[id].peak_bytes = hp_sites.at[id].live_bytes;
+    hp_unlock_tables();
+    Py_RETURN_NONE;
+}
+
+static PyObject *read_collections(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    HP_ARRAY(hp_collection) rows = {0};
+    hp_lock_tables();
+    bool has_room = hp_array_reserve(rows, hp_collections.count);
+    for (; has_room && rows.count < hp_collections.count; rows.count++)
+        rows.at[rows.count] = hp_collections.at[rows.count];
+    hp_unlock_tables();
+    return AS_BYTES(rows, has_room);
+}
+
 PyMethodDef hp_read_methods[] = {
     {"read_sites", read_sites, METH_NOARGS, "Every site, as packed rows."},
     {"read_samples", read_samples, METH_VARARGS, "The samples from one time to another, as packed rows."},
@@ -105,5 +134,8 @@ PyMethodDef hp_read_methods[] = {
     {"take_events", take_events, METH_NOARGS, "Take the waiting events, as packed rows."},
     {"update_slices", update_slices, METH_NOARGS, "End a time slice, and give the changed ones as packed rows."},
     {"count_tracked", count_tracked, METH_NOARGS, "The number of live tracked blocks."},
+    {"read_totals", read_totals, METH_NOARGS, "The live bytes of all sites, and the peak of that."},
+    {"reset_peaks", reset_peaks, METH_NOARGS, "Lower every peak to what is live."},
+    {"read_collections", read_collections, METH_NOARGS, "The latest collections, as packed rows."},
     {0},
 };

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "format/writer.h"
+#include "sampler/ledger.h"
 
 /* A node of the stack tree, as in the dump's `stacks` table. 0 is no stack. */
 typedef uint32_t hp_stack_id;
@@ -21,6 +22,8 @@ typedef struct {
     size_t size;
     hp_sample_kind kind;
     bool may_be_object; /* it came from the PyObject_Malloc family */
+    hp_origin origin;
+    uint32_t interval; /* what it was sampled at; 0 if it stands for itself */
 } hp_block;
 
 /* The Python stack of a thread that is the caller or can't run now. 0 if it can't be taken. */
@@ -54,6 +57,10 @@ void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_
 
 /* As hp_stack_of_thread, with a depth of its own in place of the sampler's. */
 hp_stack_id hp_stack_of_thread_to_depth(PyThreadState *thread, int depth);
+
+/* The stack one frame below `parent`, for frames that were read elsewhere; `flags` are the dump's.
+ * 0 when the tree has no room. Stacks keep their ids until the profiler stops. */
+hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char *file, int line, unsigned flags);
 
 /* For the `sampling` record. */
 void hp_stack_sample_set_interval(uint64_t interval_ns);

@@ -3,7 +3,7 @@
 #include "recorder/recorder.h"
 
 hp_site_array hp_sites;
-uint64_t hp_live_bytes;
+uint64_t hp_live_bytes, hp_peak_bytes;
 static uint32_t first_site_without_stack;
 
 typedef struct {
@@ -46,6 +46,7 @@ void hp_site_add(const hp_record *block, bool is_new)
     hp_site *site = &hp_sites.at[block->site];
     share added = share_of(block);
     hp_live_bytes += added.bytes;
+    hp_peak_bytes = Py_MAX(hp_peak_bytes, hp_live_bytes);
     site->live_bytes += added.bytes;
     site->live_count += added.count;
     site->live_variance += added.variance;
@@ -86,5 +87,5 @@ hp_site_row hp_row_of_site(const hp_site *site)
 void hp_sites_clear(void)
 {
     hp_array_clear(hp_sites);
-    hp_live_bytes = first_site_without_stack = 0;
+    hp_live_bytes = hp_peak_bytes = first_site_without_stack = 0;
 }

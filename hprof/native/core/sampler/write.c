@@ -18,7 +18,7 @@
 static hp_block block_of(const hp_record *record)
 {
     return (hp_block){(void *)record->address, record->size, hp_is_native(record) ? HP_SAMPLE_NATIVE : HP_SAMPLE_OBJECT,
-                      record->origin == HP_FROM_OBJECT};
+                      record->origin == HP_FROM_OBJECT, record->origin, record->interval};
 }
 
 bool hp_block_at(const void *address, hp_block *block)

@@ -8,6 +8,7 @@ import stat
 from typing import TYPE_CHECKING, NamedTuple
 
 from hprof.dumpfile import names
+from hprof.engine import limits
 from hprof.engine.mounts import mount_of, read_mounts
 from hprof.errors import Error
 
@@ -53,8 +54,19 @@ class Output:
         return os.path.join(self.folder, names.recorder_name(self._profiler._run, os.getpid()))
 
     def room(self) -> int:
-        """How large a new dump may grow within the budget, once all that may be evicted is gone."""
-        return max(0, self.budget - sum(file.size for file in _kept(own_files(self.folder))))
+        """How large a new dump may grow: within the budget, once all that may be evicted is gone.
+
+        It also stops short of filling the disk, or the memory if that is where the folder's files are kept.
+        """
+        room = max(0, self.budget - sum(file.size for file in _kept(own_files(self.folder))))
+        with contextlib.suppress(OSError):
+            disk = os.statvfs(self.folder)
+            if disk.f_blocks:
+                available = disk.f_bavail * disk.f_frsize
+                room = min(room, available - min(available // 4, 64 << 20))
+        if is_in_memory(self.folder) and (headroom := limits.headroom()) is not None:
+            room = min(room, headroom // 4)
+        return room
 
     def enforce_budget(self) -> None:
         enforce_budget(self.folder, self.budget)

@@ -7,14 +7,10 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define W __attribute__((weak))
 W int hp_code_add_to(PyObject *m) { return 0; }
-W int hp_guard_add_to(PyObject *m) { return 0; }
 W int hp_interpose_add_to(PyObject *m) { return 0; }
 W int hp_service_add_to(PyObject *m) { return 0; }
 W int hp_snapshot_add_to(PyObject *m) { return 0; }
 W int hp_spaces_add_to(PyObject *m) { return 0; }
-W bool hp_guard_check(size_t r) { return true; }
-W void hp_guard_allocation_failed(size_t r) {}
-W hp_usage hp_guard_usage(void) { return (hp_usage){0}; }
 W int hp_snapshot_now(const hp_snapshot_request *r) { return ENOSYS; }
 W void hp_watcher_add(hp_tick *t) {}
 W void hp_watcher_remove(hp_tick *t) {}

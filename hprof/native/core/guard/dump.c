@@ -1,0 +1,219 @@
+#include "guard/dump.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "guard/action.h"
+#include "guard/folder.h"
+#include "guard/settings.h"
+#include "snapshot/snapshot.h"
+
+HP_COUNTER(written_dumps, "oom.dumps")
+HP_COUNTER(failed_dumps, "oom.dumps_failed")
+
+/* Oldest first. Each has a file, or is still to be told. */
+static hp_incident incidents[HP_MOST_DUMPS + 2];
+static int incident_count;
+static int last_numbers[2]; /* in the names, for each reason */
+static int folder_error;
+static uint64_t began_ns;
+
+static const char *own_prefix(void)
+{
+    static char prefix[sizeof hp_settings.run + 16];
+    snprintf(prefix, sizeof prefix, "%s.%d.", hp_settings.run, (int)getpid());
+    return prefix;
+}
+
+int hp_dump_open_folder(void)
+{
+    /* The program may have used up its descriptors too, and the meter can do without its own for now. */
+    int probe = open("/", O_PATH | O_CLOEXEC);
+    int spare = probe < 0 ? -1 : fcntl(probe, F_DUPFD_CLOEXEC, probe + 8);
+    if (probe >= 0)
+        close(probe);
+    if (spare >= 0)
+        close(spare);
+    else
+        hp_meter_close();
+    int folder = hp_folder_open(hp_settings.folder);
+    folder_error = errno;
+    return folder;
+}
+
+bool hp_dump_was_taken_by_another(int folder, uint64_t age_ns)
+{
+    uint64_t since = hp_excess(hp_unix_ns(), age_ns);
+    return folder >= 0 && hp_folder_has_other_dump(folder, own_prefix(), Py_MAX(since, began_ns));
+}
+
+static int create(int folder, hp_incident *incident)
+{
+    const char *reason = incident->cause.reason;
+    int *number = &last_numbers[strcmp(reason, "near_limit") == 0], fd;
+    do {
+        char suffix[16] = "";
+        if (++*number > 1)
+            snprintf(suffix, sizeof suffix, "-%d", *number);
+        snprintf(incident->name, sizeof incident->name, "%s%s%s.hpdump", own_prefix(), reason, suffix);
+        fd = openat(folder, incident->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    } while (fd < 0 && errno == EEXIST);
+    if (fd >= 0) {
+        fchmod(fd, 0600);
+        flock(fd, LOCK_EX);
+    }
+    return fd;
+}
+
+/* A file on tmpfs is charged for as long as it exists, so it gets a small part of the room that is left. */
+static uint64_t spare_memory(const hp_reading *reading)
+{
+    uint64_t spare = UINT64_MAX;
+    for (int i = 0; i < HP_LIMITS; i++) {
+        uint64_t limit = reading->of[i].limit, room = hp_excess(limit, reading->of[i].used);
+        if (limit && hp_limit_is_shared(i))
+            spare = Py_MIN(spare, Py_MIN(room, limit / 10) / 4);
+    }
+    return spare;
+}
+
+/* A thread that fills memory from C, holding the GIL, must be stopped while there is still room. */
+static uint64_t patience_ns(hp_usage usage)
+{
+    uint64_t room = hp_excess(usage.limit_bytes, usage.used_bytes);
+    return Py_MAX(Py_MIN(room / 16, 200 * HP_MILLISECOND), HP_MILLISECOND / 2);
+}
+
+static void remove_incident(int folder, int index)
+{
+    if (folder >= 0 && incidents[index].name[0])
+        unlinkat(folder, incidents[index].name, 0);
+    memmove(&incidents[index], &incidents[index + 1], (size_t)(--incident_count - index) * sizeof *incidents);
+}
+
+/* The least telling goes first: one with no file, a cut one, a doubtful one, the oldest. */
+static int worth(const hp_incident *incident)
+{
+    return !incident->name[0] ? 0 : incident->error ? 1 : incident->cause.is_doubtful ? 2 : 3;
+}
+
+static void keep_at_most(int folder, int most)
+{
+    /* The newest always stays, and a whole dump never gives way to a failed one. */
+    bool has_failed = incidents[incident_count - 1].error != 0;
+    while (incident_count > most) {
+        int least = 0;
+        for (int i = 1; i < incident_count - 1; i++)
+            if (worth(&incidents[i]) < worth(&incidents[least]))
+                least = i;
+        if (has_failed && worth(&incidents[least]) > 1 && incident_count == most + 1) {
+            hp_incident *newest = &incidents[incident_count - 1];
+            if (newest->name[0])
+                unlinkat(folder, newest->name, 0);
+            newest->name[0] = '\0';
+            return;
+        }
+        remove_incident(folder, least);
+    }
+}
+
+/* Returns the file, still locked so that no budget evicts it, or -1. */
+static int write_file(int folder, hp_incident *incident, const hp_reading *reading)
+{
+    const hp_cause *cause = &incident->cause;
+    uint64_t room = folder < 0 ? 0 : hp_folder_room(folder, hp_settings.disk_budget, spare_memory(reading));
+    int fd = room ? create(folder, incident) : -1;
+    if (fd < 0) {
+        incident->error = folder < 0 ? folder_error : room ? errno : ENOSPC;
+        incident->name[0] = '\0';
+        return -1;
+    }
+    incident->error = hp_snapshot_now(&(hp_snapshot_request){
+        .fd = fd,
+        .reason = cause->reason,
+        .usage = cause->usage,
+        .failed_bytes = cause->request,
+        .failed_stack = cause->stack,
+        .max_bytes = room,
+        .patience_ns = patience_ns(cause->usage),
+        .hold_all = !cause->is_doubtful,
+    });
+    struct stat status;
+    if (fstat(fd, &status) == 0 && (incident->size = (uint64_t)status.st_size) == 0) {
+        unlinkat(folder, incident->name, 0);
+        incident->name[0] = '\0';
+    }
+    return fd;
+}
+
+static void announce(const hp_incident *incident)
+{
+    static char what[160];
+    const hp_cause *cause = &incident->cause;
+    unsigned long long request = cause->request, used = cause->usage.used_bytes, limit = cause->usage.limit_bytes;
+    const char *unit = request < HP_MIB ? "bytes" : "MiB";
+    request /= request < HP_MIB ? 1 : HP_MIB;
+    int length = strcmp(cause->reason, "near_limit") != 0
+                     ? snprintf(what, sizeof what, "a request for %llu %s failed", request, unit)
+                 : cause->is_doubtful ? snprintf(what, sizeof what, "a request for %llu %s may not fit", request, unit)
+                                      : snprintf(what, sizeof what, "memory is running out");
+    if (limit)
+        snprintf(what + length, sizeof what - (size_t)length, " (%llu of %llu MiB in use)", used >> 20, limit >> 20);
+    /* Not strerror, which may load a translation. */
+    const char *why = incident->error == EFBIG || incident->error == ENOSPC ? "there is no room for it"
+                      : incident->error == EROFS                            ? "the file system is read-only"
+                      : incident->error == EACCES                           ? "permission is denied"
+                      : incident->error == ENOTDIR                          ? "that is not a folder"
+                      : incident->error == ENOMEM                           ? "there is no memory for it"
+                                                                            : "it failed";
+    if (incident->name[0] && incident->error)
+        hp_say("%s; the dump %s/%s is cut short: %s", what, hp_settings.folder, incident->name, why);
+    else if (incident->name[0])
+        hp_say("%s; wrote %s/%s", what, hp_settings.folder, incident->name);
+    else if (incident->error)
+        hp_say("%s; no dump was written in %s: %s", what, hp_settings.folder, why);
+    else
+        hp_say("%s", what);
+}
+
+void hp_dump_write(int folder, const hp_cause *cause, const hp_reading *reading, bool supersedes)
+{
+    hp_incident *incident = &incidents[incident_count++];
+    *incident = (hp_incident){.cause = *cause};
+    hp_timeline_add(cause->usage.rss_bytes, cause->usage.used_bytes, cause->usage.limit_bytes);
+    int fd = hp_settings.max_dumps ? write_file(folder, incident, reading) : -1;
+    if (hp_settings.max_dumps)
+        hp_count(incident->error ? &failed_dumps : &written_dumps, 1);
+    if (supersedes && !incident->error && incident_count > 1 && incident[-1].cause.is_doubtful && !incident[-1].is_told)
+        remove_incident(folder, incident_count - 2);
+    keep_at_most(folder, Py_MAX(hp_settings.max_dumps, 1));
+    incident = &incidents[incident_count - 1];
+    if (fd >= 0) {
+        if (incident->name[0])
+            hp_folder_enforce_budget(folder, hp_settings.disk_budget);
+        flock(fd, LOCK_UN);
+        close(fd);
+    }
+    announce(incident);
+    hp_ask_for_python();
+}
+
+bool hp_dump_next_untold(hp_incident *incident)
+{
+    for (int i = 0; i < incident_count; i++) {
+        if (!incidents[i].is_told) {
+            incidents[i].is_told = true;
+            *incident = incidents[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+void hp_dump_forget(void)
+{
+    incident_count = last_numbers[0] = last_numbers[1] = 0;
+    began_ns = hp_unix_ns();
+}

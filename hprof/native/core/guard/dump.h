@@ -1,0 +1,38 @@
+/* Writes the guard's dumps, and remembers them until Python has told the plugins.
+ * Callers hold the guard's lock. */
+#pragma once
+
+#include "guard/meter.h"
+#include "sampler/sampler.h"
+
+typedef struct {
+    const char *reason;
+    hp_usage usage;
+    uint64_t request; /* 0 if no request is to blame */
+    hp_stack_id stack;
+    bool is_doubtful; /* only a request was large: the process may well live on */
+} hp_cause;
+
+typedef struct {
+    hp_cause cause;
+    char name[128]; /* empty if there is no file */
+    uint64_t size;
+    int error; /* an errno, or 0 if the dump is whole or none was wanted */
+    bool is_told;
+} hp_incident;
+
+/* Opens the output folder, as hp_folder_open does. */
+int hp_dump_open_folder(void);
+
+/* Whether another process has dumped into `folder` in the last `age_ns`, and since this one began. */
+bool hp_dump_was_taken_by_another(int folder, uint64_t age_ns);
+
+/* `folder` is what hp_dump_open_folder just returned. With `supersedes`, a whole dump takes the place
+ * of the last one, if that was doubtful and no plugin has heard of it. */
+void hp_dump_write(int folder, const hp_cause *cause, const hp_reading *reading, bool supersedes);
+
+/* Copies out the oldest incident that plugins have not heard of, if there is one. */
+bool hp_dump_next_untold(hp_incident *incident);
+
+/* Starts afresh: in a new process, or with another folder. */
+void hp_dump_forget(void);

@@ -1,0 +1,23 @@
+/* The output folder, for the times when no Python can run. The names are those of dumpfile/names.py,
+ * and the rules of the budget are those of engine/output.py. Callers hold the guard's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Makes the folder if need be. A descriptor, or -1 with errno set. */
+int hp_folder_open(const char *path);
+
+/* Processes that share a folder take turns to dump. The turn ends with hp_folder_close, or with death. */
+bool hp_folder_try_turn(int folder);
+void hp_folder_close(int folder);
+
+/* Whether an out-of-memory dump whose name does not start with `own_prefix` was written since this Unix time. */
+bool hp_folder_has_other_dump(int folder, const char *own_prefix, uint64_t since_ns);
+
+/* How large a new dump may grow: within the budget, short of filling the disk, and within `spare_memory`
+ * if files there take memory. */
+uint64_t hp_folder_room(int folder, uint64_t budget, uint64_t spare_memory);
+
+/* Deletes hprof's oldest files until the rest fit. Files in use stay. */
+void hp_folder_enforce_budget(int folder, uint64_t budget);

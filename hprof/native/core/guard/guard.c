@@ -1,0 +1,230 @@
+/* The ways into the guard: from allocator hooks and from the watcher. They measure no more often than
+ * the room that is left calls for, so far from any limit a hook's check is one subtraction. */
+#include "sampler/sampler.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/self.h"
+#include "guard/action.h"
+#include "guard/dump.h"
+#include "guard/judge.h"
+#include "guard/reserve.h"
+#include "guard/settings.h"
+#include "service/service.h"
+#include "snapshot/snapshot.h"
+
+/* How often limits are read anew and the timeline gets a point. */
+#define THOROUGH_NS (100 * HP_MILLISECOND)
+/* One thread can touch new pages about this fast. */
+#define BYTES_PER_NS 4
+
+hp_guard_settings hp_settings;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int holder_errno, holder_cancel_state;
+static pid_t owner; /* a snapshot's child is another process, though no fork handler tells it so */
+
+/* What hooks may let pass unmeasured. Below zero while a reading is judged, so that they all wait. */
+static _Atomic int64_t allowance = INT64_MAX;
+static int64_t granted = INT64_MAX;
+static atomic_ulong last_allocating_thread;
+
+static uint64_t thorough_due_ns, used_in_timeline;
+static hp_usage last_usage;
+static atomic_bool has_moved;
+
+/* The guard's own calls must neither come back into it nor be cancelled halfway. */
+static void begin_holding(int saved_errno)
+{
+    hp_own_code++;
+    holder_errno = saved_errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
+}
+
+void hp_guard_lock(void)
+{
+    int saved_errno = errno;
+    if (pthread_mutex_trylock(&lock) != 0) {
+        hp_snapshot_park();
+        pthread_mutex_lock(&lock);
+        hp_snapshot_unpark();
+    }
+    begin_holding(saved_errno);
+}
+
+void hp_guard_unlock(void)
+{
+    int saved_errno = holder_errno, cancel_state = holder_cancel_state;
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancel_state, NULL);
+    hp_own_code--;
+    errno = saved_errno;
+}
+
+static const hp_reading *measure(bool thorough)
+{
+    const hp_reading *reading = hp_meter_read(thorough);
+    last_usage = hp_usage_of(reading, hp_tightest_limit(reading));
+    return reading;
+}
+
+/* A fast rise gets points of its own, so that a recorder file shows how far it came. */
+static void add_to_timeline(bool is_due)
+{
+    if (is_due || (last_usage.limit_bytes && last_usage.used_bytes > used_in_timeline + last_usage.limit_bytes / 32)) {
+        used_in_timeline = last_usage.used_bytes;
+        hp_timeline_add(last_usage.rss_bytes, last_usage.used_bytes, last_usage.limit_bytes);
+    }
+}
+
+/* Returns what was requested since the grant. */
+static uint64_t withdraw_allowance(void)
+{
+    uint64_t requested = (uint64_t)granted - (uint64_t)atomic_exchange(&allowance, -1);
+    granted = -1;
+    return requested;
+}
+
+/* Half, since blocks take more than was asked for, and other processes grow too. */
+static void grant_allowance(const hp_reading *reading)
+{
+    allowance = granted = (int64_t)(hp_judge_slack(reading) / 2);
+}
+
+bool hp_guard_check(size_t request)
+{
+    if (hp_own_code) /* it may be in the middle of a snapshot; the watcher sees what it adds */
+        return true;
+    int64_t cost = (int64_t)Py_MIN(request, (size_t)1 << 48) + HP_GUARD_STRIDE;
+    atomic_store_explicit(&last_allocating_thread, (unsigned long)pthread_self(), memory_order_relaxed);
+    int64_t left = allowance;
+    while (left >= cost)
+        if (atomic_compare_exchange_weak(&allowance, &left, left - cost))
+            return true;
+    if (getpid() != owner)
+        return true;
+    bool passes = true;
+    hp_guard_lock();
+    if (hp_settings.is_armed) {
+        hp_occasion occasion = {request, withdraw_allowance(), (unsigned long)pthread_self()};
+        if (request < HP_GUARD_STRIDE)
+            occasion.requested_before += HP_GUARD_STRIDE;
+        const hp_reading *reading = measure(false);
+        add_to_timeline(false);
+        passes = hp_judge_usage(reading, occasion);
+        grant_allowance(reading);
+        if (passes && request >= HP_GUARD_STRIDE) /* no reading shows it yet */
+            allowance = granted = Py_MAX(granted - cost, 0);
+    } else {
+        allowance = granted = INT64_MAX;
+    }
+    hp_guard_unlock();
+    return passes;
+}
+
+void hp_guard_allocation_failed(size_t request)
+{
+    if (hp_own_code || request == 0 || getpid() != owner)
+        return;
+    hp_guard_lock();
+    if (hp_settings.is_armed) {
+        withdraw_allowance();
+        const hp_reading *reading = measure(false);
+        hp_judge_failure(reading, request);
+        grant_allowance(reading);
+    }
+    hp_guard_unlock();
+}
+
+static uint64_t watch(void)
+{
+    static uint64_t last_growth_ns, rss_before;
+    uint64_t now = hp_monotonic_ns();
+    bool thorough = now >= thorough_due_ns;
+    const hp_reading *reading = measure(thorough);
+    add_to_timeline(thorough);
+    unsigned long thread = last_allocating_thread ? last_allocating_thread : _PyRuntime.main_thread;
+    hp_judge_usage(reading, (hp_occasion){0, withdraw_allowance(), thread});
+    grant_allowance(reading);
+    if (thorough) {
+        thorough_due_ns = now + THOROUGH_NS;
+        hp_reserve_take(reading);
+        if (hp_meter_has_moved()) {
+            has_moved = true;
+            hp_pump_wake();
+        }
+    }
+    if (reading->rss > rss_before + HP_MIB / 4)
+        last_growth_ns = now;
+    rss_before = reading->rss;
+    /* A process that merely lives near its limit is not worth a thousand looks a second. */
+    uint64_t shortest = now - last_growth_ns < THOROUGH_NS ? HP_MILLISECOND : 5 * HP_MILLISECOND;
+    return Py_MAX(Py_MIN(hp_judge_slack(reading) / BYTES_PER_NS, hp_excess(thorough_due_ns, now)), shortest);
+}
+
+uint64_t hp_guard_tick(void)
+{
+    hp_guard_lock();
+    uint64_t delay = hp_settings.is_armed ? watch() : HP_SECOND;
+    hp_guard_unlock();
+    return delay;
+}
+
+hp_usage hp_guard_usage(void)
+{
+    int saved_errno = errno;
+    if ((owner == 0 || getpid() == owner) && pthread_mutex_trylock(&lock) == 0) {
+        begin_holding(saved_errno);
+        measure(!hp_settings.is_armed);
+        if (!hp_settings.is_armed)
+            hp_meter_close();
+        hp_guard_unlock();
+    }
+    return last_usage;
+}
+
+bool hp_guard_take_move(void)
+{
+    return atomic_exchange(&has_moved, false);
+}
+
+static void forget_history(void)
+{
+    hp_meter_close();
+    hp_judge_forget();
+    hp_dump_forget();
+    hp_action_forget();
+    thorough_due_ns = last_allocating_thread = 0;
+}
+
+void hp_guard_settle(void)
+{
+    owner = getpid();
+    if (hp_settings.is_armed) {
+        const hp_reading *reading = measure(true);
+        hp_meter_has_moved();
+        hp_reserve_take(reading);
+        hp_judge_observe(reading);
+        grant_allowance(reading);
+    } else {
+        allowance = granted = INT64_MAX;
+        hp_reserve_release();
+        forget_history();
+    }
+}
+
+/* The child stays armed, and its first check measures afresh. */
+void hp_guard_after_fork(void)
+{
+    int saved_errno = errno;
+    pthread_mutex_init(&lock, NULL);
+    owner = getpid();
+    if (hp_settings.is_armed) {
+        hp_reserve_after_fork();
+        forget_history();
+        allowance = granted = 0;
+    }
+    errno = saved_errno;
+}

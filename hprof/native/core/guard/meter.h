@@ -1,0 +1,62 @@
+/* Measures every limit on this process's memory, and what counts against each.
+ * No malloc and no Python. Callers hold the guard's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "guard/guard.h"
+
+#define HP_MIB (UINT64_C(1) << 20)
+#define HP_MAX_CGROUPS 8
+
+/* A limit keeps its index for life. The cgroups come last, innermost first. */
+enum { HP_LIMIT_CONFIG, HP_LIMIT_ADDRESS_SPACE, HP_LIMIT_DATA, HP_LIMIT_MACHINE, HP_LIMIT_CGROUP };
+#define HP_LIMITS (HP_LIMIT_CGROUP + HP_MAX_CGROUPS)
+
+typedef struct {
+    uint64_t rss;
+    struct {
+        uint64_t used, limit; /* a limit of 0 is not in force */
+    } of[HP_LIMITS];
+} hp_reading;
+
+/* Other processes use it up too, and the kernel kills at it. */
+static inline bool hp_limit_is_shared(int index)
+{
+    return index >= HP_LIMIT_MACHINE;
+}
+
+/* It counts untouched pages too, and requests fail at it. */
+static inline bool hp_limit_is_rlimit(int index)
+{
+    return index == HP_LIMIT_ADDRESS_SPACE || index == HP_LIMIT_DATA;
+}
+
+/* a - b, or 0. */
+static inline uint64_t hp_excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* A NULL folder empties the place. The folder is copied. */
+void hp_meter_set_cgroup(int place, const char *folder, int version);
+
+/* A limit on the RSS, which takes the place of the machine's; 0 for none. */
+void hp_meter_set_soft_limit(uint64_t bytes);
+
+/* The result is valid until the next call. Unless `thorough`, it takes a few microseconds: limits are taken
+ * to be as they were, and costly files are read only if the cheap ones have moved. */
+const hp_reading *hp_meter_read(bool thorough);
+
+/* The limit with the least room left, or -1. */
+int hp_tightest_limit(const hp_reading *reading);
+
+/* `index` may be -1. */
+hp_usage hp_usage_of(const hp_reading *reading, int index);
+
+/* Whether the process has moved to another cgroup since the last call. */
+bool hp_meter_has_moved(void);
+
+/* Gives back every descriptor; the next reading opens what it needs. */
+void hp_meter_close(void);

@@ -27,7 +27,7 @@ _HOMES = {
     "hprof.hooks.exporter": ("Exporter",),
     "hprof.hooks.layout": ("TypeLayout",),
     "hprof.hooks.memory_dump": ("MemoryDump",),
-    "hprof.engine.profiler": ("Profiler", "start"),
+    "hprof.engine.profiler": ("Profiler", "current", "start"),
     "hprof.engine.snapshots": ("snapshot",),
     "hprof.engine.heap": ("Heap",),
     "hprof.analysis.columns": ("ObjectGraph",),
@@ -56,6 +56,7 @@ __all__ = [
     "Sample",
     "Site",
     "TypeLayout",
+    "current",
     "hookimpl",
     "load",
     "snapshot",
@@ -66,7 +67,7 @@ if TYPE_CHECKING:
     from hprof.analysis.columns import ObjectGraph
     from hprof.config.option import Option
     from hprof.engine.heap import Heap
-    from hprof.engine.profiler import Profiler, start
+    from hprof.engine.profiler import Profiler, current, start
     from hprof.engine.snapshots import snapshot
     from hprof.errors import ConfigError, DumpError, Error
     from hprof.hooks.events import (

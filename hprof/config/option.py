@@ -1,6 +1,8 @@
 """The declaration of one setting."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from hprof.errors import ConfigError
 
 Kind = Literal["bool", "int", "float", "size", "duration", "fraction", "text", "list", "choice"]
 
@@ -21,3 +23,12 @@ class Option(NamedTuple):
     words: tuple[str, ...] = ()
     minimum: float | str | None = None
     maximum: float | str | None = None
+
+    def parse(self, value: object) -> Any:
+        """Read a value from elsewhere as a config file's would be read. Raises ConfigError."""
+        from hprof.config.values import parse
+
+        try:
+            return parse(self, value)
+        except ValueError as error:
+            raise ConfigError(f"{self.key} = {value!r:.80}: {error}") from None

@@ -1,0 +1,135 @@
+"""Whether a lack of memory would be seen, and whether its dump would have somewhere to go."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+
+from hprof.cli._checkup import Finding
+from hprof.config.resolve import Config
+from hprof.engine import children, limits
+from hprof.engine.mounts import Mount, mount_of, read_mounts
+from hprof.hooks.manager import PluginManager
+
+# A heap of small objects makes the largest dump for its size.
+_DUMP_SHARE = 0.15
+_SOURCES = {
+    "cgroup": "the cgroup's limit",
+    "address_space": "the limit on address space (ulimit -v)",
+    "data": "the limit on data (ulimit -d)",
+    "machine": "the machine's memory",
+    "config": "oom.limit, on the RSS",
+}
+_MOVE = "set output_dir, or HPROF_OUTPUT_DIR, to a folder on a disk or a mounted volume"
+
+
+def check_plugins(plugins: PluginManager, config: Config) -> Iterator[Finding]:
+    for plugin in plugins.states():
+        if plugin.state == "failed":
+            advice = f"reinstall it, or add {plugin.name} to plugins.disable"
+            yield Finding("plugins", "warn", f"{plugin.name} {plugin.error}", advice)
+    if not config.get("oom.enabled"):
+        yield Finding(
+            "oom", "fail", "it is off, so running out of memory leaves no dump", _turn_on("oom", config)
+        )
+    if not config.get("sampling.enabled"):
+        detail = "it is off, so dumps name no allocating line, and a sudden kill leaves no recorder file"
+        yield Finding("sampling", "warn", detail, _turn_on("sampling", config))
+
+
+def _turn_on(name: str, config: Config) -> str:
+    key = f"{name}.enabled"
+    return f"set {key} = true" if key in config else f"take {name} out of plugins.disable"
+
+
+def check_limit(config: Config) -> Finding:
+    limit, threshold = _limit(config), config.get("oom.threshold", 0.9)
+    if limit is None:
+        advice = 'mount /proc, or set oom.limit to a size such as "2GiB"'
+        return Finding("memory limit", "fail", "no limit could be read", advice)
+    detail = f"{_size(limit.limit_bytes)}, {_SOURCES[limit.kind]}"
+    if limit.kills:
+        detail += f", with {_size(limit.used_bytes)} in use"
+    detail += f"; the dump is taken at {_size(limit.limit_bytes * threshold)}"
+    soft = config.get("oom.limit", "auto")
+    if soft != "auto" and limit.kind != "config":
+        detail += f". oom.limit, {_size(soft)}, can't be reached"
+        return Finding("memory limit", "warn", detail, 'lower oom.limit, or set it to "auto"')
+    if limit.kind == "machine" and _is_in_container():
+        advice = "if this container has a limit that can't be seen from inside, give it as oom.limit"
+        return Finding("memory limit", "warn", detail, advice)
+    if limit.kills and limit.limit_bytes * (1 - threshold) < max(limit.limit_bytes / 50, 6 << 20):
+        detail += ", which leaves it little room"
+        return Finding("memory limit", "warn", detail, "lower oom.threshold")
+    return Finding("memory limit", "ok", detail)
+
+
+def check_folder(config: Config) -> Iterator[Finding]:
+    """Makes nothing that stays: a folder that does not exist yet is judged by the one it would be made in."""
+    folder = existing = children.output_folder(children.current_folder(), config)
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    try:
+        with tempfile.TemporaryFile(dir=existing):
+            disk = os.statvfs(existing)
+    except OSError as error:
+        advice = f"{_MOVE} that user {os.geteuid()} can write to"
+        yield Finding("output folder", "fail", f"{folder} can't be written: {error.strerror}", advice)
+        return
+    yield _check_survival(folder, mount_of(existing, read_mounts(limits.PROC)))
+    yield _check_space(disk.f_bavail * disk.f_frsize if disk.f_blocks else None, config)
+
+
+def _check_survival(folder: str, mount: Mount | None) -> Finding:
+    if mount is None:
+        return Finding("output folder", "ok", f"{folder} can be written")
+    if mount.is_in_memory:
+        detail = f"{folder} is on {mount.kind}: files there take memory, so dumps may be cut, and don't last"
+        return Finding("output folder", "warn", detail, _MOVE)
+    if "kubernetes.io~empty-dir" in mount.root:
+        detail = f"{folder} is an emptyDir: it survives a restart of the container, but not the pod's removal"
+        advice = "to keep dumps longer, use a persistent volume or the shipping plugin"
+        return Finding("output folder", "ok", detail, advice)
+    if mount.point == "/" and (mount.kind.endswith(("overlay", "overlayfs")) or _is_in_container()):
+        detail = f"{folder} is in the container's own file system, and would not survive its replacement"
+        advice = "mount a volume (docker run -v, or a Kubernetes volume) and set output_dir to it"
+        return Finding("output folder", "warn", detail, advice)
+    if "/systemd-private-" in mount.root:
+        detail = f"{folder} is in the service's private /tmp, and would not survive its stop"
+        return Finding("output folder", "warn", detail, "set output_dir to the unit's StateDirectory")
+    return Finding("output folder", "ok", f"{folder} is on {mount.kind}, and survives the process")
+
+
+def _check_space(free: int | None, config: Config) -> Finding:
+    limit, budget = _limit(config), config["disk_budget"]
+    needed = limit.limit_bytes * _DUMP_SHARE if limit else 0
+    detail = f"{'' if free is None else f'{_size(free)} free, '}disk_budget is {_size(budget)}"
+    if needed:
+        detail += f"; a dump of small objects at the limit may take {_size(needed)}"
+    advice = "free some space, or set output_dir to a larger disk"
+    if free is not None and free < 1 << 20:
+        return Finding("disk space", "fail", detail, advice)
+    if free is not None and free < min(needed, budget):
+        return Finding("disk space", "warn", detail, advice)
+    if budget < needed:
+        return Finding("disk space", "warn", detail, "raise disk_budget, or such a dump is cut short")
+    return Finding("disk space", "ok", detail)
+
+
+def _limit(config: Config) -> limits.Limit | None:
+    """The one that a program would reach first."""
+    found = limits.measure()
+    if (soft := config.get("oom.limit", "auto")) != "auto":
+        found = [limits.Limit("config", 0, soft), *(limit for limit in found if limit.kind != "machine")]
+    return min(found, key=lambda limit: limit.limit_bytes, default=None)
+
+
+def _is_in_container() -> bool:
+    marks = ("/.dockerenv", "/run/.containerenv")
+    return "KUBERNETES_SERVICE_HOST" in os.environ or any(map(os.path.exists, marks))
+
+
+def _size(count: float) -> str:
+    for unit, size in (("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if count >= size:
+            return f"{count / size:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{count:.0f} bytes"

@@ -33,6 +33,7 @@ def hprof_start(profiler: hprof.Profiler) -> None:
             stack_depth=config["sampling.stack_depth"],
             native=config["sampling.native"],
         )
+        profiler.recorder.start()
 
 
 @hprof.hookimpl
@@ -48,3 +49,5 @@ def hprof_reconfigure(profiler: hprof.Profiler, changed: frozenset[str]) -> None
 @hprof.hookimpl
 def hprof_stop(profiler: hprof.Profiler) -> None:
     profiler.sampler.stop()
+    if profiler.running:  # else the recorder stays to the end, in case the last dump is what kills the process
+        profiler.recorder.stop()

@@ -1,6 +1,233 @@
+/* Opens and closes the file, and keeps all but its log current. No descriptor stays open, since programs
+ * close those that they don't know: the mapping alone holds the file, and the lock on it. */
 #include "recorder/recorder.h"
-void hp_recorder_copy_site(hp_site *site) { site->recorded_bytes = site->live_bytes; }
-void hp_recorder_copy_timeline(size_t first_changed) { (void)first_changed; }
-void hp_recorder_close(void) {}
-void hp_recorder_leave_to_parent(void) {}
-PyMethodDef hp_recorder_methods[] = {{0}};
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "guard/guard.h"
+#include "recorder/layout.h"
+#include "recorder/signals.h"
+#include "sampler/capture.h"
+#include "sampler/control.h"
+#include "sampler/lock.h"
+#include "service/service.h"
+
+#define TICK_NS (250 * HP_MILLISECOND)
+
+/* A child has no such mapping. This is in a page that the kernel wipes for a child, however it was made;
+ * the fork handler does the same where the kernel can't. */
+static struct {
+    hp_recorder_file *file;
+    size_t size;
+    pid_t owner;
+} *opened;
+
+hp_recorder_file *hp_open_recorder(void)
+{
+    return opened ? opened->file : NULL;
+}
+
+void hp_recorder_leave_to_parent(void)
+{
+    if (opened != NULL && opened->owner != getpid()) {
+        opened->file = NULL;
+        hp_survive_faults_in(NULL, 0);
+    }
+}
+
+void hp_recorder_close(void)
+{
+    hp_recorder_file *file = hp_open_recorder();
+    if (file == NULL)
+        return;
+    file->header.is_closed = true;
+    opened->file = NULL;
+    hp_survive_faults_in(NULL, 0);
+    munmap(file, opened->size);
+}
+
+/* A point without a time is not read. */
+void hp_recorder_copy_timeline(size_t first_changed)
+{
+    hp_recorder_file *file = hp_open_recorder();
+    if (file == NULL)
+        return;
+    for (size_t i = first_changed; i < hp_timeline.count; i++) {
+        volatile hp_point *copy = &file->timeline[i];
+        hp_point point = hp_timeline.at[i];
+        copy->time_ns = 0;
+        copy->rss_bytes = point.rss_bytes;
+        copy->used_bytes = point.used_bytes;
+        copy->limit_bytes = point.limit_bytes;
+        copy->live_bytes = point.live_bytes;
+        copy->time_ns = point.time_ns;
+    }
+    atomic_store_explicit(&file->header.points, hp_timeline.count, memory_order_release);
+}
+
+/* Counters are only added at the head of their list, so one's distance from the tail is its slot for good. */
+static void copy_counters(hp_recorder_file *file)
+{
+    hp_counter *first = hp_first_counter();
+    size_t slot = 0;
+    for (hp_counter *counter = first; counter; counter = counter->next)
+        slot++;
+    for (hp_counter *counter = first; counter; counter = counter->next) {
+        if (--slot >= Py_ARRAY_LENGTH(file->counters))
+            continue;
+        hp_recorded_counter *copy = &file->counters[slot];
+        copy->value = counter->value;
+        if (copy->name[0] == 0 && counter->name[0] != 0) {
+            memcpy(copy->name + 1, counter->name + 1, strnlen(counter->name + 1, sizeof copy->name - 2));
+            atomic_signal_fence(memory_order_seq_cst);
+            copy->name[0] = counter->name[0];
+        }
+    }
+}
+
+static void refresh(hp_recorder_file *file, const char *limit_kind)
+{
+    file->header.time_ns = hp_unix_ns();
+    file->header.interval = hp_sampling.last_interval;
+    file->header.stack_depth = (uint64_t)hp_stack_depth;
+    file->header.native = hp_sampling.native;
+    file->header.tracking = hp_is_tracking;
+    strncpy(file->header.limit_kind, limit_kind ? limit_kind : "", sizeof file->header.limit_kind - 1);
+    hp_ledger_publish_counts();
+    copy_counters(file);
+    if (hp_log_is_behind)
+        hp_log_rewrite(file);
+}
+
+static uint64_t resident_bytes(void)
+{
+    char text[128] = {0};
+    int descriptor = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    const char *second = read(descriptor, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+    close(descriptor);
+    return second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+}
+
+/* The guard adds to the timeline when it is on; this fills the gaps. */
+static uint64_t tick(void)
+{
+    hp_usage usage = hp_guard_usage();
+    hp_lock_tables();
+    hp_recorder_file *file = hp_open_recorder();
+    if (file != NULL)
+        refresh(file, usage.limit_kind);
+    bool is_stale = hp_timeline.count == 0 || hp_unix_ns() - hp_timeline.at[hp_timeline.count - 1].time_ns >= TICK_NS;
+    hp_unlock_tables();
+    uint64_t rss = file != NULL && is_stale ? resident_bytes() : 0;
+    if (rss != 0)
+        hp_timeline_add(rss, usage.limit_bytes ? usage.used_bytes : rss, usage.limit_bytes);
+    return TICK_NS;
+}
+
+static size_t log_capacity_of(size_t file_size)
+{
+    return (file_size - sizeof(hp_recorder_file)) / 16 * 8;
+}
+
+/* The header goes in first, so that the file is readable from then on. Returns NULL with errno set. */
+static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts, size_t facts_size)
+{
+    int flags;
+    if (ioctl(descriptor, FS_IOC_GETFLAGS, &flags) == 0) /* so that btrfs too needs no more space later */
+        ioctl(descriptor, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});
+    hp_recorder_header header = {.log_capacity = log_capacity_of(size), .facts = 2 * facts_size, .time_ns = hp_unix_ns()};
+    memcpy(header.magic, HP_RECORDER_MAGIC, sizeof header.magic);
+    char start[sizeof header + HP_FACTS_CAPACITY];
+    memcpy(start, &header, sizeof header);
+    memcpy(start + sizeof header, facts, facts_size);
+    errno = ENOSPC; /* for a short write */
+    if (pwrite(descriptor, start, sizeof header + facts_size, 0) != (ssize_t)(sizeof header + facts_size))
+        return NULL;
+    while ((errno = posix_fallocate(descriptor, 0, (off_t)size)) == EINTR) {
+    }
+    void *mapping = errno ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    madvise(mapping, size, MADV_DONTFORK);
+    madvise(mapping, size, MADV_RANDOM); /* reading ahead would make all of it resident */
+    return mapping;
+}
+
+static PyObject *open_recorder(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    int descriptor;
+    Py_ssize_t size, facts_size;
+    const char *facts;
+    if (!PyArg_ParseTuple(arguments, "iny#", &descriptor, &size, &facts, &facts_size))
+        return NULL;
+    if (facts_size > HP_FACTS_CAPACITY || size < (Py_ssize_t)sizeof(hp_recorder_file) || size > INT32_MAX)
+        return PyErr_Format(PyExc_ValueError, "a recorder can't have these sizes");
+    if (opened == NULL) {
+        if ((opened = hp_pages_map(sizeof *opened)) == NULL)
+            return PyErr_NoMemory();
+        madvise(opened, sizeof *opened, MADV_WIPEONFORK);
+    }
+    hp_recorder_file *file = map_file(descriptor, (size_t)size, facts, (size_t)facts_size);
+    if (file == NULL)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    hp_lock_tables();
+    hp_recorder_close();
+    hp_survive_faults_in(file, (size_t)size);
+    opened->file = file;
+    opened->size = (size_t)size;
+    opened->owner = getpid();
+    hp_log_capacity = log_capacity_of((size_t)size);
+    hp_log_rewrite(file);
+    hp_recorder_copy_timeline(0);
+    hp_unlock_tables();
+    tick();
+    hp_watcher_add(tick);
+    Py_RETURN_NONE;
+}
+
+static PyObject *close_recorder(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    hp_lock_tables();
+    hp_recorder_close();
+    hp_unlock_tables();
+    hp_watcher_remove(tick);
+    Py_RETURN_NONE;
+}
+
+static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *facts;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(arguments, "y#", &facts, &size))
+        return NULL;
+    hp_lock_tables();
+    hp_recorder_file *file = hp_open_recorder();
+    if (file != NULL && size <= HP_FACTS_CAPACITY) {
+        uint64_t other = ~file->header.facts & 1;
+        memcpy(file->facts[other], facts, (size_t)size);
+        atomic_store_explicit(&file->header.facts, 2 * (uint64_t)size + other, memory_order_release);
+    }
+    hp_unlock_tables();
+    Py_RETURN_NONE;
+}
+
+static PyObject *remove_on_termination(PyObject *Py_UNUSED(module), PyObject *path)
+{
+    hp_remove_on_termination(PyBytes_Check(path) ? PyBytes_AS_STRING(path) : NULL);
+    Py_RETURN_NONE;
+}
+
+PyMethodDef hp_recorder_methods[] = {
+    {"open_recorder", open_recorder, METH_VARARGS, "Record into a new file. The descriptor can then be closed."},
+    {"close_recorder", close_recorder, METH_NOARGS, "Let go of the file."},
+    {"record_facts", record_facts, METH_VARARGS, "Replace the file's map records."},
+    {"remove_on_termination", remove_on_termination, METH_O, "Name a file to remove if SIGTERM ends this process."},
+    {0},
+};

@@ -1,0 +1,194 @@
+"""Reads a flight recorder's file, as in docs/recorder-format.md. Any bytes give Contents or a DumpError."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+import msgpack
+
+from hprof.dumpfile.contents import Contents
+from hprof.dumpfile.maps import check_map
+from hprof.dumpfile.schema import TABLES
+from hprof.errors import DumpError
+
+_NAME = b"hprof-recorder\0"
+_VERSION = 1
+_HEADER = struct.Struct("<16x10Q32x")
+_COUNTER = struct.Struct("<56sQ")
+_POINT = struct.Struct("<5Q")
+_ENTRY = struct.Struct("<II")
+_STACK = struct.Struct("<6I")
+_SITE = struct.Struct("<9Q")
+_SYMBOL_KIND, _STACK_KIND, _SITE_KIND = 1, 2, 3
+
+_FACTS_CAPACITY = 8192
+_COUNTERS_START = _HEADER.size + 2 * _FACTS_CAPACITY
+_TIMELINE_START = _COUNTERS_START + 126 * _COUNTER.size
+_LOGS_START = _TIMELINE_START + 1024 * _POINT.size
+_LARGEST_LOG = 1 << 26
+_TOO_LARGE = 1 << 63
+
+_Row = tuple[Any, ...]
+
+
+class _Header(NamedTuple):
+    log_capacity: int
+    log: int
+    facts: int
+    points: int
+    time_ns: int
+    is_closed: int
+    interval: int
+    stack_depth: int
+    native: int
+    tracking: int
+
+
+def read_recorder(path: str) -> Contents:
+    """The reason is "killed", unless the file's process still runs ("running") or let go of it ("exit")."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            is_running = _is_locked(file)
+            header, start, log = _read_parts(file, path)
+    except OSError as error:
+        raise DumpError(f"{path} can't be read: {error.strerror or error}") from None
+    try:
+        maps, tables = _decode(header, start, log)
+    except (ValueError, struct.error, msgpack.UnpackException) as error:
+        raise DumpError(f"{path} is a damaged recorder file: {error}") from None
+    maps["process"]["reason"] = "exit" if header.is_closed else "running" if is_running else "killed"
+    return Contents(path, len(start) == _LOGS_START and len(log) == header.log // 2, maps, tables)
+
+
+def _is_locked(file: BinaryIO) -> bool:
+    try:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (ImportError, OSError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _read_parts(file: BinaryIO, path: str) -> tuple[_Header, bytes, bytes]:
+    """A running process may switch logs meanwhile, and then writes over this one: so look again."""
+    for _ in range(8):
+        file.seek(0)
+        start = file.read(_LOGS_START)
+        header = _checked_header(start, path)
+        file.seek(_LOGS_START + header.log % 2 * header.log_capacity)
+        log = file.read(header.log // 2)
+        file.seek(0)
+        after = _checked_header(file.read(_HEADER.size), path)
+        if after.log % 2 == header.log % 2 and after.facts == header.facts:
+            break
+    return header, start, log
+
+
+def _checked_header(start: bytes, path: str) -> _Header:
+    if not start:
+        raise DumpError(f"{path} is empty")
+    if not _NAME.startswith(start[: len(_NAME)]):
+        raise DumpError(f"{path} is not an hprof dump or recorder file")
+    if len(start) < _HEADER.size:
+        raise DumpError(f"{path} was cut inside its header, so it holds nothing")
+    if (version := start[len(_NAME)]) > _VERSION:
+        raise DumpError(f"{path} has format version {version}, newer than this hprof can read: upgrade hprof")
+    header = _Header(*_HEADER.unpack_from(start))
+    fits = header.log // 2 <= header.log_capacity <= _LARGEST_LOG and header.facts // 2 <= _FACTS_CAPACITY
+    if version < _VERSION or not fits or max(header) >= _TOO_LARGE:
+        raise DumpError(f"{path} is a damaged recorder file: its header has impossible values")
+    return header
+
+
+def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    maps = _facts(header, start)
+    maps["sampling"] = {
+        "interval": header.interval,
+        "stack_depth": header.stack_depth,
+        "native": bool(header.native),
+        "tracking": bool(header.tracking),
+    }
+    maps["counters"] = {
+        _text(name.partition(b"\0")[0]): value
+        for name, value in _whole(_COUNTER, start[_COUNTERS_START:_TIMELINE_START])
+        if name[0] and value < _TOO_LARGE
+    }
+    # A rewrite that was under way leaves some points twice, and out of order.
+    recorded = _whole(_POINT, start[_TIMELINE_START:][: header.points * _POINT.size])
+    points = sorted({point[0]: point for point in recorded if point[0]}.values())
+    process = maps.setdefault("process", {})
+    process["time_ns"] = max(header.time_ns, points[-1][0] if points else 0)
+    kind = start[_HEADER.size - 32 : _HEADER.size].partition(b"\0")[0]
+    process["limit_kind"] = _text(kind) or None
+    if points:
+        _, rss, used, limit, _ = points[-1]
+        process |= {"rss_bytes": rss, "used_bytes": used, "limit_bytes": limit or None}
+    tables = _log_tables(log, is_cut=len(log) < header.log // 2) | {"timeline": points}
+    return maps, {name: _columns(name, rows) for name, rows in tables.items()}
+
+
+def _facts(header: _Header, start: bytes) -> dict[str, dict[str, Any]]:
+    packed = start[_HEADER.size + header.facts % 2 * _FACTS_CAPACITY :][: header.facts // 2]
+    if len(packed) < header.facts // 2:
+        return {}
+    facts = msgpack.unpackb(packed, unicode_errors="surrogatepass")
+    if not isinstance(facts, dict):
+        raise ValueError("it does not say what process it is of")
+    maps = {kind: facts[kind] for kind in ("process", "heaps") if kind in facts}
+    for kind, fields in maps.items():
+        if not isinstance(fields, dict):
+            raise ValueError(f"its {kind} record is no map")
+        check_map(kind, fields)
+    return maps
+
+
+def _log_tables(log: bytes, is_cut: bool) -> dict[str, list[_Row]]:
+    symbols: dict[int, str] = {}
+    stacks: dict[int, _Row] = {}
+    sites: list[_Row] = []
+    position = 0
+    while position + _ENTRY.size <= len(log):
+        kind, size = _ENTRY.unpack_from(log, position)
+        position += _ENTRY.size
+        body = log[position : position + size]
+        position += -(-size // 8) * 8
+        if len(body) < size and is_cut:
+            break
+        if len(body) < size or kind == 0:
+            raise ValueError("an entry of its log is not whole")
+        if kind == _SYMBOL_KIND:
+            symbols[int.from_bytes(body[:4], "little")] = _text(body[4:])
+        elif kind == _STACK_KIND:
+            row = _STACK.unpack_from(body)
+            if row[1] >= row[0]:
+                raise ValueError("a frame is its own caller")
+            stacks[row[0]] = row
+        elif kind == _SITE_KIND:
+            sites.append(_SITE.unpack_from(body))
+    symbols.pop(0, None)
+    whole = {0: ()}
+    for number, row in sorted(stacks.items()):
+        if row[1] in whole and all(symbol == 0 or symbol in symbols for symbol in row[2:4]):
+            whole[number] = row  # type: ignore[assignment]
+    if any(site[0] not in whole for site in sites):
+        raise ValueError("a site has no stack")
+    return {"symbols": sorted(symbols.items()), "stacks": list(whole.values())[1:], "sites": sites}
+
+
+def _whole(layout: struct.Struct, data: bytes) -> Iterator[_Row]:
+    return layout.iter_unpack(data[: len(data) - len(data) % layout.size])
+
+
+def _columns(table: str, rows: Iterable[_Row]) -> dict[str, _Row]:
+    columns = dict(zip(TABLES[table], zip(*rows, strict=True), strict=False))
+    if any(name != "text" and max(values) >= _TOO_LARGE for name, values in columns.items()):
+        raise ValueError(f"its {table} have impossible values")
+    return columns
+
+
+def _text(utf8: bytes) -> str:
+    try:
+        return utf8.decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        return utf8.decode(errors="replace")

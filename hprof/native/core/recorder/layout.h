@@ -1,0 +1,54 @@
+/* The recorder's file, as in docs/recorder-format.md. The process may die between any two instructions,
+ * so what is written in several steps is made part of the file by one last store of a word. */
+#pragma once
+
+#include "sampler/sites.h"
+
+#include "sampler/history.h"
+
+#define HP_RECORDER_MAGIC "hprof-recorder\0\1"
+#define HP_FACTS_CAPACITY 8192
+
+typedef struct {
+    char magic[16];
+    uint64_t log_capacity;
+    _Atomic uint64_t log;   /* twice the bytes in use, plus which of the two logs */
+    _Atomic uint64_t facts; /* likewise */
+    _Atomic uint64_t points;
+    uint64_t time_ns, is_closed;
+    uint64_t interval, stack_depth, native, tracking;
+    char limit_kind[32];
+} hp_recorder_header;
+
+typedef struct {
+    char name[56];
+    uint64_t value;
+} hp_recorded_counter;
+
+typedef struct {
+    hp_recorder_header header;
+    char facts[2][HP_FACTS_CAPACITY];
+    hp_recorded_counter counters[126];
+    hp_point timeline[HP_TIMELINE_POINTS];
+    char logs[];
+} hp_recorder_file;
+
+_Static_assert(sizeof(hp_recorder_file) == 65536, "the logs start where the format says");
+
+enum { HP_ENTRY_SYMBOL = 1, HP_ENTRY_STACK, HP_ENTRY_SITE };
+
+typedef struct {
+    uint32_t kind, size; /* of what follows, which is padded to a multiple of 8 */
+} hp_entry;
+
+/* NULL while none is open. Guarded by the sampler's lock. */
+hp_recorder_file *hp_open_recorder(void);
+
+/* As in the header, which is not read back: others can write to the file. */
+extern size_t hp_log_capacity;
+
+/* Writes the sites afresh into the log that is not in use, and switches to it. */
+void hp_log_rewrite(hp_recorder_file *file);
+
+/* Whether a site that belongs in the log is waiting for the next rewrite. */
+extern bool hp_log_is_behind;

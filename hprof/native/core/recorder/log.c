@@ -1,0 +1,127 @@
+/* Sites, with the stacks and names that they need, are appended to a log and then updated in place.
+ * A full log is rewritten with only the sites that hold the most, so the file never grows. */
+#include "recorder/recorder.h"
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "recorder/layout.h"
+#include "sampler/symbols.h"
+
+#define REWRITE_SPACING_NS (100 * HP_MILLISECOND)
+
+HP_COUNTER(rewrites, "recorder.rewrites")
+
+size_t hp_log_capacity;
+bool hp_log_is_behind;
+
+/* An item is in the log if its `recorded_in` is the log's number. */
+static struct {
+    uint32_t number;
+    char *start;
+    size_t used, capacity;
+    uint64_t least_bytes; /* that a site needed to be kept by the last rewrite */
+    uint64_t began;
+} current;
+
+static void *append(uint32_t kind, size_t size)
+{
+    size_t whole = sizeof(hp_entry) + (size + 7) / 8 * 8;
+    if (current.used + whole > current.capacity)
+        return NULL;
+    hp_entry *entry = (hp_entry *)(current.start + current.used);
+    *entry = (hp_entry){kind, (uint32_t)size};
+    current.used += whole;
+    return entry + 1;
+}
+
+static bool append_symbol(uint32_t id)
+{
+    if (id == 0 || hp_symbols.at[id].recorded_in == current.number)
+        return true;
+    hp_symbol *symbol = &hp_symbols.at[id];
+    uint32_t *entry = append(HP_ENTRY_SYMBOL, sizeof id + symbol->size);
+    if (entry == NULL)
+        return false;
+    *entry = id;
+    memcpy(entry + 1, hp_symbol_text.at + symbol->start, symbol->size);
+    symbol->recorded_in = current.number;
+    return true;
+}
+
+/* After false the log is no use for more: a frame may be in it without its callers. */
+static bool append_site(hp_site *site)
+{
+    for (hp_stack_id id = site->stack; id && hp_nodes.at[id].recorded_in != current.number; id = hp_nodes.at[id].parent) {
+        hp_place place = hp_nodes.at[id].place;
+        uint32_t row[] = {id, hp_nodes.at[id].parent, place.function, place.file, place.line, place.flags};
+        void *entry;
+        if (!append_symbol(place.function) || !append_symbol(place.file) || !(entry = append(HP_ENTRY_STACK, sizeof row)))
+            return false;
+        memcpy(entry, row, sizeof row);
+        hp_nodes.at[id].recorded_in = current.number;
+    }
+    hp_site_row *row = append(HP_ENTRY_SITE, sizeof *row);
+    if (row == NULL)
+        return false;
+    *row = hp_row_of_site(site);
+    site->recorded_in = current.number;
+    site->recorded_at = (uint32_t)((char *)row - current.start);
+    return true;
+}
+
+static void publish(hp_recorder_file *file)
+{
+    atomic_store_explicit(&file->header.log, 2 * current.used + (current.start != file->logs), memory_order_release);
+}
+
+static bool append_sites(uint64_t least_bytes)
+{
+    current.number++;
+    current.used = 0;
+    current.least_bytes = least_bytes;
+    for (size_t id = 1; id < hp_sites.count; id++)
+        if (hp_sites.at[id].live_bytes >= least_bytes && !append_site(&hp_sites.at[id]))
+            return false;
+    return true;
+}
+
+void hp_log_rewrite(hp_recorder_file *file)
+{
+    size_t capacity = hp_log_capacity;
+    current.start = file->logs + (file->header.log & 1 ? 0 : capacity);
+    current.capacity = capacity / 2; /* the rest is for sites to come */
+    if (!append_sites(0)) {
+        hp_count(&rewrites, 1);
+        for (uint64_t least = 1; !append_sites(least);)
+            least = Py_MAX(2 * least, hp_live_bytes / 65536);
+        current.began = hp_monotonic_ns();
+    }
+    current.capacity = capacity;
+    hp_log_is_behind = false;
+    publish(file);
+}
+
+/* Word by word, so that each figure is either the old one or the new. */
+static void update(volatile uint64_t *copy, hp_site_row row)
+{
+    for (size_t i = 0; i < sizeof row / sizeof *copy; i++)
+        copy[i] = ((const uint64_t *)&row)[i];
+}
+
+void hp_recorder_copy_site(hp_site *site)
+{
+    hp_recorder_file *file = hp_open_recorder();
+    site->recorded_bytes = site->live_bytes;
+    if (file == NULL)
+        return;
+    if (site->recorded_in == current.number) {
+        update((uint64_t *)(current.start + site->recorded_at), hp_row_of_site(site));
+    } else if (site->live_bytes >= Py_MIN(current.least_bytes, hp_live_bytes / 256)) {
+        if (!hp_log_is_behind && append_site(site))
+            publish(file);
+        else if (hp_monotonic_ns() - current.began >= REWRITE_SPACING_NS)
+            hp_log_rewrite(file);
+        else
+            hp_log_is_behind = true;
+    }
+}

@@ -41,3 +41,22 @@ def preorder(parent: _Array, out: _Array, /) -> int:
     """List the nodes depth first, and return their number."""
 
 def outermost(parent: _Array, group: _Array, group_count: int, out: _Array, /) -> int: ...
+def cheapest_paths(graph: _Graph, reach: _Array, entries: _Array, cost: _Array, out: _Array, /) -> int:
+    """As `shortest_paths`, by the sum of each edge's `cost`, a byte."""
+
+def group_paths(
+    graph: _Graph,
+    edge_name: _Array,
+    type: _Array,
+    reach: _Array,
+    entries: _Array,
+    cost: _Array,
+    parent_edge: _Array,
+    group: _Array,
+    table: _Array,
+    /,
+) -> int:
+    """Fill in each node's `group` and the `table` of groups, and return their number.
+
+    A node that an edge of no cost leads to is part of that edge's source: in its group, and not counted.
+    """

@@ -52,7 +52,9 @@ def _tally(
         cells *= graph.flags[batch] & (_NOT_COUNTED | ObjectFlag.SAMPLED_ONLY) == 0
         counts += np.bincount(cells, minlength=len(counts))
         sizes += np.bincount(cells, graph.size[batch], len(sizes))
-    is_sampled = graph.flags[blocks.owner] & (_NOT_COUNTED | ObjectFlag.SAMPLED_ONLY) == ObjectFlag.SAMPLED_ONLY
+    is_sampled = (
+        graph.flags[blocks.owner] & (_NOT_COUNTED | ObjectFlag.SAMPLED_ONLY) == ObjectFlag.SAMPLED_ONLY
+    )
     cells = (first_cell[tree.group[blocks.owner]] + tree.same_type[graph.type[blocks.owner]]) * is_sampled
     counts += np.bincount(cells, blocks.weight * blocks.is_object, len(counts))
     sizes += np.bincount(cells, blocks.bytes, len(sizes))

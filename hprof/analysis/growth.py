@@ -36,7 +36,11 @@ def growth_of(blocks: Blocks, rows: Rows, total: int, timeline: Table) -> Growth
     before, after = timeline["time_ns"] <= growth.start_ns, timeline["time_ns"] >= growth.stop_ns
     if before.any():
         live = timeline["live_bytes"]
-        now = max(int(live[after][0]) if after.any() else 0, int(blocks.bytes.sum()), int(live[~before].max(initial=0)))
+        now = max(
+            int(live[after][0]) if after.any() else 0,
+            int(blocks.bytes.sum()),
+            int(live[~before].max(initial=0)),
+        )
         if now - int(live[before][-1]) < growth.bytes / 3:
             return None
     return growth
@@ -46,6 +50,7 @@ def still_growing(growths: Sequence[Growth | None], start_ns: int, end_ns: int) 
     """Which went on until the end. `end_ns` is when the program last allocated, however long it idled since."""
     slack = (end_ns - start_ns) * 0.02
     return [
-        growth is not None and end_ns - growth.stop_ns <= max((growth.stop_ns - growth.start_ns) * 0.25, slack)
+        growth is not None
+        and end_ns - growth.stop_ns <= max((growth.stop_ns - growth.start_ns) * 0.25, slack)
         for growth in growths
     ]

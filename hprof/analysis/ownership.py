@@ -28,7 +28,9 @@ _UNCLAIMED = 255
 # A path's price is the sum of its edges'. Names are cheap; detours through types and modules are dear.
 _EDGE_COST = np.full(256, 4, np.uint8)
 for _kind in range(256):
-    _EDGE_COST[_kind] = {EdgeKind.INTERNAL: 6, EdgeKind.KEY: 5, EdgeKind.TYPE: 60}.get(_kind & EdgeKind.MASK, 4)
+    _EDGE_COST[_kind] = {EdgeKind.INTERNAL: 6, EdgeKind.KEY: 5, EdgeKind.TYPE: 60}.get(
+        _kind & EdgeKind.MASK, 4
+    )
 _INTO_MODULE_COST = 200
 _USER_MODULE_COST, _LIBRARY_MODULE_COST = 1, 19
 _ROOT_COST = {RootKind.THREAD: 9, RootKind.INTERPRETER: 120, RootKind.EMBEDDER: 9}
@@ -183,7 +185,9 @@ class Ownership:
         kinds, names, types = steps >> 60, steps >> 28 & 0xFFFFFFFF, steps & 0xFFFFFFF
         distinct, name_of = np.unique(names, return_inverse=True)
         first: dict[str, int] = {"": 0}
-        same = np.array([first.setdefault(self.graph.text(name), name) for name in distinct.tolist()], np.uint64)
+        same = np.array(
+            [first.setdefault(self.graph.text(name), name) for name in distinct.tolist()], np.uint64
+        )
         names = np.where(kinds == ENTRY, names, same[name_of])
         is_thread = np.array([each.name == "(thread)" for each in self.graph.types])
         names[is_thread[types]] = 0
@@ -196,13 +200,17 @@ class Ownership:
         own_bytes = np.zeros(len(self))
         for batch in graph.batches():
             is_exact = graph.flags[batch] & (ObjectFlag.OWN | ObjectFlag.SAMPLED_ONLY) == 0
-            np.add.at(own_bytes, self.group[batch], np.multiply(graph.size[batch], is_exact, dtype=np.float64))
+            np.add.at(
+                own_bytes, self.group[batch], np.multiply(graph.size[batch], is_exact, dtype=np.float64)
+            )
         flags, group = graph.flags[blocks.owner], self.group[blocks.owner]
         is_sampled = flags & ObjectFlag.SAMPLED_ONLY != 0
         adds = (blocks.owner > 0) & (flags & ObjectFlag.OWN == 0) & (is_sampled | ~blocks.counted)
         np.add.at(own_bytes, group[adds], blocks.bytes[adds])
         scaled = adds & is_sampled & blocks.is_object
-        self.count += np.bincount(group[scaled], blocks.weight[scaled] - 1, len(self)).round().astype(np.int64)
+        self.count += (
+            np.bincount(group[scaled], blocks.weight[scaled] - 1, len(self)).round().astype(np.int64)
+        )
         return np.minimum(own_bytes, 2.0**62 / len(self)).astype(np.int64)
 
     @cached_property
@@ -221,5 +229,7 @@ class Ownership:
 def _runs(starts: NDArray[Any], stops: NDArray[Any]) -> NDArray[np.int64]:
     """The ranges from each start to its stop, end to end."""
     lengths = stops.astype(np.int64) - starts
-    result: NDArray[np.int64] = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+    result: NDArray[np.int64] = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(
+        lengths.sum()
+    )
     return result

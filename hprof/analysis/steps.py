@@ -87,7 +87,10 @@ def shown(line: Sequence[Branch]) -> list[tuple[Branch, int]]:
         steps.append((branch, count))
     steps.reverse()
     for end, (branch, _) in enumerate(steps):
-        if branch.looped and (start := next(i for i, (b, _) in enumerate(steps) if b.step == branch.step)) < end:
+        if (
+            branch.looped
+            and (start := next(i for i, (b, _) in enumerate(steps) if b.step == branch.step)) < end
+        ):
             return [*steps[:start], *steps[end:]]
     return steps
 

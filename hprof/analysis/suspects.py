@@ -25,7 +25,12 @@ _LEAST_SHARE = 0.05  # of all that is allocated
 _LEAST_SHARE_IF_GROWING = 0.01
 _LEAST_SHARE_IF_IMPORTED = 0.6
 _MOST = 10
-_KINDS = {Reach.ROOTED: "retained", Reach.UNROOTED: "unrooted", Reach.GARBAGE: "garbage", HIDDEN_CYCLE: "unrooted"}
+_KINDS = {
+    Reach.ROOTED: "retained",
+    Reach.UNROOTED: "unrooted",
+    Reach.GARBAGE: "garbage",
+    HIDDEN_CYCLE: "unrooted",
+}
 
 
 @dataclass(eq=False)
@@ -50,7 +55,9 @@ class Suspect:
     is_hidden_cycle: bool = False
 
 
-def find_suspects(contents: Contents, tree: Ownership | None, blocks: Blocks, origins: Origins) -> list[Suspect]:
+def find_suspects(
+    contents: Contents, tree: Ownership | None, blocks: Blocks, origins: Origins
+) -> list[Suspect]:
     """The suspects of a dump with a whole graph, or with samples; the likeliest leak first."""
     unowned = np.flatnonzero(blocks.is_block & (blocks.owner == 0))
     total = int(blocks.bytes[unowned].sum()) + (int(tree.bytes[0]) if tree else 0)
@@ -92,7 +99,12 @@ def _unowned(blocks: Blocks, rows: Rows, origins: Origins, least: int, has_graph
     sums = np.bincount(keys, blocks.bytes[rows])
     return [
         Suspect(
-            *("native" if key % 2 else "allocated", "malloc" if key % 2 else "", int(sums[key]), rows[keys == key]),
+            *(
+                "native" if key % 2 else "allocated",
+                "malloc" if key % 2 else "",
+                int(sums[key]),
+                rows[keys == key],
+            ),
             count=round(blocks.weight[rows[keys == key]].sum()),
         )
         for key in np.flatnonzero(sums >= least)
@@ -116,7 +128,9 @@ def _held(tree: Ownership, least: int) -> list[Suspect]:
         suspect.rows = np.flatnonzero(family_of_block == number)
         others = [_describe(tree, pile).path for pile in family[1:4]]
         others += [_path_through(branch, edge) for branch, edge in holders.get(number, [])[:3]]
-        suspect.other_paths = [path for i, path in enumerate(others) if path not in (suspect.path, *others[:i])]
+        suspect.other_paths = [
+            path for i, path in enumerate(others) if path not in (suspect.path, *others[:i])
+        ]
         suspects.append(suspect)
     return suspects
 
@@ -175,7 +189,11 @@ def _holder_among(line: Sequence[tuple[Branch, int]]) -> int:
     widest = max(range(len(ratios)), key=ratios.__getitem__)
     if are_definitions and len(ratios) > 1:
         widest = max(range(1, len(ratios)), key=ratios.__getitem__)
-    return widest if ratios[widest] >= ratios[0] * (0.5 if are_definitions else 10) and ratios[widest] > 100 else 0
+    return (
+        widest
+        if ratios[widest] >= ratios[0] * (0.5 if are_definitions else 10) and ratios[widest] > 100
+        else 0
+    )
 
 
 def _path_through(branch: Branch, edge: int) -> list[str]:
@@ -186,13 +204,17 @@ def _path_through(branch: Branch, edge: int) -> list[str]:
     return steps.folded([*path, f"{label} ({what})" if label else what])
 
 
-def _ranked(suspects: list[Suspect], blocks: Blocks, origins: Origins, total: int, ran_out: bool) -> list[Suspect]:
+def _ranked(
+    suspects: list[Suspect], blocks: Blocks, origins: Origins, total: int, ran_out: bool
+) -> list[Suspect]:
     """What keeps growing comes before what is only large. A last burst is not yet a trend."""
     times = blocks.time_ns[blocks.is_block]
     stops = [suspect.growth.stop_ns for suspect in suspects if suspect.growth]
     start, end = (int(times.min()), max(int(times.max()), *stops)) if stops else (0, 0)
     leading = set()
-    for suspect, growing in zip(suspects, still_growing([s.growth for s in suspects], start, end), strict=True):
+    for suspect, growing in zip(
+        suspects, still_growing([s.growth for s in suspects], start, end), strict=True
+    ):
         suspect.is_growing = growing
         if suspect.growth and growing:
             is_sustained = suspect.growth.stop_ns - suspect.growth.start_ns >= (end - start) * 0.15

@@ -1,0 +1,201 @@
+"""The report as plain data: what `--json` prints, and all that the text and the page are drawn from."""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hprof.analysis.outline import outline
+from hprof.analysis.profile import Profile
+from hprof.analysis.study import Study
+from hprof.analysis.suspects import Suspect, suspects_from_sites
+from hprof.analysis.words import counted, duration, size
+from hprof.dumpfile.model import Site
+from hprof.dumpfile.schema import TABLES, ObjectFlag
+from hprof.dumpfile.table import Table
+from hprof.report import sentences
+from hprof.report.rows import Rows
+
+SCHEMA = 1
+_MOST_SITES = 2000
+_MOST_TYPES = 2000
+_SITES_EACH = 20
+_TYPES_EACH = 8
+_PROCESS_DEFAULTS = {"pid": 0, "program": "", "rss_bytes": 0, "limit_bytes": None, "limit_kind": None}
+
+
+def process_facts(study: Study, recorder: Study | None, ending: Mapping[str, Any]) -> dict[str, Any]:
+    """The process record, brought up to date by the recorder of a process that has died since."""
+    facts = _PROCESS_DEFAULTS | {"reason": "manual"} | study.contents.record("process")
+    last = recorder.contents.record("process") if recorder else {}
+    if last.get("reason") == "killed":
+        # A program that is refused memory may hang, and then be killed: the refusal is still the cause.
+        refused = facts["reason"] == "memory_error" and not ending.get("oom_kill")
+        facts |= {key: value for key, value in last.items() if value and not refused and key != "consistent"}
+    return copy.deepcopy(facts)
+
+
+def build(
+    study: Study, profile: Profile, recorder: Study | None, ending: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`profile` is the study's, perhaps filtered. `recorder` is that of the same process."""
+    contents, rows = study.contents, Rows(study.contents)
+    process = process_facts(study, recorder, ending)
+    reason = process.pop("reason")
+    types = study.types
+    latest = recorder if recorder and reason == "killed" else study
+    sites = (
+        profile.sites()
+        if profile.is_filtered or latest is study
+        else latest.profile.sites() or profile.sites()
+    )
+    suspects = [
+        *(_suspect(each, rows, process["rss_bytes"]) for each in _since(study, latest, profile)),
+        *(
+            _suspect(each, rows, contents.record("process").get("rss_bytes", 0))
+            for each in _passing(study, profile)
+        ),
+    ]
+    heap = {"objects": sum(each.objects for each in types), "bytes": sum(each.bytes for each in types)}
+    return {
+        "schema": SCHEMA,
+        "reason": reason,
+        "complete": contents.complete,
+        "verdict": sentences.what_happened(reason, process, ending),
+        "notes": _notes(study, latest, profile),
+        "files": [contents.path, *([recorder.contents.path] if recorder else [])],
+        "process": process,
+        "heap": heap if contents.has_graph else None,
+        "suspects": suspects,
+        "failed_request": _failed_request(study) or (_failed_request(recorder) if recorder else None),
+        "sampling": dict(contents.record("sampling")),
+        "sites": [rows.site(site) for site in _largest(sites)],
+        "types": [
+            dict(zip(("name", "module", "count", "shallow_bytes", "retained_bytes"), each, strict=True))
+            for each in types[:_MOST_TYPES]
+        ],
+        "owners": outline(study.tree) if contents.has_graph else None,
+        "spaces": {},
+        "threads": [
+            thread._asdict() | {"stack": rows.stack(thread.stack), "location": rows.location(thread.stack)}
+            for thread in profile.threads()
+        ],
+        "counters": contents.record("counters") | latest.contents.record("counters"),
+        "timeline": _history("timeline", study, recorder),
+        "collections": _history("collections", study, recorder),
+    }
+
+
+def _passing(study: Study, profile: Profile) -> list[Suspect]:
+    """Under a filter, the suspects that have samples which pass it, with only those samples' sites."""
+    if not profile.is_filtered:
+        return study.suspects
+    rows, kept = profile.sample_rows(), []
+    for suspect in map(copy.copy, study.suspects):
+        suspect.sites = study.blocks.sites(np.intersect1d(suspect.rows, rows))
+        kept += [suspect] * bool(suspect.sites)
+    return kept
+
+
+def _since(study: Study, latest: Study, profile: Profile) -> list[Suspect]:
+    """What took more memory between the dump and the death than all that the dump shows."""
+    if latest is study or profile.is_filtered:
+        return []
+    before: Counter[object] = Counter()
+    for site in profile.sites():
+        before[site.stack, site.native] += site.live_bytes
+    added = [
+        site._replace(live_bytes=site.live_bytes - before[site.stack, site.native])
+        for site in latest.profile.sites()
+        if site.live_bytes > 2 * before[site.stack, site.native]
+    ]
+    largest = max((suspect.bytes for suspect in study.suspects), default=0)
+    known = {site.stack for suspect in study.suspects[:1] for site in suspect.sites}
+    return [
+        suspect
+        for suspect in suspects_from_sites(added, latest.origins)
+        if suspect.bytes > largest and suspect.sites[0].stack not in known
+    ]
+
+
+def _suspect(suspect: Suspect, rows: Rows, rss_bytes: int) -> dict[str, Any]:
+    growth = suspect.growth and {
+        "bytes_per_second": round(suspect.growth.bytes / suspect.growth.seconds),
+        "seconds": suspect.growth.seconds,
+        "stop_ns": suspect.growth.stop_ns,
+        "growing": suspect.is_growing,
+    }
+    return {
+        "kind": suspect.kind,
+        "type": suspect.type,
+        "retained_bytes": suspect.bytes,
+        "summary": sentences.what_it_is(suspect, rss_bytes),
+        "id": suspect.address,
+        "count": suspect.count,
+        "length": suspect.length,
+        "path": list(suspect.path),
+        "holder_step": suspect.holder_step,
+        "other_paths": copy.deepcopy(suspect.other_paths),
+        "made_of": [
+            {"name": each.name, "module": each.module, "count": each.objects, "bytes": each.bytes}
+            for each in suspect.made_of[:_TYPES_EACH]
+        ],
+        "growth": growth,
+        "sites": [rows.site(site) for site in suspect.sites[:_SITES_EACH]],
+    }
+
+
+def _largest(sites: list[Site]) -> list[Site]:
+    """Of too many sites, those that lead by live, by peak or by total bytes."""
+    if len(sites) <= _MOST_SITES:
+        return sites
+    kept = set(sites[: _MOST_SITES // 2])
+    kept.update(sorted(sites, key=lambda site: -site.peak_bytes)[: _MOST_SITES // 4])
+    kept.update(sorted(sites, key=lambda site: -site.allocated_bytes)[: _MOST_SITES // 4])
+    return [site for site in sites if site in kept]
+
+
+def _failed_request(study: Study) -> dict[str, Any] | None:
+    request = study.contents.record("failed_request")
+    if not request.get("bytes"):
+        return None
+    rows, stack = Rows(study.contents), study.profile.stack(request.get("stack", 0))
+    return {"bytes": request["bytes"], "stack": rows.stack(stack), "location": rows.location(stack)}
+
+
+def _history(name: str, *studies: Study | None) -> list[dict[str, int]]:
+    """The rows of a table by time, from the dump and then from the recorder."""
+    by_time = {}
+    for study in filter(None, studies):
+        table: Table = study.contents.table(name)
+        for values in zip(*(table[column].tolist() for column in TABLES[name]), strict=True):
+            by_time[values[0]] = dict(zip(TABLES[name], values, strict=True))
+    return [by_time[time] for time in sorted(by_time)]
+
+
+def _notes(study: Study, latest: Study, profile: Profile) -> list[str]:
+    """What a reader needs to know before trusting the rest."""
+    contents, notes = study.contents, []
+    process = contents.record("process")
+    if not contents.complete:
+        notes.append("The file was cut short, so this is only what came before the cut.")
+    elif not contents.has_graph:
+        notes.append("There is no object graph, so this tells which lines allocated, but not who holds.")
+    if not process.get("consistent", True):
+        notes.append("A thread could not be paused at a safe point, so some objects may be missing.")
+    if contents.has_graph and (crashed := int(np.count_nonzero(study.graph.flags & ObjectFlag.CRASHED))):
+        notes.append(
+            f"Reading {counted(crashed, 'object')} of a C type crashed, so their references are missing."
+        )
+    if contents.has_graph and not contents.record("sampling").get("interval") and not profile.sites():
+        notes.append("Allocations were not sampled, so no lines are named: run under `hprof run` for those.")
+    if latest is not study:
+        earlier = (latest.contents.record("process").get("time_ns", 0) - process.get("time_ns", 0)) / 1e9
+        if earlier > 5:
+            at = size(process.get("rss_bytes", 0))
+            notes.append(f"The owners are those of {duration(earlier)} before the end, at {at}.")
+    if profile.is_filtered:
+        notes.append("The filter applies to sites and to which suspects are listed, not to objects' sizes.")
+    return notes

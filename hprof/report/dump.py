@@ -1,0 +1,106 @@
+"""`hprof.load` and the `Dump` that it gives."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from hprof.analysis import columns
+from hprof.analysis.profile import Thread
+from hprof.analysis.study import Study
+from hprof.dumpfile.contents import Progress
+from hprof.dumpfile.model import Sample, Site
+from hprof.dumpfile.read import read
+from hprof.errors import DumpError
+from hprof.report import data
+
+
+def load(path: str | os.PathLike[str]) -> "Dump":
+    """Open a dump, a recorder file, or the most telling process of a folder's newest run."""
+    if os.path.isdir(path):
+        from hprof.report.folder import open_folder
+
+        return open_folder(path)
+    return Dump(path)
+
+
+class Dump:
+    """What one process held at one time. Get one from `hprof.load`.
+
+    Keyword `filters` choose samples: kind, pid, thread_id, interpreter_id, state, heap, truncated,
+    function, file, time_origin_ns and time_extent_ns.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        recorder: str | os.PathLike[str] | None = None,
+        *,
+        progress: Progress | None = None,
+        ending: Mapping[str, Any] | None = None,
+        others: Sequence[Mapping[str, Any]] = (),
+    ) -> None:
+        self._study = Study(read(path, progress), progress)
+        self._contents, self._profile = self._study.contents, self._study.profile
+        if not self._contents.record("process"):
+            raise DumpError(f"{self.path} was cut before its first record, so it holds nothing")
+        self._recorder = Study(read(recorder)) if recorder else None
+        self._ending = ending or {}
+        self._others = list(others)
+
+    def __repr__(self) -> str:
+        return f"<hprof.Dump {self.path!r}>"
+
+    @property
+    def path(self) -> str:
+        return self._contents.path
+
+    @property
+    def complete(self) -> bool:
+        """False if the file was cut."""
+        return self._contents.complete
+
+    @property
+    def has_graph(self) -> bool:
+        return self._contents.has_graph
+
+    @property
+    def process(self) -> dict[str, Any]:
+        """The report's `process`, and its `reason`."""
+        return data.process_facts(self._study, self._recorder, self._ending)
+
+    def report(self, **filters: object) -> dict[str, Any]:
+        """What `hprof report --json` prints."""
+        report = data.build(self._study, self._profile.filtered(**filters), self._recorder, self._ending)
+        return report | {"processes": copy.deepcopy(self._others)}
+
+    def filtered(self, **filters: object) -> "Dump":
+        """A view with only the samples that pass, and the sites that those make up."""
+        view = copy.copy(self)
+        view._profile = self._profile.filtered(**filters)
+        return view
+
+    def sites(self, **filters: object) -> list[Site]:
+        """The allocation sites, most live bytes first."""
+        return self._profile.filtered(**filters).sites()
+
+    def samples(self, **filters: object) -> Iterator[Sample]:
+        """The samples, oldest first."""
+        return self._profile.samples(**filters)
+
+    def threads(self) -> list[Thread]:
+        return self._profile.threads()
+
+    def record(self, kind: str) -> dict[str, Any]:
+        """A map record of the dump format; empty if the file has none of that kind."""
+        return copy.deepcopy(self._contents.record(kind))
+
+    def table(self, name: str) -> Mapping[str, Any]:
+        """A table of the dump format, column by column."""
+        return columns.table(self._contents, name)
+
+    def object_graph(self) -> columns.ObjectGraph | None:
+        """The objects and references as arrays; None without a graph."""
+        if not self.has_graph:
+            return None
+        return columns.object_graph(self._contents, self._study.graph, self._profile)

@@ -1,0 +1,107 @@
+"""The pieces that every text view is made of. All text from the program passes through `finished`."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from hprof.analysis.words import printable, shortened, size
+
+WIDTH = 110
+_LABEL_WIDTH = 11
+_INDENT = " " * (4 + _LABEL_WIDTH)
+
+
+def finished(lines: Iterable[str]) -> str:
+    return "\n".join(printable(line).rstrip() for line in lines)
+
+
+def labelled(label: str, texts: Sequence[str]) -> list[str]:
+    return [f"    {label if i == 0 else '':{_LABEL_WIDTH}}{text}" for i, text in enumerate(texts)]
+
+
+def wrapped_path(path: Sequence[str]) -> list[str]:
+    """A path on as many lines as it needs, broken between steps."""
+    lines: list[str] = []
+    for step in path:
+        if lines and len(_INDENT) + len(lines[-1]) + len(step) + 3 <= WIDTH:
+            lines[-1] += f" → {step}"
+        else:
+            lines.append(f"  → {step}" if lines else step)
+    return lines
+
+
+def table(rows: Sequence[Sequence[str]], numbers: int) -> list[str]:
+    """Rows whose first `numbers` columns are aligned to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "    "
+        + "  ".join(
+            cell.rjust(widths[i]) if i < numbers else cell.ljust(widths[i]) for i, cell in enumerate(row)
+        )
+        for row in rows
+    ]
+
+
+def place(frame: Mapping[str, Any] | None) -> str:
+    """As in `ingest.py:41 in load_profile`."""
+    if frame is None:
+        return "outside any Python code"
+    if frame["native"]:
+        return f"{frame['function']} in {os.path.basename(frame['file'])}"
+    return f"{_short_file(frame['file'])}:{frame['line']} in {frame['function'].replace('.<locals>', '')}"
+
+
+def place_and_source(frame: Mapping[str, Any] | None) -> str:
+    source = frame and frame.get("source")
+    return f"{place(frame)}    {shortened(source, 70)}" if source else place(frame)
+
+
+def by_line(sites: Iterable[Mapping[str, Any]], measure: str = "live_bytes") -> list[dict[str, Any]]:
+    """Add up the sites that show the same line, largest first. Each keeps the stack of its largest."""
+    lines: dict[str, dict[str, Any]] = {}
+    for site in sorted(sites, key=lambda site: -site[measure]):
+        line = lines.setdefault(place(site["location"]), {**site, measure: 0, "live_error": 0})
+        line[measure] += site[measure]
+        line["live_error"] = (line["live_error"] ** 2 + site["live_error"] ** 2) ** 0.5
+    return sorted(lines.values(), key=lambda line: -line[measure])
+
+
+def estimate(site: Mapping[str, Any]) -> str:
+    """Live bytes with their sampling error, as in `212 MiB ±5%`."""
+    error = site["live_error"] / site["live_bytes"] if site["live_bytes"] else 0
+    return f"{size(site['live_bytes'])} ±{error:.0%}" if error >= 0.005 else size(site["live_bytes"])
+
+
+def allocated(sites: Iterable[Mapping[str, Any]], most: int) -> list[str]:
+    """The lines that allocated most of something, and for the first, where in a library that happened."""
+    lines = by_line(sites)
+    texts = [
+        f"{place_and_source(line['location'])}    {estimate(line)}"
+        for line in lines[:most]
+        if line["live_bytes"] >= lines[0]["live_bytes"] * 0.15
+    ]
+    if lines and (inner := _inner_frame(lines[0])):
+        texts.insert(1, f"  through {place(inner)}")
+    return labelled("allocated", texts)
+
+
+def _inner_frame(site: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The innermost frame that is worth naming, unless that is the line shown already."""
+    named = (frame for frame in site["stack"] if not frame["file"].startswith("<string"))
+    frame = next((frame for frame in named if site["native"] or not frame["native"]), None)
+    return frame if frame and place(frame) != place(site["location"]) else None
+
+
+def _short_file(file: str) -> str:
+    for folder in ("/site-packages/", "/dist-packages/"):
+        if folder in file:
+            return file.rpartition(folder)[2]
+    if "/lib/python3" in file:
+        return file.rpartition("/lib/python3")[2].partition("/")[2] or file
+    try:
+        here = os.getcwd().rstrip("/") + "/"
+    except OSError:
+        here = "/"
+    if here != "/" and file.startswith(here):
+        return file[len(here) :]
+    return "/".join(file.split("/")[-2:]) if file.count("/") > 2 else file

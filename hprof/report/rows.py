@@ -1,0 +1,28 @@
+"""Stacks and sites as the JSON has them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hprof.analysis.origins import Origins
+from hprof.dumpfile.contents import Contents
+from hprof.dumpfile.model import Frame, Site
+from hprof.report.source import Sources
+
+
+class Rows:
+    def __init__(self, contents: Contents) -> None:
+        process = contents.record("process")
+        self._origins = Origins(contents)
+        self._sources = Sources(process.get("program", ""), process.get("time_ns", 0))
+
+    def stack(self, stack: Sequence[Frame]) -> list[dict[str, Any]]:
+        return [frame._asdict() | {"user": self._origins.is_user(frame)} for frame in stack]
+
+    def location(self, stack: Sequence[Frame]) -> dict[str, Any] | None:
+        if (frame := self._origins.location(stack)) is None:
+            return None
+        source = "" if frame.native else self._sources.line(frame.file, frame.line)
+        return self.stack([frame])[0] | {"source": source}
+
+    def site(self, site: Site) -> dict[str, Any]:
+        return site._asdict() | {"stack": self.stack(site.stack), "location": self.location(site.stack)}

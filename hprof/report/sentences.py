@@ -1,0 +1,86 @@
+"""What happened to the process and what each suspect is, in a sentence."""
+
+import signal
+from collections.abc import Mapping
+from typing import Any
+
+from hprof.analysis.suspects import Suspect
+from hprof.analysis.words import counted, size
+
+_LIMITS = {
+    "cgroup": "its container's limit",
+    "address_space": "its address-space limit",
+    "data": "its data limit",
+    "machine": "the machine's memory",
+    "config": "the configured limit",
+}
+_AT_LIMIT = 0.85
+_LENGTH_UNITS = {"str": "character", "bytes": "byte", "bytearray": "byte", "mmap": "byte"}
+
+
+def what_happened(reason: str, process: Mapping[str, Any], ending: Mapping[str, Any]) -> str:
+    who = f"{process.get('program') or 'python'} (pid {process['pid']})"
+    rss, limit = size(process["rss_bytes"]), process["limit_bytes"]
+    used = process.get("used_bytes") or process["rss_bytes"]
+    which = _LIMITS.get(process.get("limit_kind") or "", "its limit")
+    of_limit = f"{which} of {size(limit)}" if limit else which
+    if reason == "killed":
+        number, by_kernel = ending.get("signal"), ending.get("oom_kill")
+        if number not in (None, signal.SIGKILL):
+            return f"{who} was ended by {_signal_name(number)} at {rss}."
+        if by_kernel:
+            at = f"{size(limit)}, {which}" if limit else rss
+            return f"{who} was killed at {at}: it ran out of memory."
+        if by_kernel is False:
+            return f"{who} was killed at {rss} by SIGKILL, and not by the kernel's out-of-memory killer."
+        if limit and used >= limit * _AT_LIMIT:
+            return f"{who} was killed at {size(limit)}, {which}."
+        return f"{who} was killed at {rss}."
+    if reason == "near_limit":
+        return f"{who} was running out of memory at {rss}, against {of_limit}."
+    if reason == "memory_error":
+        return f"{who} ran out of memory at {rss}{f', against {of_limit}' if limit else ''}."
+    phrase = {"exit": "ended with", "peak": "peaked near", "running": "is running with"}.get(
+        reason, "was using"
+    )
+    return f"{who} {phrase} {rss}."
+
+
+def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
+    amount = size(suspect.bytes)
+    if 0 < suspect.bytes <= rss_bytes * 1.02:
+        amount += f", {min(max(suspect.bytes / rss_bytes, 0.01), 1):.0%} of the process,"
+    if suspect.kind == "native":
+        return f"{amount} is native memory that no Python object owns"
+    if suspect.kind == "allocated":
+        return f"{amount} was allocated by one line and not freed"
+    holders = _holders(suspect)
+    if suspect.kind == "garbage":
+        return f"{amount} is garbage in reference cycles, not yet collected: {holders}"
+    if suspect.is_hidden_cycle:
+        return f"{amount} is in cycles that the collector can't see, and will never free: {holders}"
+    if suspect.kind == "unrooted":
+        return f"{amount} is kept alive by C code, which may have leaked references: {holders}"
+    return f"{amount} is kept alive by {holders}"
+
+
+def _holders(suspect: Suspect) -> str:
+    if suspect.is_chain:
+        return f"a chain of {suspect.count:,} {suspect.type}"
+    unit = _LENGTH_UNITS.get(suspect.type)
+    length = (
+        f"of {counted(suspect.length, unit)}"
+        if unit
+        else f"with {counted(suspect.length, 'entry', 'entries')}"
+    )
+    if suspect.count == 1:
+        return f"one {suspect.type} {length}" if suspect.length else f"one {suspect.type}"
+    many = f"{suspect.count:,} {suspect.type} objects"
+    return f"{many} {length} in all" if suspect.length and not unit else many
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

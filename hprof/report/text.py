@@ -1,0 +1,154 @@
+"""The report for a terminal."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from hprof.analysis.words import counted, duration, rate, size
+from hprof.report import layout
+from hprof.report.layout import labelled, wrapped_path
+
+Report = Mapping[str, Any]
+
+_ROWS = 8
+
+
+def render(report: Report, brief: bool = False) -> str:
+    """`brief` gives only the verdict and the leading suspects, as `hprof run` prints them."""
+    suspects = report["suspects"]
+    if brief:
+        leading = [
+            each for each in suspects[1:3] if each["retained_bytes"] >= suspects[0]["retained_bytes"] / 4
+        ]
+        suspects = [*suspects[:1], *leading]
+    sections = [
+        [f"hprof: {report['verdict']}"],
+        _failed_request(report),
+        *(_suspect(suspect, report, brief) for suspect in suspects),
+        [] if suspects else _nothing(report),
+        [f"  Note: {note}" for note in report["notes"]],
+        *(() if brief else (_sites(report), _types(report), _threads(report))),
+        _processes(report, brief),
+        _closing(report),
+    ]
+    return layout.finished(line for section in sections if section for line in (*section, "")).rstrip()
+
+
+def _failed_request(report: Report) -> list[str]:
+    if (request := report["failed_request"]) is None:
+        return []
+    return [
+        f"  The request that did not fit was for {size(request['bytes'])}",
+        *labelled("made by", [layout.place_and_source(request["location"])]),
+    ]
+
+
+def _suspect(suspect: Report, report: Report, brief: bool) -> list[str]:
+    path, holder = suspect["path"], suspect["holder_step"] + 1
+    lines = [f"  {suspect['summary']}"]
+    if suspect["kind"] == "retained":
+        lines += labelled("kept by", wrapped_path(path[:holder]))
+        lines += labelled("holding", wrapped_path(path[holder:]))
+    elif len(path) > 1:
+        lines += labelled("holding", wrapped_path(path))
+    for other in suspect["other_paths"][: 2 if brief else None]:
+        lines += labelled("and by", wrapped_path(other))
+    lines += labelled("made of", _made_of(suspect))
+    lines += layout.allocated(suspect["sites"], 2 if brief else 3)
+    if growth := suspect["growth"]:
+        if growth["growing"]:
+            lines += labelled(
+                "growing", [f"{rate(growth['bytes_per_second'])} for {duration(growth['seconds'])}"]
+            )
+        else:
+            since = (report["process"].get("time_ns", growth["stop_ns"]) - growth["stop_ns"]) / 1e9
+            lines += labelled(
+                "steady", [f"built in {duration(growth['seconds'])}, then no growth for {duration(since)}"]
+            )
+    return lines
+
+
+def _made_of(suspect: Report) -> list[str]:
+    """The types with the most bytes. The holder is left out unless that is where the bytes are."""
+    types = [
+        f"{each['count']:,} {each['name'].rpartition('<locals>.')[2]}"
+        for each in suspect["made_of"]
+        if each["bytes"] >= suspect["retained_bytes"] * 0.02
+        and (each["count"] > 1 or each["name"] != suspect["type"])
+    ]
+    return [", ".join(types[:4])] if types else []
+
+
+def _nothing(report: Report) -> list[str]:
+    if report["failed_request"]:
+        return ["  Nothing else stands out."]
+    if report["heap"] is None and not report["sites"]:
+        return ["  No allocations were recorded."]
+    lines = ["  Nothing stands out: no one owner or line holds much of the memory."]
+    peak = max((row["rss_bytes"] for row in report["timeline"]), default=0)
+    if report["reason"] == "exit" and peak > max(2 * report["process"]["rss_bytes"], 64 << 20):
+        lines.append(f"  It had {size(peak)} earlier: `hprof run --peak` shows what held that.")
+    return lines
+
+
+def _sites(report: Report) -> list[str]:
+    lines = [line for line in layout.by_line(report["sites"])[:_ROWS] if line["live_bytes"]]
+    rows = [
+        (
+            size(line["live_bytes"]),
+            "".join(layout.estimate(line).partition("±")[1:]),
+            layout.place_and_source(line["location"]) + ("    (native)" if line["native"] else ""),
+        )
+        for line in lines
+    ]
+    return ["  Lines with the most live memory", *layout.table(rows, 2)] if rows else []
+
+
+def _types(report: Report) -> list[str]:
+    if report["heap"] is None:
+        return []
+    largest = sorted(report["types"], key=lambda each: -each["shallow_bytes"])[:_ROWS]
+    rows = [
+        (size(each["shallow_bytes"]), size(each["retained_bytes"]), f"{each['count']:,}", each["name"])
+        for each in largest
+    ]
+    heap = f"{counted(report['heap']['objects'], 'object')}, {size(report['heap']['bytes'])}"
+    return [f"  Largest types ({heap})", *layout.table([("size", "retained", "count", "type"), *rows], 3)]
+
+
+def _threads(report: Report) -> list[str]:
+    """At an exit nothing runs any more."""
+    threads = [thread for thread in report["threads"] if thread["stack"]]
+    if not threads or report["reason"] == "exit":
+        return []
+    rows = [
+        (thread["name"] or str(thread["thread_id"]), layout.place_and_source(thread["location"]))
+        for thread in threads[:_ROWS]
+    ]
+    more = [f"    and {len(threads) - _ROWS} more"] if len(threads) > _ROWS else []
+    return ["  Threads", *layout.table(rows, 0), *more]
+
+
+def _processes(report: Report, brief: bool) -> list[str]:
+    others = [each for each in report.get("processes", ()) if not each.get("reported")]
+    most = 3 if brief else 2 * _ROWS
+    rows = [
+        (size(each["rss_bytes"]), f"pid {each['pid']}", each["program"], each["reason"].replace("_", " "))
+        for each in others[:most]
+    ]
+    more = [f"    and {len(others) - most} more"] if len(others) > most else []
+    return (
+        ["  Other processes of this run (choose one with --pid)", *layout.table(rows, 1), *more]
+        if rows
+        else []
+    )
+
+
+def _closing(report: Report) -> list[str]:
+    path = report.get("folder") or report["files"][0]
+    try:
+        path = min(path, os.path.relpath(path), key=len)
+    except OSError:
+        pass
+    return [f"  More: hprof report {shlex.quote(path)} --html report.html"]

@@ -41,7 +41,7 @@ class Blocks:
             self._join(contents, graph)
 
     def sites(self, rows: Rows) -> list[Site]:
-        """The sites that these blocks make up, most live bytes first. Peaks and totals are the live figures."""
+        """The sites of these blocks, most live bytes first. Peaks and totals are the live figures."""
         keys = np.stack([self.stack[rows], self.native[rows], self.heap[rows]], 1)
         keys, site_of = np.unique(keys, axis=0, return_inverse=True)
         weight = self.weight[rows]

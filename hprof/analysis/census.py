@@ -64,8 +64,8 @@ def _tally(
 def _rows(
     tree: Ownership, counts: NDArray[np.float64], sizes: NDArray[np.float64], retained: NDArray[np.float64]
 ) -> list[TypeCount]:
-    present = np.flatnonzero(counts)
+    types, present = tree.graph.types, np.flatnonzero(counts)
     return [
-        TypeCount(*tree.graph.types[row][:2], round(counts[row]), round(sizes[row]), round(retained[row]))
+        TypeCount(types[row].name, types[row].module, *(round(n[row]) for n in (counts, sizes, retained)))
         for row in present[np.argsort(-sizes[present], kind="stable")]
     ]

@@ -47,7 +47,7 @@ def growth_of(blocks: Blocks, rows: Rows, total: int, timeline: Table) -> Growth
 
 
 def still_growing(growths: Sequence[Growth | None], start_ns: int, end_ns: int) -> list[bool]:
-    """Which went on until the end. `end_ns` is when the program last allocated, however long it idled since."""
+    """Which went on until the end. `end_ns` is the last allocation, however long the program idled."""
     slack = (end_ns - start_ns) * 0.02
     return [
         growth is not None

@@ -20,6 +20,12 @@ from hprof.native import _graph
 
 HIDDEN_CYCLE: Final = 3  # a further Reach: garbage that the collector will never free
 ENTRY: Final = 15  # the kind of step to an object that no edge leads to
+KINDS = {
+    Reach.ROOTED: "retained",
+    Reach.UNROOTED: "unrooted",
+    Reach.GARBAGE: "garbage",
+    HIDDEN_CYCLE: "unrooted",
+}
 
 _GROUP = np.dtype([("step", "u8"), ("parent", "i4"), ("first", "i4"), ("count", "i4"), ("looped", "i4")])
 _MAX_GROUPS = 1 << 21
@@ -71,7 +77,8 @@ class Ownership:
 
     def children(self, groups: NDArray[Any]) -> NDArray[np.intp]:
         order, starts = self._by_parent
-        return order[_runs(starts[groups], starts[groups + 1])]
+        children: NDArray[np.intp] = order[_runs(starts[groups], starts[groups + 1])]
+        return children
 
     def subtrees(self, groups: NDArray[Any]) -> NDArray[np.bool_]:
         """A mask of these groups and all below them."""
@@ -91,6 +98,14 @@ class Ownership:
         )
         return nodes[np.isin(self.graph.type[nodes], self.graph.type[self.first[groups]])]
 
+    def path_keys(self, groups: NDArray[Any]) -> NDArray[np.uint64]:
+        """A hash for each group, the same for groups whose paths have the same steps."""
+        keys = np.zeros(len(groups), np.uint64)
+        while (below_root := groups > 0).any():
+            mixed = (keys ^ keys >> 29 ^ self.step[groups]) * np.uint64(0x9E3779B97F4A7C15)
+            keys, groups = np.where(below_root, mixed, keys), self.parent[groups]
+        return keys
+
     def kind(self, group: int) -> int:
         """The kind of the edges that lead to a group."""
         return int(self.step[group]) >> 60
@@ -99,6 +114,11 @@ class Ownership:
         """The node before this one on its path, passing over a namespace dict. 0 for a root or an entry."""
         owner = self._source(node)
         return self._source(owner) if self.is_namespace(owner) else owner
+
+    def is_below(self, node: int, above: int) -> bool:
+        """Whether the path to `node` passes through `above`, or ends there."""
+        edges = self.graph.path(node, self.parent_edge)
+        return node == above or bool((self.graph.edge_source(edges) == above).any())
 
     def is_namespace(self, node: int) -> bool:
         edge = self.parent_edge[node]

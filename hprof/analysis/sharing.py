@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis import steps
 from hprof.analysis.branches import Branch
 from hprof.analysis.graph import batches
 from hprof.analysis.ownership import Ownership
@@ -33,6 +34,15 @@ def other_holders(
         edge = int(edges[rows[held[rows].argmax()]])
         found[int(keys[holder, 0])].append((Branch.to(tree, np.unique(sources[rows])), edge))
     return found
+
+
+def path_through(branch: Branch, edge: int) -> list[str]:
+    """The path to a branch, and on over one of its edges."""
+    graph = branch.tree.graph
+    path = steps.path_text(steps.shown(branch.lineage()))
+    what = steps.type_name(graph, graph.edge_target[edge])
+    label = steps.edge_text(graph, edge, alone=False)
+    return steps.folded([*path, f"{label} ({what})" if label else what])
 
 
 def _crossings(tree: Ownership, pile_of_group: NDArray[np.int32]) -> tuple[NDArray[np.int64], ...]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from hprof.analysis import steps
 from hprof.analysis.blocks import Blocks, Rows
 from hprof.analysis.branches import FEW, Branch
 from hprof.analysis.census import TypeCount, count_by_type
-from hprof.analysis.graph import Reach
 from hprof.analysis.growth import Growth, growth_of, still_growing
 from hprof.analysis.origins import Origins
-from hprof.analysis.ownership import HIDDEN_CYCLE, Ownership
+from hprof.analysis.ownership import HIDDEN_CYCLE, KINDS, Ownership
 from hprof.analysis.piles import Pile, Piles
-from hprof.analysis.sharing import other_holders
+from hprof.analysis.sharing import other_holders, path_through
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame, Site
 from hprof.dumpfile.names import OUT_OF_MEMORY_REASONS
@@ -25,17 +25,11 @@ _LEAST_SHARE = 0.05  # of all that is allocated
 _LEAST_SHARE_IF_GROWING = 0.01
 _LEAST_SHARE_IF_IMPORTED = 0.6
 _MOST = 10
-_KINDS = {
-    Reach.ROOTED: "retained",
-    Reach.UNROOTED: "unrooted",
-    Reach.GARBAGE: "garbage",
-    HIDDEN_CYCLE: "unrooted",
-}
 
 
 @dataclass(eq=False)
 class Suspect:
-    """`count` objects of `type`, with `length` entries in all, hold the bytes. `path[holder_step]` names them."""
+    """`count` objects of `type`, with `length` entries in all, hold the bytes: `path[holder_step]`."""
 
     kind: str
     type: str
@@ -127,7 +121,7 @@ def _held(tree: Ownership, least: int) -> list[Suspect]:
         suspect.bytes, suspect.made_of = sizes[number], made_of[number]
         suspect.rows = np.flatnonzero(family_of_block == number)
         others = [_describe(tree, pile).path for pile in family[1:4]]
-        others += [_path_through(branch, edge) for branch, edge in holders.get(number, [])[:3]]
+        others += [path_through(branch, edge) for branch, edge in holders.get(number, [])[:3]]
         suspect.other_paths = [
             path for i, path in enumerate(others) if path not in (suspect.path, *others[:i])
         ]
@@ -136,7 +130,7 @@ def _held(tree: Ownership, least: int) -> list[Suspect]:
 
 
 def _families(tree: Ownership, piles: Piles) -> tuple[list[list[Pile]], np.ndarray]:
-    """Piles of one kind that one stack allocated are one leak. Returns them, and each group's family or -1."""
+    """Piles of one kind that one stack allocated are one leak. Also gives each group's family, or -1."""
     blocks = tree.blocks
     pile_of_block = np.where(blocks.owner > 0, piles.of_group[tree.group[blocks.owner]], -1)
     families: dict[object, list[Pile]] = defaultdict(list)
@@ -163,7 +157,7 @@ def _describe(tree: Ownership, pile: Pile) -> Suspect:
     reach = int(tree.reach[holder.node])
     members = tree.members(holder.groups[:1] if count == 1 else holder.groups)
     return Suspect(
-        _KINDS[reach],
+        KINDS[reach],
         steps.type_name(graph, holder.node),
         pile.bytes,
         count=count,
@@ -179,7 +173,7 @@ def _describe(tree: Ownership, pile: Pile) -> Suspect:
 def _holder_among(line: Sequence[tuple[Branch, int]]) -> int:
     """The first holder, unless it holds a chain, or a fixed cast of objects that each hold far more."""
     counts = [count for _, count in line]
-    ratios = [below / above for above, below in zip(counts, counts[1:], strict=False)]
+    ratios = [below / above for above, below in pairwise(counts)]
     if len(line) < 2 or counts[0] > FEW:
         return 0
     if line[1][0].looped and line[1][0].kind not in steps.CONTAINER_KINDS:
@@ -194,14 +188,6 @@ def _holder_among(line: Sequence[tuple[Branch, int]]) -> int:
         if ratios[widest] >= ratios[0] * (0.5 if are_definitions else 10) and ratios[widest] > 100
         else 0
     )
-
-
-def _path_through(branch: Branch, edge: int) -> list[str]:
-    graph = branch.tree.graph
-    path = steps.path_text(steps.shown(branch.lineage()))
-    what = steps.type_name(graph, graph.edge_target[edge])
-    label = steps.edge_text(graph, edge, alone=False)
-    return steps.folded([*path, f"{label} ({what})" if label else what])
 
 
 def _ranked(

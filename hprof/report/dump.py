@@ -5,14 +5,15 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hprof.analysis import columns
+from hprof.analysis import columns, objects
+from hprof.analysis.objects import Object
 from hprof.analysis.profile import Thread
 from hprof.analysis.study import Study
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError
-from hprof.report import data
+from hprof.report import answers, data
 
 
 def load(path: str | os.PathLike[str]) -> "Dump":
@@ -69,22 +70,39 @@ class Dump:
         """The report's `process`, and its `reason`."""
         return data.process_facts(self._study, self._recorder, self._ending)
 
-    def report(self, **filters: object) -> dict[str, Any]:
+    def report(self, **filters: Any) -> dict[str, Any]:
         """What `hprof report --json` prints."""
         report = data.build(self._study, self._profile.filtered(**filters), self._recorder, self._ending)
         return report | {"processes": copy.deepcopy(self._others)}
 
-    def filtered(self, **filters: object) -> "Dump":
+    def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
+        """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""
+        return objects.find(self._study, type_name, self._profile.filtered(**filters))
+
+    def object(self, address: int) -> Object:
+        """The object that had this `id()`."""
+        return objects.at(self._study, address)
+
+    def why(self, what: str | int | None = None, **filters: Any) -> list[dict[str, Any]]:
+        """Who keeps alive the objects of a type, the one with an id, or by default all that were sampled."""
+        return answers.why(self._study, what, self._profile.filtered(**filters))
+
+    def diff(self, old: "Dump", **filters: Any) -> dict[str, Any]:
+        """What grew since an older dump: what `hprof diff --json` prints."""
+        profiles = (dump._profile.filtered(**filters) for dump in (old, self))
+        return answers.diff(old._study, self._study, *profiles)
+
+    def filtered(self, **filters: Any) -> "Dump":
         """A view with only the samples that pass, and the sites that those make up."""
         view = copy.copy(self)
         view._profile = self._profile.filtered(**filters)
         return view
 
-    def sites(self, **filters: object) -> list[Site]:
+    def sites(self, **filters: Any) -> list[Site]:
         """The allocation sites, most live bytes first."""
         return self._profile.filtered(**filters).sites()
 
-    def samples(self, **filters: object) -> Iterator[Sample]:
+    def samples(self, **filters: Any) -> Iterator[Sample]:
         """The samples, oldest first."""
         return self._profile.samples(**filters)
 

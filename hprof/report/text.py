@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from hprof.analysis.words import counted, duration, rate, size
@@ -147,8 +148,6 @@ def _processes(report: Report, brief: bool) -> list[str]:
 
 def _closing(report: Report) -> list[str]:
     path = report.get("folder") or report["files"][0]
-    try:
+    with suppress(OSError):
         path = min(path, os.path.relpath(path), key=len)
-    except OSError:
-        pass
     return [f"  More: hprof report {shlex.quote(path)} --html report.html"]

@@ -1,0 +1,81 @@
+"""Sorts chosen objects by the path that keeps them alive."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hprof.analysis import steps
+from hprof.analysis.blocks import Rows
+from hprof.analysis.branches import Branch
+from hprof.analysis.ownership import Ownership
+from hprof.analysis.sharing import other_holders, path_through
+from hprof.dumpfile.schema import ObjectFlag
+
+_MOST = 50
+
+
+class Holding(NamedTuple):
+    """`objects` objects such as `node`, which hold `bytes`, and the samples in those bytes."""
+
+    node: int
+    objects: int
+    bytes: int
+    path: list[str]
+    other_paths: list[list[str]]
+    rows: Rows
+
+
+def of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
+    """Each holding's bytes include all that its objects own."""
+    graph = tree.graph
+    counts = np.bincount(tree.group[nodes], minlength=len(tree))
+    sizes = np.bincount(tree.group[nodes], graph.size[nodes], len(tree))
+    # Namespace dicts are in the groups of their objects, and own no more than themselves.
+    is_whole = (counts > 0) & np.isin(
+        tree.same_type[graph.type[tree.first]], tree.same_type[graph.type[nodes]]
+    )
+    return _holdings(
+        tree, np.where(is_whole, tree.count, counts), np.where(is_whole, tree.bytes, sizes), None
+    )
+
+
+def of_samples(tree: Ownership, rows: Rows) -> list[Holding]:
+    """Each holding's bytes are only those that the samples stand for."""
+    blocks = tree.blocks
+    rows = rows[(blocks.owner[rows] > 0) & (tree.graph.flags[blocks.owner[rows]] & ObjectFlag.OWN == 0)]
+    groups = tree.group[blocks.owner[rows]]
+    counts, sizes = (np.bincount(groups, each[rows], len(tree)) for each in (blocks.weight, blocks.bytes))
+    return _holdings(tree, counts, sizes, rows)
+
+
+def _holdings(
+    tree: Ownership, counts: NDArray[np.generic], sizes: NDArray[np.generic], rows: Rows | None
+) -> list[Holding]:
+    groups = np.flatnonzero(counts[1:]) + 1
+    keys, path_of = np.unique(tree.path_keys(groups), return_inverse=True)
+    totals = np.bincount(path_of, sizes[groups].astype(np.float64), len(keys))
+    chosen = [groups[path_of == path] for path in np.argsort(-totals, kind="stable")[:_MOST]]
+    part_of_group = np.full(len(tree), -1, np.int32)
+    for part, members in enumerate(chosen):
+        part_of_group[members] = part
+    others = other_holders(tree, part_of_group, [int(tree.bytes[members].sum()) for members in chosen])
+    blocks = tree.blocks
+    holdings = []
+    for part, members in enumerate(chosen):
+        branch = Branch.to(tree, members)
+        if rows is None:
+            inside = np.flatnonzero(tree.subtrees(members)[tree.group[blocks.owner]] & (blocks.owner > 0))
+        else:
+            inside = rows[part_of_group[tree.group[blocks.owner[rows]]] == part]
+        holdings.append(
+            Holding(
+                branch.node,
+                round(counts[members].sum(dtype=np.float64)),
+                round(sizes[members].sum(dtype=np.float64)),
+                steps.folded(steps.path_text(steps.shown(branch.lineage()))),
+                [path_through(*other) for other in others.get(part, [])[:3]],
+                inside,
+            )
+        )
+    return holdings

@@ -1,0 +1,25 @@
+"""Opens the PATH argument of a command that reads dumps."""
+
+import os
+from typing import TYPE_CHECKING
+
+from hprof.cli._filters import Filters
+from hprof.dumpfile.contents import Progress
+
+if TYPE_CHECKING:
+    from hprof.report.dump import Dump
+
+
+def open_filtered(path: str, filters: Filters, progress: Progress | None) -> "Dump":
+    from hprof.report.dump import Dump
+    from hprof.report.folder import open_folder
+
+    dump = (
+        open_folder(path, progress, pids=filters.pids)
+        if os.path.isdir(path)
+        else Dump(path, progress=progress)
+    )
+    conditions = filters.resolve(dump.process)
+    if dump.process["pid"] in filters.pids:
+        del conditions["pid"]  # it has chosen the process, all of whose samples pass
+    return dump.filtered(**conditions)

@@ -1,0 +1,40 @@
+"""`hprof why`"""
+
+import json
+import re
+
+import click
+
+from hprof.cli._filters import Filters, filter_options
+from hprof.cli._open import open_filtered
+from hprof.cli._progress import progress_bar
+from hprof.errors import Error
+
+
+@click.command("why")
+@click.argument("path")
+@click.argument("what", metavar="TYPE_OR_ID")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@filter_options
+def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
+    """Say who keeps the objects of a type alive, or one object.
+
+    A type goes by its name, such as Order or shop.models.Order. An id is what id() gave in the process,
+    in decimal or as 0x7f....
+    """
+    from hprof.analysis.objects import no_such_type, nodes_of_type
+    from hprof.report.answer_text import render_why
+
+    is_id = re.fullmatch("0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32}", what)
+    with progress_bar() as progress:
+        dump = open_filtered(path, filters, progress)
+        holdings = dump.why(int(what, 16 if "x" in what.lower() else 10) if is_id else what)
+        if not holdings and dump._profile.is_filtered:
+            raise Error(f"no {what} has a sample that passes the filter")
+        if not holdings:
+            raise no_such_type(dump._study, what)
+        total = sum(holding["count"] for holding in holdings)
+        if not is_id and not as_json:
+            total = max(total, len(nodes_of_type(dump._study, what)) * (not dump._profile.is_filtered))
+    subject = f"the {holdings[0]['type']} at {holdings[0]['id']:#x}" if total == 1 else what
+    click.echo(json.dumps(holdings, indent=2) if as_json else render_why(subject, holdings, total))

@@ -1,0 +1,86 @@
+"""The answers of `hprof why` and `hprof diff` for a terminal."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hprof.analysis.words import counted, signed_size, size
+from hprof.report import layout
+from hprof.report.layout import labelled, wrapped_path
+
+Row = Mapping[str, Any]
+
+_ROWS = 8
+_NO_ROOT = {
+    "unrooted": "no Python root: C code, or a cycle that the collector can't see",
+    "garbage": "nothing: it is garbage in a reference cycle, not yet collected",
+}
+
+
+def render_why(what: str, holdings: Sequence[Row], total: int) -> str:
+    """`total` is the number of objects asked about."""
+    lines = [f"hprof: what keeps {what} alive" if total == 1 else f"hprof: what keeps {total:,} {what} alive"]
+    for holding in holdings[:_ROWS]:
+        who = "one, which holds" if holding["count"] == 1 else f"{holding['count']:,}, which hold"
+        lines += ["", f"  {who} {size(holding['retained_bytes'])}", *_kept_by(holding, holding["path"])]
+        for other in holding["other_paths"]:
+            lines += labelled("and by", wrapped_path(other))
+        lines += layout.allocated(holding["sites"], 2)
+        lines += labelled("id" if holding["count"] == 1 else "such as", [f"{holding['id']:#x}"])
+    if (rest := total - sum(holding["count"] for holding in holdings[:_ROWS])) > 0 and len(holdings) > _ROWS:
+        lines += ["", f"  and {rest:,} more, by other paths"]
+    return layout.finished(lines)
+
+
+def render_diff(diff: Row) -> str:
+    sections = [
+        [f"hprof: {diff['verdict']}"],
+        *map(_owner, _largest(diff["owners"], 5)),
+        _types(_largest(diff["types"], _ROWS)),
+        _sites(diff["sites"]),
+    ]
+    if not any(sections[1:]):
+        sections.append(["  Nothing changed."])
+    sections.append([f"  Note: {note}" for note in diff["notes"]])
+    return layout.finished(line for section in sections if section for line in (*section, "")).rstrip()
+
+
+def _kept_by(row: Row, path: Sequence[str]) -> list[str]:
+    if row["kind"] == "retained":
+        return labelled("kept by", wrapped_path(path))
+    return [*labelled("kept by", [_NO_ROOT[row["kind"]]]), *labelled("through", wrapped_path(path))]
+
+
+def _largest(rows: Sequence[Row], most: int) -> list[Row]:
+    """The largest changes either way, growth first, without those too small to matter beside them."""
+    largest = sorted(rows, key=lambda row: -abs(row["growth_bytes"]))[:most]
+    kept = (row for row in largest if abs(row["growth_bytes"]) >= abs(largest[0]["growth_bytes"]) / 100)
+    return sorted(kept, key=lambda row: -row["growth_bytes"])
+
+
+def _owner(owner: Row) -> list[str]:
+    line = f"  {signed_size(owner['growth_bytes'])}, from {size(owner['old_bytes'])}"
+    line += f" to {size(owner['new_bytes'])}"
+    if owner["old_count"] != owner["new_count"]:
+        line += f" and from {owner['old_count']:,} to {counted(owner['new_count'], 'entry', 'entries')}"
+    path, holder = owner["path"], owner["holder_step"] + 1
+    return [line, *_kept_by(owner, path[:holder]), *labelled("holding", wrapped_path(path[holder:]))]
+
+
+def _types(types: Sequence[Row]) -> list[str]:
+    rows = [
+        (signed_size(each["growth_bytes"]), f"{each['new_count'] - each['old_count']:+,}", each["name"])
+        for each in types
+    ]
+    return ["  By type", *layout.table(rows, 2)] if rows else []
+
+
+def _sites(sites: Sequence[Row]) -> list[str]:
+    growth: Counter[str] = Counter()
+    for site in sites:
+        growth[layout.place_and_source(site["location"])] += site["growth_bytes"]
+    lines = _largest(
+        [{"line": line, "growth_bytes": change} for line, change in growth.items() if change], _ROWS
+    )
+    rows = [(signed_size(line["growth_bytes"]), line["line"]) for line in lines]
+    return ["  By line (estimated from samples)", *layout.table(rows, 1)] if rows else []

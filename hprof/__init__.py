@@ -23,6 +23,7 @@ _HOMES = {
         "OOMEvent",
         "Sample",
         "Site",
+        "SliceEvent",
     ),
     "hprof.hooks.exporter": ("Exporter",),
     "hprof.hooks.layout": ("TypeLayout",),
@@ -55,6 +56,7 @@ __all__ = [
     "Profiler",
     "Sample",
     "Site",
+    "SliceEvent",
     "TypeLayout",
     "current",
     "hookimpl",
@@ -80,6 +82,7 @@ if TYPE_CHECKING:
         OOMEvent,
         Sample,
         Site,
+        SliceEvent,
     )
     from hprof.hooks.exporter import Exporter
     from hprof.hooks.layout import TypeLayout

@@ -1,15 +1,19 @@
 """Reads a flight recorder's file, as in docs/recorder-format.md. Any bytes give Contents or a DumpError."""
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import msgpack
 
-from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.maps import check_map
 from hprof.dumpfile.schema import TABLES
 from hprof.errors import DumpError
+
+if TYPE_CHECKING:
+    from hprof.dumpfile.contents import Contents
 
 _NAME = b"hprof-recorder\0"
 _VERSION = 1
@@ -46,6 +50,17 @@ class _Header(NamedTuple):
 
 def read_recorder(path: str) -> Contents:
     """The reason is "killed", unless the file's process still runs ("running") or let go of it ("exit")."""
+    from hprof.dumpfile.contents import Contents
+
+    return Contents(path, *_read(path))
+
+
+def recorder_facts(path: str) -> dict[str, Any]:
+    """The `process` record alone. This does not import NumPy, so a profiled process may call it."""
+    return _read(path)[1]["process"]
+
+
+def _read(path: str) -> tuple[bool, dict[str, dict[str, Any]], dict[str, Any]]:
     try:
         with open(path, "rb", buffering=0) as file:
             is_running = _is_locked(file)
@@ -57,7 +72,7 @@ def read_recorder(path: str) -> Contents:
     except (ValueError, struct.error, msgpack.UnpackException) as error:
         raise DumpError(f"{path} is a damaged recorder file: {error}") from None
     maps["process"]["reason"] = "exit" if header.is_closed else "running" if is_running else "killed"
-    return Contents(path, len(start) == _LOGS_START and len(log) == header.log // 2, maps, tables)
+    return len(start) == _LOGS_START and len(log) == header.log // 2, maps, tables
 
 
 def _is_locked(file: BinaryIO) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hprof.config.option import Option
 from hprof.config.values import parse
@@ -22,10 +22,10 @@ _INTERVAL = Option("interval", "size", None, minimum=1, maximum="2GiB")
 _STACK_DEPTH = Option("stack_depth", "int", None, minimum=1, maximum=512)
 
 
-def checked(option: Option, value: object) -> float:
+def checked(option: Option, value: object) -> Any:
     """An argument, which may be written as in a config file."""
     try:
-        return parse(option, value)  # type: ignore[no-any-return]
+        return parse(option, value)
     except ValueError as error:
         raise Error(f"{option.key} = {value!r}: {error}") from None
 

@@ -14,6 +14,7 @@ __all__ = [
     "OOMEvent",
     "Sample",
     "Site",
+    "SliceEvent",
 ]
 
 
@@ -42,6 +43,20 @@ class MoveEvent(NamedTuple):
     old_address: int
     address: int
     size: int
+
+
+class SliceEvent(NamedTuple):
+    """What is still alive of the blocks that were allocated in one time slice. Slices are numbered from 0.
+
+    Their ids are at most `last_id`, and above those of all earlier slices.
+    """
+
+    number: int
+    start_ns: int
+    end_ns: int
+    last_id: int
+    live_count: int
+    live_bytes: int
 
 
 class GCEvent(NamedTuple):

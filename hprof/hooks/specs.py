@@ -78,7 +78,7 @@ def hprof_code(events: Sequence[hprof.CodeEvent]) -> None:
 
 
 @hookspec
-def hprof_slices(slices: Sequence[Any]) -> None:
+def hprof_slices(slices: Sequence[hprof.SliceEvent]) -> None:
     """While tracking: the time slices whose surviving count or bytes changed."""
 
 

@@ -49,5 +49,7 @@ def hprof_reconfigure(profiler: hprof.Profiler, changed: frozenset[str]) -> None
 @hprof.hookimpl
 def hprof_stop(profiler: hprof.Profiler) -> None:
     profiler.sampler.stop()
-    if profiler.running:  # else the recorder stays to the end, in case the last dump is what kills the process
+    if (
+        profiler.running
+    ):  # else the recorder stays to the end, in case the last dump is what kills the process
         profiler.recorder.stop()

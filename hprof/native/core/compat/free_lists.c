@@ -1,3 +1,155 @@
+/* Only the lists of objects are turned off. That of dicts' key tables stays, as it does under tracemalloc. */
+#include "compat/python.h"
+
+#include <stdbool.h>
+
 #include "sampler/free_lists.h"
-void hp_free_lists_disable(void) {}
-void hp_free_lists_enable(void) {}
+
+static bool is_disabled;
+
+#if PY_VERSION_HEX >= 0x030E0000
+
+/* All lists are alike, and a size of -1 turns one off. What they hold is set aside meanwhile. */
+#define LIST_COUNT (sizeof(struct _Py_freelists) / sizeof(struct _Py_freelist))
+
+static struct _Py_freelist set_aside[LIST_COUNT];
+
+static struct _Py_freelist *list_of_objects(size_t number)
+{
+    struct _Py_freelists *all = &PyInterpreterState_Main()->object_state.freelists;
+    struct _Py_freelist *list = (struct _Py_freelist *)all + number;
+    return list == &all->dictkeys || list == &all->object_stack_chunks || list == &all->unicode_writers ? NULL : list;
+}
+
+void hp_free_lists_disable(void)
+{
+    for (size_t number = 0; number < LIST_COUNT && !is_disabled; number++) {
+        struct _Py_freelist *list = list_of_objects(number);
+        if (list != NULL) {
+            set_aside[number] = *list;
+            *list = (struct _Py_freelist){NULL, -1};
+        }
+    }
+    is_disabled = true;
+}
+
+void hp_free_lists_enable(void)
+{
+    for (size_t number = 0; number < LIST_COUNT && is_disabled; number++)
+        if (list_of_objects(number) != NULL)
+            *list_of_objects(number) = set_aside[number];
+    is_disabled = false;
+}
+
+#else
+
+#if PY_VERSION_HEX >= 0x030D0000
+#define FLOATS(interpreter) (interpreter)->object_state.freelists.floats
+#define TUPLES(interpreter) (interpreter)->object_state.freelists.tuples
+#define LISTS(interpreter) (interpreter)->object_state.freelists.lists
+#define DICTS(interpreter) (interpreter)->object_state.freelists.dicts
+#define CONTEXTS(interpreter) (interpreter)->object_state.freelists.contexts
+#define SLICE(interpreter) (interpreter)->object_state.freelists.slices.slice_cache
+#define ITEMS items
+#define CONTEXT_ITEMS items
+#else
+#define FLOATS(interpreter) (interpreter)->float_state
+#define TUPLES(interpreter) (interpreter)->tuple
+#define LISTS(interpreter) (interpreter)->list
+#define DICTS(interpreter) (interpreter)->dict_state
+#define CONTEXTS(interpreter) (interpreter)->context
+#define SLICE(interpreter) (interpreter)->slice_cache
+#define ITEMS free_list
+#define CONTEXT_ITEMS freelist
+#endif
+
+/* Floats and tuples are taken from a list that is not empty, and put on one whose count is not at its most.
+ * So an empty list that claims to be full is off. */
+static void empty_linked_lists(PyInterpreterState *interpreter, bool claims_to_be_full)
+{
+    for (PyFloatObject *number; (number = FLOATS(interpreter).ITEMS) != NULL; PyObject_Free(number))
+        FLOATS(interpreter).ITEMS = (PyFloatObject *)Py_TYPE(number);
+    FLOATS(interpreter).numfree = claims_to_be_full ? PyFloat_MAXFREELIST : 0;
+    for (int size = 0; size < PyTuple_NFREELISTS; size++) {
+        for (PyTupleObject *tuple; (tuple = TUPLES(interpreter).ITEMS[size]) != NULL; PyObject_GC_Del(tuple))
+            TUPLES(interpreter).ITEMS[size] = (PyTupleObject *)tuple->ob_item[0];
+        TUPLES(interpreter).numfree[size] = claims_to_be_full ? PyTuple_MAXFREELIST : 0;
+    }
+}
+
+/* The other lists go by their counts alone, so they are emptied after each object's death. */
+static void empty_counted_lists(PyInterpreterState *interpreter)
+{
+    while (LISTS(interpreter).numfree > 0)
+        PyObject_GC_Del(LISTS(interpreter).ITEMS[--LISTS(interpreter).numfree]);
+    while (DICTS(interpreter).numfree > 0)
+        PyObject_GC_Del(DICTS(interpreter).ITEMS[--DICTS(interpreter).numfree]);
+    for (; CONTEXTS(interpreter).numfree > 0; CONTEXTS(interpreter).numfree--) {
+        PyContext *context = CONTEXTS(interpreter).CONTEXT_ITEMS;
+        CONTEXTS(interpreter).CONTEXT_ITEMS = (PyContext *)context->ctx_weakreflist;
+        context->ctx_weakreflist = NULL;
+        PyObject_GC_Del(context);
+    }
+    if (SLICE(interpreter) != NULL) {
+        PyObject_GC_Del(SLICE(interpreter));
+        SLICE(interpreter) = NULL;
+    }
+}
+
+/* A type's own destructor bounds the depth of nested deaths only while it is the type's `tp_dealloc`. */
+#define DEFINE_NESTING_DESTRUCTOR(name)                                                                      \
+    static destructor original_##name;                                                                       \
+    static void destroy_##name(PyObject *object)                                                             \
+    {                                                                                                        \
+        PyObject_GC_UnTrack(object);                                                                         \
+        Py_TRASHCAN_BEGIN(object, destroy_##name)                                                            \
+        original_##name(object);                                                                             \
+        empty_counted_lists(PyInterpreterState_Get());                                                       \
+        Py_TRASHCAN_END                                                                                      \
+    }
+
+#define DEFINE_DESTRUCTOR(name)                                                                              \
+    static destructor original_##name;                                                                       \
+    static void destroy_##name(PyObject *object)                                                             \
+    {                                                                                                        \
+        original_##name(object);                                                                             \
+        empty_counted_lists(PyInterpreterState_Get());                                                       \
+    }
+
+DEFINE_NESTING_DESTRUCTOR(list)
+DEFINE_NESTING_DESTRUCTOR(dict)
+DEFINE_DESTRUCTOR(context)
+DEFINE_DESTRUCTOR(slice)
+
+/* If another tool has wrapped ours meanwhile, ours stays beneath it, and is not put on top again. */
+static void replace(PyTypeObject *type, destructor *original, destructor own, bool is_wanted)
+{
+    if (*original == NULL)
+        *original = type->tp_dealloc;
+    if (type->tp_dealloc == (is_wanted ? *original : own))
+        type->tp_dealloc = is_wanted ? own : *original;
+}
+
+static void set_disabled(bool disabled)
+{
+    is_disabled = disabled;
+    replace(&PyList_Type, &original_list, destroy_list, disabled);
+    replace(&PyDict_Type, &original_dict, destroy_dict, disabled);
+    replace(&PyContext_Type, &original_context, destroy_context, disabled);
+    replace(&PySlice_Type, &original_slice, destroy_slice, disabled);
+    empty_linked_lists(PyInterpreterState_Main(), disabled);
+    empty_counted_lists(PyInterpreterState_Main());
+}
+
+void hp_free_lists_disable(void)
+{
+    set_disabled(true);
+}
+
+void hp_free_lists_enable(void)
+{
+    if (is_disabled)
+        set_disabled(false);
+}
+
+#endif

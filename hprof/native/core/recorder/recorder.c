@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
@@ -18,6 +19,9 @@
 #include "service/service.h"
 
 #define TICK_NS (250 * HP_MILLISECOND)
+#define LEAST_GROWTH (4 << 20)
+
+_Atomic uint64_t hp_recorder_next_mark = UINT64_MAX;
 
 /* A child has no such mapping. This is in a page that the kernel wipes for a child, however it was made;
  * the fork handler does the same where the kernel can't. */
@@ -104,30 +108,46 @@ static void refresh(hp_recorder_file *file, const char *limit_kind)
         hp_log_rewrite(file);
 }
 
+/* Through syscall(), since the library's own calls would let a thread be cancelled inside malloc. */
 static uint64_t resident_bytes(void)
 {
     char text[128] = {0};
-    int descriptor = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    long descriptor = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return 0;
-    const char *second = read(descriptor, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
-    close(descriptor);
+    const char *second = syscall(SYS_read, descriptor, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+    syscall(SYS_close, descriptor);
     return second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+}
+
+void hp_recorder_measure(void)
+{
+    int saved_errno = errno;
+    hp_lock_tables();
+    bool is_open = hp_open_recorder() != NULL;
+    hp_recorder_next_mark = is_open ? hp_live_bytes + Py_MAX(hp_live_bytes / 32, LEAST_GROWTH) : UINT64_MAX;
+    hp_unlock_tables();
+    uint64_t rss = is_open ? resident_bytes() : 0;
+    if (rss != 0) {
+        hp_usage usage = hp_guard_usage();
+        uint64_t growth = rss > usage.rss_bytes ? rss - usage.rss_bytes : 0;
+        hp_timeline_add(rss, usage.limit_bytes ? usage.used_bytes + growth : rss, usage.limit_bytes);
+    }
+    errno = saved_errno;
 }
 
 /* The guard adds to the timeline when it is on; this fills the gaps. */
 static uint64_t tick(void)
 {
-    hp_usage usage = hp_guard_usage();
+    const char *limit_kind = hp_guard_usage().limit_kind;
     hp_lock_tables();
     hp_recorder_file *file = hp_open_recorder();
     if (file != NULL)
-        refresh(file, usage.limit_kind);
+        refresh(file, limit_kind);
     bool is_stale = hp_timeline.count == 0 || hp_unix_ns() - hp_timeline.at[hp_timeline.count - 1].time_ns >= TICK_NS;
     hp_unlock_tables();
-    uint64_t rss = file != NULL && is_stale ? resident_bytes() : 0;
-    if (rss != 0)
-        hp_timeline_add(rss, usage.limit_bytes ? usage.used_bytes : rss, usage.limit_bytes);
+    if (is_stale)
+        hp_recorder_measure();
     return TICK_NS;
 }
 
@@ -187,6 +207,7 @@ static PyObject *open_recorder(PyObject *Py_UNUSED(module), PyObject *arguments)
     hp_log_rewrite(file);
     hp_recorder_copy_timeline(0);
     hp_unlock_tables();
+    hp_recorder_measure();
     tick();
     hp_watcher_add(tick);
     Py_RETURN_NONE;

@@ -160,6 +160,14 @@ static inline bool enter(void)
     return true;
 }
 
+static inline void leave_after_allocation(void)
+{
+    bool has_grown = hp_live_bytes > atomic_load_explicit(&hp_recorder_next_mark, memory_order_relaxed);
+    hp_unlock_tables();
+    if (hp_unlikely(has_grown))
+        hp_recorder_measure();
+}
+
 void hp_note_allocation(const hp_allocation *allocation)
 {
     hp_record block;
@@ -167,7 +175,7 @@ void hp_note_allocation(const hp_allocation *allocation)
         return;
     if (describe(allocation, &block))
         add(&block);
-    hp_unlock_tables();
+    leave_after_allocation();
 }
 
 void hp_note_free_in(uint16_t heap, uintptr_t address)
@@ -263,7 +271,7 @@ void hp_resize_end(const hp_resize *resize, const hp_allocation *sample)
         if (is_kept)
             add(&block);
     }
-    hp_unlock_tables();
+    leave_after_allocation();
 }
 
 void hp_ledger_start_tracking(bool with_stacks)

@@ -98,6 +98,20 @@ static PyObject *count_tracked(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     return PyLong_FromSize_t(hp_live_blocks.tracked);
 }
 
+/* The collector's links, and the pointers to a managed dict, lie before an object in its block. */
+static PyObject *tracked_id(PyObject *Py_UNUSED(module), PyObject *object)
+{
+    uint64_t id = 0;
+    hp_lock_tables();
+    for (size_t offset = 0; offset <= 4 * sizeof(void *) && id == 0; offset += 2 * sizeof(void *)) {
+        const hp_record *block = hp_blocks_find((uintptr_t)object - offset, 0);
+        if (block != NULL && block->is_tracked && block->size > offset)
+            id = block->id;
+    }
+    hp_unlock_tables();
+    return PyLong_FromUnsignedLongLong(id);
+}
+
 static PyObject *read_totals(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     hp_lock_tables();
@@ -137,5 +151,6 @@ PyMethodDef hp_read_methods[] = {
     {"read_totals", read_totals, METH_NOARGS, "The live bytes of all sites, and the peak of that."},
     {"reset_peaks", reset_peaks, METH_NOARGS, "Lower every peak to what is live."},
     {"read_collections", read_collections, METH_NOARGS, "The latest collections, as packed rows."},
+    {"tracked_id", tracked_id, METH_O, "The id of the tracked block that holds an object, or 0."},
     {0},
 };

@@ -1,5 +1,7 @@
 """Gets what a format needs from a dump, or says what would have recorded it."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
 

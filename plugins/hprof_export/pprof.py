@@ -1,5 +1,7 @@
 """pprof's gzipped protobuf. The numbers in `_number(1, ...)` are the fields of its profile.proto."""
 
+from __future__ import annotations
+
 import gzip
 from collections.abc import Iterable, Mapping
 from typing import BinaryIO
@@ -19,26 +21,29 @@ _HEAP_TYPES = (
 
 
 def write(dump: hprof.Dump, stream: BinaryIO) -> None:
-    counts = needs.stack_counts(dump)
-    sites = () if counts else needs.sites(dump)
-    sampling = dump.record("sampling")
+    sampling, process = dump.record("sampling"), dump.record("process")
+    if not (counts := needs.stack_counts(dump)):
+        write_sites(needs.sites(dump), stream, sampling.get("interval", 0), process)
+        return
+    with gzip.GzipFile("", "wb", 6, stream, mtime=0) as file:
+        profile, period = _Profile(file), sampling.get("stack_interval_ns", 0)
+        wall = ("wall", "nanoseconds")
+        profile.describe([("samples", "count"), wall], wall, period, process)
+        for stack, count in counts.items():
+            profile.add(stack, (count, count * period), {})
+
+
+def write_sites(
+    sites: Iterable[hprof.Site], stream: BinaryIO, interval: int, process: Mapping[str, int | str]
+) -> None:
     with gzip.GzipFile("", "wb", 6, stream, mtime=0) as file:
         profile = _Profile(file)
-        if counts:
-            period = sampling.get("stack_interval_ns", 0)
-            wall = ("wall", "nanoseconds")
-            profile.describe([("samples", "count"), wall], wall, period, dump.record("process"))
-            for stack, count in counts.items():
-                profile.add(stack, (count, count * period), {})
-        else:
-            profile.describe(
-                _HEAP_TYPES, ("space", "bytes"), sampling.get("interval", 0), dump.record("process")
+        profile.describe(_HEAP_TYPES, ("space", "bytes"), interval, process)
+        for site in sites:
+            values = (site.allocated_count, site.allocated_bytes, site.live_count, site.live_bytes)
+            profile.add(
+                site.stack, values, {"kind": "native" if site.native else "object", "heap": site.heap}
             )
-            for site in sites:
-                values = (site.allocated_count, site.allocated_bytes, site.live_count, site.live_bytes)
-                profile.add(
-                    site.stack, values, {"kind": "native" if site.native else "object", "heap": site.heap}
-                )
 
 
 class _Profile:

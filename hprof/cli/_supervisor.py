@@ -1,4 +1,4 @@
-"""What `hprof run` turns into while its program runs: `python -I -S _supervisor.py PID RUN FOLDER [FACT]...`.
+"""What `hprof run` turns into while its program runs: `python -I -S _supervisor.py PID RUN FOLDER OOM_KILLS`.
 
 It passes signals on, has the verdict printed, and ends as the program did. It shares the program's memory
 limit, so it imports next to nothing. Every signal is blocked from the start, and taken with sigwaitinfo.
@@ -174,7 +174,7 @@ def _end_like(status: int) -> None:
     os._exit(os.WEXITSTATUS(status))
 
 
-def _main(pid: str, run: str, folder: str, *facts: str) -> None:
+def _main(pid: str, run: str, folder: str, oom_kills: str) -> None:
     _let_go_of_descriptors()
     status = _wait_for_program(int(pid))
     try:

@@ -1,21 +1,107 @@
-"""The last word of `hprof run`: `python -m hprof.cli._verdict WAIT_STATUS PID RUN FOLDER`.
+"""The last word of `hprof run`: `python -m hprof.cli._verdict WAIT_STATUS PID RUN FOLDER OOM_KILLS_BEFORE`.
 
-Any exit status but 0 means that the analysis did not fit, and the supervisor then points at the dump.
+It has the run's variables. Any exit status but 0 means that the analysis did not fit, and the supervisor
+then points at the dump.
 """
 
+import contextlib
 import os
+import resource
+import signal
 import sys
 
+from hprof.config.core import CORE_OPTIONS
+from hprof.config.resolve import Config, Layers
+from hprof.config.sources import Sources
+from hprof.engine import children, limits
+from hprof.engine.oom_delivery import deliver_after_run
 from hprof.engine.output import own_files
+from hprof.errors import Error
 from hprof.notice import warn
 
+# Loading NumPy takes about this much, before there is any say in it.
+_LEAST_ROOM = 24 << 20
+_USABLE_SHARE = 0.8
 
-def _main(status: str, pid: str, run: str, folder: str) -> None:
-    if not any(file.name.run == run for file in own_files(folder)):
-        warn(f"this run left no dump in {folder}")
+
+def _main(status: int, pid: int, run: str, first_folder: str, kills_before: int | None) -> None:
+    number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+    any_oom_kill = limits.was_oom_kill(kills_before)
+    oom_kill = any_oom_kill if number == signal.SIGKILL else False
+    with contextlib.suppress(Error):  # the config was broken meanwhile, and the program has said so
+        deliver_after_run(run, pid, oom_kill)
+
+    folders = (folder for folder in (_last_folder(), first_folder) if folder)
+    folder = next((each for each in folders if any(file.name.run == run for file in own_files(each))), None)
+    if folder is None:
+        warn(_why_nothing(number, oom_kill, first_folder))
+        return
+    _prepare_for_analysis()
+    from hprof.cli._progress import progress_bar
+    from hprof.report import text
+    from hprof.report.folder import choose, open_folder
+
+    try:
+        folder = _shortest_name(folder)
+        chosen = choose(folder, run=run).chosen
+        ending: dict[str, object] = {"signal": number, "oom_kill": oom_kill}
+        if chosen.pid != pid:  # a worker, or the child of a shell script: its end was not ours to see
+            ending = {"signal": None, "oom_kill": any_oom_kill if chosen.ran_out else None}
+        with progress_bar() as progress:
+            report = open_folder(folder, progress, run=run, ending=ending).report()
+    except Error as error:
+        warn(str(error))
     else:
-        warn(f"read the result with: hprof report {os.path.relpath(folder)}")
+        print(text.render(report, brief=True), file=sys.stderr, flush=True)
+
+
+def _last_folder() -> str | None:
+    """The output folder, which an edit of the config may have moved while the program ran."""
+    option = next(option for option in CORE_OPTIONS if option.key == "output_dir")
+    try:
+        value, _ = Layers(Sources.from_environment()).value(option)
+    except Error:
+        return None
+    return children.output_folder(children.base_folder(), Config({option.key: value}, {}))
+
+
+def _why_nothing(number: int | None, oom_kill: bool | None, folder: str) -> str:
+    if number is None:
+        return (
+            f"this run left no dump in {folder}: that takes a Python that has hprof installed, "
+            "and dump.at_exit left on"
+        )
+    how = "for lack of memory" if oom_kill else f"by signal {number} ({signal.strsignal(number)})"
+    return f"the program was killed {how}, and left no dump in {folder}"
+
+
+def _shortest_name(folder: str) -> str:
+    with contextlib.suppress(OSError):
+        if not (relative := os.path.relpath(folder)).startswith((os.pardir, "-")):
+            return relative
+    return folder
+
+
+def _prepare_for_analysis() -> None:
+    """Make a lack of memory end this process alone, and quietly: an OOM kill may take the whole container."""
+    sys.stderr = open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")  # noqa: SIM115
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if (room := limits.headroom()) is not None and room < _LEAST_ROOM:
+        raise MemoryError
+    import numpy  # noqa: F401 - it reserves far more than it touches, so it comes before the limit
+
+    if (room := limits.headroom()) is not None:
+        with open("/proc/self/statm", "rb") as statm:
+            most = int(statm.read().split()[5]) * resource.getpagesize() + int(room * _USABLE_SHARE)
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY or most < soft:
+            resource.setrlimit(resource.RLIMIT_DATA, (most, hard))
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _status, _pid, _run, _folder, _kills = sys.argv[1:]
+    try:
+        _main(int(_status), int(_pid), _run, _folder, int(_kills) if _kills else None)
+    except Exception:  # a lack of memory takes many forms, and `hprof report` will show any other fault
+        os._exit(1)

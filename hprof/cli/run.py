@@ -12,7 +12,7 @@ import click
 from hprof.cli._plugins import config_options
 from hprof.config.sources import Sources
 from hprof.dumpfile.names import new_run_id
-from hprof.engine import children
+from hprof.engine import children, limits
 from hprof.errors import Error
 from hprof.hooks.setup import configure
 from hprof.native import require_core
@@ -52,8 +52,9 @@ def command(
         raise Error(f"the output folder {folder} is a file")
 
     children.begin_new_run(sources, run, base)
+    oom_kills = limits.count_oom_kills()
     pid = _start(arguments)
-    _supervise(pid, run, folder)
+    _supervise(str(pid), run, folder, "" if oom_kills is None else str(oom_kills))
 
 
 def _command_line(words: list[str]) -> list[str]:
@@ -113,7 +114,7 @@ def _undo_python_signals() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _supervise(pid: int, run: str, folder: str) -> NoReturn:
+def _supervise(*facts: str) -> NoReturn:
     """This process shares the program's memory limit, so it sheds click and the plugins for the wait."""
     os.environ["HPROF"] = "0"
-    os.execv(sys.executable, [sys.executable, "-I", "-S", _SUPERVISOR, str(pid), run, folder])
+    os.execv(sys.executable, [sys.executable, "-I", "-S", _SUPERVISOR, *facts])

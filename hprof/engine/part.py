@@ -15,7 +15,7 @@ class Part:
         self._profiler = profiler
 
     def _drain(self) -> None:
-        """Hand what is pending to plugins: in each round of the pump, in `flush()`, and around `hprof_stop`."""
+        """Hand what is pending to plugins: in each round of the pump, in `flush()` and at `hprof_stop`."""
 
     def _plugins_changed(self) -> None:
         """Plugins were loaded, added, removed or set aside. Also called once before `hprof_start`."""

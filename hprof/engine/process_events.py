@@ -90,7 +90,7 @@ def _after_fork() -> None:
 
 
 def _excuse_own_threads() -> Callable[[], object] | None:
-    """A slow plugin keeps the pump alive through this fork. If that is the only cause of a warning, hide it."""
+    """A slow plugin keeps the pump alive through this fork. Hide a warning that has no other cause."""
     import warnings
 
     try:

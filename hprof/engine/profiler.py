@@ -68,6 +68,13 @@ def start(config: str | os.PathLike[str] | Mapping[str, object] | None = None) -
         return _current or _start(sources)
 
 
+def start_attached(file: str | None, assignments: list[str]) -> None:
+    """What `hprof attach` makes the process call, with its `-c` and `--set`."""
+    with _starting, own_code:
+        if _current is None:
+            _start(Sources.from_command_line(file, assignments))
+
+
 def current() -> Profiler | None:
     """The running profiler, if there is one."""
     return _current
@@ -111,7 +118,7 @@ class Profiler:
         self._parts: dict[str, Part] = {}
         self._turns = Turns()
         self._state = "running"  # then "stopping", then "stopped"
-        self._is_draining = False
+        self._drainer: object = None
         self._plugins_were_set_aside = False
 
     def __enter__(self) -> Self:
@@ -193,7 +200,7 @@ class Profiler:
                 self._drain()
 
     def every(self, seconds: float, callback: Callable[[], object]) -> Callable[[], None]:
-        """Call `callback` on the pump at this interval, in forked children too. Returns a function that cancels."""
+        """Call `callback` on the pump at this interval, in forked children too. Returns what cancels it."""
         with own_code:
             return self._pump.every(seconds, callback)
 
@@ -283,16 +290,22 @@ class Profiler:
         _core.wake_pump()
 
     def _drain(self) -> None:
-        if self._is_draining or self._state == "stopped":  # a plugin may call flush() from its hook
+        if self._drainer or self._state == "stopped":  # a plugin may call flush() from its hook
             return
-        self._is_draining = True
+        self._drainer = this = object()
         try:
             if self._plugins_were_set_aside:
                 self._plugins_were_set_aside = False
                 self._tell_parts("_plugins_changed")
             self._tell_parts("_drain")
         finally:
-            self._is_draining = False
+            if self._drainer is this:
+                self._drainer = None
+
+    def _revoke_turn(self) -> None:
+        """The thread whose turn it is will not come back."""
+        self._drainer, self._plugins_were_set_aside = None, True
+        self._turns.revoke()
 
     def _tell_parts(self, call: str, reverse: bool = False) -> None:
         """A part that fails must not stop the others, or the program."""
@@ -310,7 +323,8 @@ class Profiler:
 
     def _after_fork(self) -> None:
         global _starting
-        _starting, self._turns, self._is_draining = _thread.RLock(), Turns(), False
+        _starting = _thread.RLock()
+        self._revoke_turn()
         self.is_child = True
         self._plugins.after_fork()
         if self.running:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import _thread
 import sys
 import time
+from _thread import get_ident
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from hprof.engine.stuck import Stopwatch, patience_for
 from hprof.errors import Error
 from hprof.native import _core
 from hprof.notice import warn_once
@@ -21,6 +22,14 @@ class _Timer:
         self.seconds = seconds
         self.callback = callback
         self.due = time.monotonic() + seconds
+        self.name = getattr(callback, "__qualname__", type(callback).__name__)
+
+
+class _Round:
+    def __init__(self) -> None:
+        self.thread = get_ident()
+        self.timer: _Timer | None = None
+        self.stopwatch = Stopwatch()
 
 
 class Pump:
@@ -29,9 +38,11 @@ class Pump:
     def __init__(self, profiler: Profiler) -> None:
         self._profiler = profiler
         self._timers: dict[_Timer, None] = {}
+        self._current: _Round | None = None
 
     def start(self) -> None:
         """Also in a forked child, where the thread is gone."""
+        self._current = None
         if sys.version_info < (3, 13):
             # There the first thread to import this module becomes its main thread, and a plugin might.
             import threading  # noqa: F401
@@ -42,10 +53,13 @@ class Pump:
                 f"no thread could be started ({error.strerror}): events wait for flush(), and timers stand"
             )
 
-    def stop(self) -> bool:
-        """False if a slow plugin keeps the thread, which then ends as soon as that returns."""
+    def stop(self) -> None:
+        """Returns when the last round has ended, or has been given up as stuck."""
         self._timers.clear()
-        return _core.stop_pump()
+        _core.stop_pump()
+        while not _core.on_pump() and self._is_held_by_plugin():
+            with self._profiler._turns.take(patience=0.05):
+                self._give_up_if_stuck()
 
     def every(self, seconds: float, callback: Callable[[], object]) -> Callable[[], None]:
         if not seconds > 0:
@@ -58,16 +72,45 @@ class Pump:
     def _round(self) -> float | None:
         with self._profiler._turns.take(patience=0) as is_alone:
             if not is_alone:  # waiting here would hold up a fork by the thread whose turn it is
+                self._give_up_if_stuck()
                 return 0.02
+            self._current = this = _Round()
             try:
                 self._profiler._drain()
                 for timer in list(self._timers):
                     if timer.due <= time.monotonic() and timer in self._timers:
+                        this.timer = timer
                         self._run(timer)
             finally:
+                if self._current is this:
+                    self._current = None
                 _leave_no_dummy_thread()
         due = [timer.due for timer in list(self._timers)]
         return min(due) - time.monotonic() if due else None
+
+    def _is_held_by_plugin(self) -> bool:
+        return (current := self._current) is not None and bool(current.timer or self._calls_of(current))
+
+    def _calls_of(self, round: _Round) -> list[tuple[str, str]]:
+        plugins = self._profiler._plugins.states()
+        return [(plugin.name, hook) for plugin in plugins if (hook := plugin.callers.get(round.thread))]
+
+    def _give_up_if_stuck(self) -> None:
+        """Called again and again while another thread is in a round."""
+        if (round := self._current) is None:
+            return
+        timer, calls = round.timer, self._calls_of(round)
+        if round.stopwatch.seconds_at((timer, calls)) < patience_for([hook for _, hook in calls]):
+            return
+        if not self._profiler._plugins.set_aside_stuck(round.thread):
+            if timer is None:
+                return
+            self._timers.pop(timer, None)
+            warn_once(f"the timer {timer.name} does not return, and is cancelled")
+        _core.count("pump.rounds_given_up")
+        self._current = None
+        _core.interrupt_thread(round.thread)  # in a loop, it would take half of the program's time
+        self._profiler._revoke_turn()
 
     def _run(self, timer: _Timer) -> None:
         try:
@@ -75,9 +118,10 @@ class Pump:
         except MemoryError:
             _core.count("pump.out_of_memory")
         except BaseException as error:
+            if self._current is None or self._current.timer is not timer:
+                raise  # this round was given up
             self._timers.pop(timer, None)
-            name = getattr(timer.callback, "__qualname__", type(timer.callback).__name__)
-            warn_once(f"the timer {name} raised {type(error).__name__}, and is cancelled: {error}")
+            warn_once(f"the timer {timer.name} raised {type(error).__name__}, and is cancelled: {error}")
         # Keeps the beat, but a turn that was missed is not made up for.
         now = time.monotonic()
         timer.due += timer.seconds
@@ -88,5 +132,5 @@ class Pump:
 def _leave_no_dummy_thread() -> None:
     """A plugin that logs calls `threading.current_thread()`, which lists the pump there for good."""
     threading = sys.modules.get("threading")
-    get_ident = getattr(threading, "get_ident", _thread.get_ident)  # gevent's differs
-    getattr(threading, "_active", {}).pop(get_ident(), None)
+    identifier = getattr(threading, "get_ident", get_ident)()  # gevent's differs
+    getattr(threading, "_active", {}).pop(identifier, None)

@@ -37,7 +37,7 @@ static bool pause_threads(void)
     /* The pump's last round may have been busy with the watcher, so the watcher comes second. */
     are_gone &= hp_thread_await_end(&hp_watcher, hp_monotonic_ns() + 10 * HP_SECOND);
     Py_END_ALLOW_THREADS
-    return are_gone;
+    return are_gone && !hp_thread_has_retired(&hp_pump);
 }
 
 static void resume_threads(void)

@@ -6,16 +6,20 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/self.h"
 #include "service/pump.h"
 #include "service/service.h"
 #include "service/thread.h"
-#include "service/watcher.h"
 
 /* However often it is woken, the program gets this long to itself between rounds. */
 #define REST_NS HP_MILLISECOND
 /* A round that has run this long is not waited for. */
 #define PATIENCE_NS HP_SECOND
+/* A round that has run this long is left to finish by itself, and a new thread becomes the pump.
+ * That one finds the turn taken, and looks into why: see engine/stuck.py. */
+#define LONGEST_ROUND_NS (2 * HP_SECOND)
 
+static HP_THREAD_LOCAL bool is_pump; /* stays true on a replaced thread */
 static PyObject *round_function; /* guarded by the GIL */
 static atomic_bool is_asked;
 static _Atomic hp_pump_state state;
@@ -64,11 +68,14 @@ static void run_round(uint64_t *delay)
         *delay = call_round();
         PyGILState_Release(gil);
     }
-    state = HP_PUMP_IDLE;
+    if (hp_thread_is_caller(&hp_pump))
+        state = HP_PUMP_IDLE;
 }
 
 static uint64_t take_turn(void)
 {
+    is_pump = true;
+    state = HP_PUMP_IDLE;
     uint64_t now = hp_monotonic_ns();
     if (hp_interpreter_is_ending())
         return HP_NEVER;
@@ -79,6 +86,10 @@ static uint64_t take_turn(void)
     is_asked = false;
     uint64_t delay = 100 * HP_MILLISECOND;
     run_round(&delay);
+    if (!hp_thread_is_caller(&hp_pump)) {
+        hp_pump_wake();
+        return HP_NEVER;
+    }
     now = hp_monotonic_ns();
     rested = now + REST_NS;
     return due = delay == HP_NEVER ? HP_NEVER : now + delay;
@@ -96,6 +107,17 @@ void hp_pump_wake(void)
 {
     if (!atomic_exchange(&is_asked, true))
         hp_thread_wake(&hp_pump);
+}
+
+/* The one tick that may reach malloc, through pthread_create: it waits for no lock of hprof's there. */
+static uint64_t replace_slow_pump(void)
+{
+    hp_thread_has_retired(&hp_pump);
+    if (state == HP_PUMP_IN_ROUND && hp_monotonic_ns() > round_began + LONGEST_ROUND_NS) {
+        is_asked = true;
+        hp_thread_replace(&hp_pump);
+    }
+    return HP_SECOND / 2;
 }
 
 hp_pump_state hp_pump_current_state(void)
@@ -117,7 +139,7 @@ void hp_pump_forget_round(void)
 static PyObject *start_pump(PyObject *Py_UNUSED(module), PyObject *function)
 {
     Py_XSETREF(round_function, Py_NewRef(function));
-    hp_watcher_settle();
+    hp_watcher_add(replace_slow_pump);
     if ((errno = hp_thread_want(&hp_pump, true)) != 0)
         return PyErr_SetFromErrno(PyExc_OSError);
     Py_RETURN_NONE;
@@ -126,6 +148,7 @@ static PyObject *start_pump(PyObject *Py_UNUSED(module), PyObject *function)
 static PyObject *stop_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     Py_CLEAR(round_function);
+    hp_watcher_remove(replace_slow_pump);
     hp_thread_want(&hp_pump, false);
     bool ended;
     Py_BEGIN_ALLOW_THREADS
@@ -142,7 +165,16 @@ static PyObject *wake_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unus
 
 static PyObject *on_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    return PyBool_FromLong(hp_pump.id == (pid_t)PyThread_get_thread_native_id());
+    return PyBool_FromLong(is_pump);
+}
+
+static PyObject *interrupt_thread(PyObject *Py_UNUSED(module), PyObject *identifier)
+{
+    unsigned long thread = PyLong_AsUnsignedLong(identifier);
+    if (PyErr_Occurred())
+        return NULL;
+    PyThreadState_SetAsyncExc(thread, PyExc_KeyboardInterrupt);
+    Py_RETURN_NONE;
 }
 
 static PyObject *is_own_thread(PyObject *Py_UNUSED(module), PyObject *thread_id)
@@ -156,6 +188,7 @@ PyMethodDef hp_pump_methods[] = {
     {"stop_pump", stop_pump, METH_NOARGS, "End the pump. False if it is still in a round."},
     {"wake_pump", wake_pump, METH_NOARGS, "Ask for a round soon."},
     {"on_pump", on_pump, METH_NOARGS, "Whether the calling thread is the pump."},
+    {"interrupt_thread", interrupt_thread, METH_O, "Raise KeyboardInterrupt in a thread when it next runs Python."},
     {"is_own_thread", is_own_thread, METH_O, "Whether a kernel thread id is the pump's or the watcher's."},
     {0},
 };

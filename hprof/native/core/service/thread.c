@@ -25,13 +25,25 @@ static bool should_run(const hp_thread *thread)
     return thread->wanted && thread->pauses == 0;
 }
 
-/* A thread that forked finds another id here in the child, and must not run beside its successor. */
+static bool exists(pid_t id)
+{
+    return id != 0 && syscall(SYS_tgkill, getpid(), id, 0) == 0;
+}
+
+bool hp_thread_is_caller(const hp_thread *thread)
+{
+    return thread->id == own_id();
+}
+
+/* A thread must not run beside its successor, nor take a wake that is meant for that. */
 static bool goes_on(hp_thread *thread)
 {
-    if (thread->id != own_id())
-        return false;
     pthread_mutex_lock(&thread->lock);
-    bool alive = thread->alive = should_run(thread);
+    bool alive = hp_thread_is_caller(thread);
+    if (alive) {
+        thread->is_woken = 0; /* before anything is looked at, so that no later wake is lost */
+        alive = thread->alive = should_run(thread);
+    }
     pthread_mutex_unlock(&thread->lock);
     return alive;
 }
@@ -49,15 +61,12 @@ static void *run(void *argument)
     hp_own_code = 1;
     thread->id = own_id();
     prctl(PR_SET_NAME, thread->name);
-    for (;;) {
-        /* Cleared before anything is looked at, so that no later wake is lost. */
-        thread->is_woken = 0;
-        if (!goes_on(thread))
-            return NULL;
+    while (goes_on(thread)) {
         uint64_t next_turn = thread->turn();
-        if (thread->id == own_id())
+        if (hp_thread_is_caller(thread))
             sleep_until(thread, next_turn);
     }
+    return NULL;
 }
 
 static bool is_limited(int resource)
@@ -128,17 +137,45 @@ void hp_thread_resume(hp_thread *thread)
     settle_and_unlock(thread);
 }
 
+void hp_thread_replace(hp_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    for (int i = 0; i < HP_MAX_RETIRED && thread->alive && thread->id != 0; i++) {
+        if (thread->retired[i] == 0) {
+            thread->retired[i] = thread->id;
+            thread->id = 0;
+            if (create(thread) != 0) /* better a slow thread than none */
+                thread->id = atomic_exchange(&thread->retired[i], 0);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&thread->lock);
+}
+
+bool hp_thread_has_retired(hp_thread *thread)
+{
+    bool found = false;
+    for (int i = 0; i < HP_MAX_RETIRED; i++) {
+        pid_t id = thread->retired[i];
+        if (exists(id))
+            found = true;
+        else
+            atomic_compare_exchange_strong(&thread->retired[i], &id, 0);
+    }
+    return found;
+}
+
 /* pthread_join would return too early: the kernel wakes a joiner before it stops counting the thread. */
 bool hp_thread_await_end(hp_thread *thread, uint64_t deadline)
 {
-    if (thread->id == own_id())
+    if (hp_thread_is_caller(thread))
         return false;
     for (long nap_ns = 10000;; nap_ns = nap_ns < 2000000 ? nap_ns * 2 : nap_ns) {
         pthread_mutex_lock(&thread->lock);
         bool alive = thread->alive, stays = should_run(thread);
         pid_t id = thread->id;
         pthread_mutex_unlock(&thread->lock);
-        if (!alive && (id == 0 || syscall(SYS_tgkill, getpid(), id, 0) < 0)) {
+        if (!alive && !exists(id)) {
             atomic_compare_exchange_strong(&thread->id, &id, 0); /* the kernel may reuse the id */
             return true;
         }
@@ -163,9 +200,14 @@ void hp_thread_forget(hp_thread *thread, int pauses)
     thread->pauses = pauses;
     thread->alive = false;
     thread->id = 0;
+    for (int i = 0; i < HP_MAX_RETIRED; i++)
+        thread->retired[i] = 0;
 }
 
 bool hp_is_own_thread(pid_t thread_id)
 {
+    for (int i = 0; i < HP_MAX_RETIRED; i++)
+        if (thread_id != 0 && hp_pump.retired[i] == thread_id)
+            return true;
     return (hp_pump.alive && hp_pump.id == thread_id) || (hp_watcher.alive && hp_watcher.id == thread_id);
 }

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define HP_NEVER UINT64_MAX
+#define HP_MAX_RETIRED 8
 
 typedef struct {
     /* Does what is due, and returns the monotonic time of its next turn, or HP_NEVER. */
@@ -23,6 +24,7 @@ typedef struct {
 
     _Atomic pid_t id;           /* of the latest thread, which may have ended */
     _Atomic uint32_t is_woken;  /* a futex */
+    _Atomic pid_t retired[HP_MAX_RETIRED]; /* threads that were replaced, and may still be in their last turn */
 } hp_thread;
 
 /* Starts the thread, or asks it to end after its turn. 0, or an errno if it could not be started. */
@@ -35,6 +37,15 @@ void hp_thread_resume(hp_thread *thread);
 /* Waits, without the GIL, until the kernel no longer counts a thread that was asked to end.
  * False at the monotonic `deadline`, if it was wanted again meanwhile, or if it is the caller. */
 bool hp_thread_await_end(hp_thread *thread, uint64_t deadline);
+
+/* Starts a successor to a thread that is slow to end its turn. The old one ends when that turn does. */
+void hp_thread_replace(hp_thread *thread);
+
+/* Whether a replaced thread is still there. Forgets those that have ended, whose ids the kernel may reuse. */
+bool hp_thread_has_retired(hp_thread *thread);
+
+/* False on a thread that was replaced, or whose turn forked this process. */
+bool hp_thread_is_caller(const hp_thread *thread);
 
 /* Brings the next turn forward. Safe in hooks and signal handlers, and keeps errno. */
 void hp_thread_wake(hp_thread *thread);

@@ -54,7 +54,8 @@ static int slot_of(hp_tick *tick)
     return -1;
 }
 
-void hp_watcher_settle(void)
+/* Starts the thread if there is a tick, and ends it if there is none. */
+static void settle(void)
 {
     bool has_ticks = false;
     for (int i = 0; i < MAX_TICKS; i++)
@@ -69,7 +70,7 @@ void hp_watcher_add(hp_tick *tick)
         return;
     slots[i].due = 0;
     slots[i].tick = tick;
-    hp_watcher_settle();
+    settle();
     hp_thread_wake(&hp_watcher);
 }
 
@@ -79,7 +80,7 @@ void hp_watcher_remove(hp_tick *tick)
     if (i < 0)
         return;
     slots[i].tick = NULL;
-    hp_watcher_settle();
+    settle();
     if (running != tick)
         return;
     /* The tick may be waiting for the GIL, to take a snapshot. */

@@ -1,0 +1,219 @@
+"""Asks a running process for something. The other end, and the protocol, are in hprof/engine."""
+
+import contextlib
+import errno
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import msgpack
+
+from hprof.engine import rendezvous
+from hprof.engine.identity import start_ticks
+from hprof.errors import Error
+
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 3.0
+# hprof's threads are away during a fork, and not there yet while Python starts.
+_ABSENCE_SECONDS = 1.0
+_START_SECONDS = 5.0
+
+
+class NotProfiled(Error):
+    """The process is there, but hprof does not run in it."""
+
+
+class Remote:
+    """A process of this user; root may name any. The pid of `hprof run` stands for its program."""
+
+    def __init__(self, pid: int, on_wait: Callable[[str], object] = lambda reason: None) -> None:
+        """`on_wait` is told, as a phrase that follows "waiting for", why an answer is slow to come."""
+        if sys.platform != "linux":
+            raise Error("a running process can be reached only on Linux")
+        self.pid = pid
+        self._on_wait = on_wait
+        try:
+            self.pid = _program_of(int(self._status()["Tgid"][0]))
+            self._born = start_ticks(self.pid)
+            status = self._status()
+        except OSError:
+            raise Error(f"there is no process {pid}") from None
+        self.owner = int(status["Uid"][1])
+        if os.geteuid() not in (0, self.owner):
+            raise Error(f"process {self.pid} belongs to another user (uid {self.owner}): run this as that user")
+        self._paths = rendezvous.socket_paths(int(status.get("NSpid", [self.pid])[-1]), self._born)
+
+    def ask(self, request: Mapping[str, object], descriptor: int | None = None) -> dict[str, Any]:
+        """Send a request, and wait for its answer for as long as the process lives. Raises Error."""
+        self.require_profiler()
+        while True:
+            with self._connect() as connection:
+                try:
+                    descriptors = [] if descriptor is None else [descriptor]
+                    socket.send_fds(connection, [msgpack.packb(request)], descriptors)
+                except ConnectionError:  # this command was stopped for so long that the process hung up
+                    continue
+                answer = self._read_answer(connection)
+            if "error" in answer:
+                raise Error(f"process {self.pid}: {answer['error']}")
+            return answer
+
+    def is_profiled(self) -> bool:
+        self.require_alive()
+        return "hprof-watcher" in self._thread_names().values()
+
+    def require_profiler(self) -> None:
+        began = time.monotonic()
+        while not self.is_profiled():
+            age = time.clock_gettime(time.CLOCK_BOOTTIME) - self._born / os.sysconf("SC_CLK_TCK")
+            if time.monotonic() - began > _ABSENCE_SECONDS and age > _START_SECONDS:
+                raise NotProfiled(
+                    f"hprof is not running in process {self.pid}: `hprof attach {self.pid}` starts it there"
+                )
+            time.sleep(_POLL_SECONDS)
+
+    def require_alive(self) -> None:
+        with contextlib.suppress(OSError):
+            status = self._status()
+            has_ended = status["State"][0] in "ZX" and status["Threads"] == ["1"]
+            if start_ticks(self.pid) == self._born and not has_ended:
+                return
+        raise Error(f"process {self.pid} has ended")
+
+    def is_stopped(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self._status()["State"][0] in "Tt"
+        return False
+
+    def local_path(self, path: str) -> str:
+        """One of the process's paths, as it can be reached from here: it may be in another container."""
+        through_proc = f"/proc/{self.pid}/root{path}"
+        with contextlib.suppress(OSError):
+            if os.path.samefile(path, through_proc):
+                return path
+        return through_proc if os.path.exists(through_proc) else path
+
+    def _status(self) -> dict[str, list[str]]:
+        with open(f"/proc/{self.pid}/status", errors="replace") as file:
+            return {key: value.split() for key, _, value in (line.partition(":") for line in file)}
+
+    def _thread_names(self) -> dict[int, str]:
+        names = {}
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{self.pid}/task"):
+                path = f"/proc/{self.pid}/task/{thread}/comm"
+                with contextlib.suppress(OSError), open(path, errors="replace") as file:
+                    names[int(thread)] = file.read().strip()
+        return names
+
+    def _connect(self) -> socket.socket:
+        """A connection on which the process is ready for a request."""
+        with self._listening() as listener:
+            last_word = time.monotonic()
+            while True:
+                try:
+                    connection = listener.accept()[0]
+                except TimeoutError:
+                    self._explain_silence(time.monotonic() - last_word)
+                    continue
+                if rendezvous.peer_of(connection)[0] == self.pid:
+                    last_word, kind = time.monotonic(), connection.recv(1)
+                    if kind == rendezvous.READY:
+                        return connection
+                    self._explain(kind, int.from_bytes(connection.recv(8), sys.byteorder))
+                connection.close()
+
+    def _explain(self, kind: bytes, holder: int) -> None:
+        if kind == rendezvous.WAITS_FOR_GIL:
+            who = "the main thread" if holder == self.pid else "a thread"
+            who = f"thread {holder}" if holder != self.pid and holder in self._thread_names() else who
+            self._on_wait(f"the GIL, which {who} of process {self.pid} holds in a long C call")
+        elif kind == rendezvous.BUSY:
+            self._on_wait(f"process {self.pid} to finish a plugin's hook or another snapshot")
+
+    def _explain_silence(self, seconds: float) -> None:
+        self.require_profiler()
+        if seconds > _QUIET_SECONDS:
+            self._on_wait(f"process {self.pid} to {'be continued: it is stopped' if self.is_stopped() else 'answer'}")
+
+    @contextlib.contextmanager
+    def _listening(self) -> Iterator[socket.socket]:
+        with socket.socket(socket.AF_UNIX) as listener:
+            while (path := self._bind(listener)) is None:
+                self.require_alive()
+                time.sleep(_POLL_SECONDS)
+            try:
+                listener.settimeout(_POLL_SECONDS)
+                yield listener
+            finally:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+
+    def _bind(self, listener: socket.socket) -> str | None:
+        """None while other commands have the names."""
+        root = f"/proc/{self.pid}/root"
+        causes = []
+        for path in self._paths:
+            try:
+                return _claim(listener, root + path if os.path.isdir(root) else path)
+            except OSError as error:
+                causes.append(error)
+        if any(cause.errno == errno.EADDRINUSE for cause in causes):
+            return None
+        folders = " or ".join(map(os.path.dirname, self._paths))
+        raise Error(f"can't reach process {self.pid}: no socket can be made in its {folders}: {causes[-1].strerror}")
+
+    def _read_answer(self, connection: socket.socket) -> dict[str, Any]:
+        unpacker = msgpack.Unpacker(unicode_errors="surrogatepass")
+        connection.settimeout(_QUIET_SECONDS)
+        while True:
+            try:
+                data = connection.recv(1 << 16)
+            except TimeoutError:
+                self.require_alive()
+                self._on_wait(f"process {self.pid} to finish")
+                continue
+            except ConnectionError:
+                data = b""
+            if not data:
+                time.sleep(_POLL_SECONDS)
+                self.require_alive()
+                raise Error(f"process {self.pid} hung up without an answer")
+            unpacker.feed(data)
+            for answer in unpacker:
+                return dict(answer)
+
+
+def _claim(listener: socket.socket, path: str) -> str:
+    """Listen at `path`, unless a live command does. Any user may connect: a worker may have dropped root."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        is_left_behind = probe.connect_ex(path) == errno.ECONNREFUSED
+    # A command that has bound its socket refuses too, for the instant until it listens.
+    with contextlib.suppress(FileNotFoundError):
+        if is_left_behind and time.time() - os.lstat(path).st_ctime > 1:
+            os.unlink(path)
+    mask = os.umask(0o111)
+    try:
+        listener.bind(path)
+    finally:
+        os.umask(mask)
+    listener.listen()
+    return path
+
+
+def _program_of(pid: int) -> int:
+    """If `pid` is the supervisor that `hprof run` became, the pid that it was given to wait for."""
+    with open(f"/proc/{pid}/cmdline", "rb") as file:
+        words = file.read().split(b"\0")
+    if len(words) < 5 or not words[3].endswith(b"/hprof/cli/_supervisor.py"):
+        return pid
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{entry}/status", "rb") as status:
+            fields = {key: value.split() for key, _, value in (line.partition(b":") for line in status)}
+            if int(fields[b"PPid"][0]) == pid and fields.get(b"NSpid", fields[b"Pid"])[-1] == words[4]:
+                return int(entry)
+    return pid

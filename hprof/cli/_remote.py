@@ -33,8 +33,11 @@ class Remote:
         """`on_wait` is told, as a phrase that follows "waiting for", why an answer is slow to come."""
         if sys.platform != "linux":
             raise Error("a running process can be reached only on Linux")
-        self.pid = pid
         self._on_wait = on_wait
+        self._aim_at(pid)
+
+    def _aim_at(self, pid: int) -> None:
+        self.pid = pid
         try:
             self.pid = _program_of(int(self._status()["Tgid"][0]))
             self._born = start_ticks(self.pid)
@@ -43,7 +46,9 @@ class Remote:
             raise Error(f"there is no process {pid}") from None
         self.owner = int(status["Uid"][1])
         if os.geteuid() not in (0, self.owner):
-            raise Error(f"process {self.pid} belongs to another user (uid {self.owner}): run this as that user")
+            raise Error(
+                f"process {self.pid} belongs to another user (uid {self.owner}): run this as that user"
+            )
         self._paths = rendezvous.socket_paths(int(status.get("NSpid", [self.pid])[-1]), self._born)
 
     def ask(self, request: Mapping[str, object], descriptor: int | None = None) -> dict[str, Any]:
@@ -74,6 +79,8 @@ class Remote:
                     f"hprof is not running in process {self.pid}: `hprof attach {self.pid}` starts it there"
                 )
             time.sleep(_POLL_SECONDS)
+            self.require_alive()
+            self._aim_at(self.pid)  # `hprof run` may have started its program since
 
     def require_alive(self) -> None:
         with contextlib.suppress(OSError):
@@ -137,7 +144,9 @@ class Remote:
     def _explain_silence(self, seconds: float) -> None:
         self.require_profiler()
         if seconds > _QUIET_SECONDS:
-            self._on_wait(f"process {self.pid} to {'be continued: it is stopped' if self.is_stopped() else 'answer'}")
+            self._on_wait(
+                f"process {self.pid} to {'be continued: it is stopped' if self.is_stopped() else 'answer'}"
+            )
 
     @contextlib.contextmanager
     def _listening(self) -> Iterator[socket.socket]:
@@ -164,7 +173,9 @@ class Remote:
         if any(cause.errno == errno.EADDRINUSE for cause in causes):
             return None
         folders = " or ".join(map(os.path.dirname, self._paths))
-        raise Error(f"can't reach process {self.pid}: no socket can be made in its {folders}: {causes[-1].strerror}")
+        raise Error(
+            f"can't reach process {self.pid}: no socket can be made in its {folders}: {causes[-1].strerror}"
+        )
 
     def _read_answer(self, connection: socket.socket) -> dict[str, Any]:
         unpacker = msgpack.Unpacker(unicode_errors="surrogatepass")

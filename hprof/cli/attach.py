@@ -78,7 +78,9 @@ def command(pid: int, file: str | None, assignments: tuple[str, ...], folder: st
         warn(f"hprof already runs in process {process.pid}{unused}")
     else:
         _start_in(process, file and os.path.abspath(file), settings)
-        warn(f"now running in process {process.pid}; allocation sites are known for what it allocates from now")
+        warn(
+            f"now running in process {process.pid}; allocation sites are known for what it allocates from now"
+        )
     click.echo(take_snapshot(process))
 
 
@@ -135,12 +137,16 @@ def _remote_exec(process: Remote, version: tuple[int, int] | None, code: str, he
     if not is_ours and process.owner != os.geteuid():
         return False
     # Python complains if the script is gone when its turn comes, so the script deletes itself.
-    with open(f"{here}.py", "x", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)) as script:
+    with open(
+        f"{here}.py", "x", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)
+    ) as script:
         script.write(f"import os\nos.unlink({there + '.py'!a})\n{code}")
         os.fchown(script.fileno(), process.owner, -1)
     python = sys.executable if is_ours else f"/proc/{process.pid}/exe"
     request = f"import sys; sys.remote_exec({process.pid}, {there + '.py'!a})"
-    done = subprocess.run([python, "-I", "-S", "-c", request], capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        [python, "-I", "-S", "-c", request], capture_output=True, text=True, errors="replace"
+    )
     if done.returncode:
         os.unlink(f"{here}.py")
         if "PermissionError" in done.stderr:
@@ -151,7 +157,7 @@ def _remote_exec(process: Remote, version: tuple[int, int] | None, code: str, he
 
 
 def _await_outcome(process: Remote, folder: str, expression: str) -> str:
-    """What went wrong, if anything. A main thread that sleeps runs no bytecode, so gdb then calls it directly."""
+    """What went wrong, if anything. A main thread that sleeps runs no bytecode, so gdb then steps in."""
     patience = _PATIENCE_SECONDS
     next_try = time.monotonic() + patience
     while not os.path.exists(f"{folder}/outcome"):

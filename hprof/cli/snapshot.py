@@ -14,7 +14,9 @@ from hprof.notice import warn
 
 @click.command("snapshot")
 @click.argument("pid", type=click.IntRange(min=1))
-@click.option("-o", "--output", "file", metavar="FILE", help="Write here, not into the process's output folder.")
+@click.option(
+    "-o", "--output", "file", metavar="FILE", help="Write here, not into the process's output folder."
+)
 def command(pid: int, file: str | None) -> None:
     """Take a snapshot of a running process, and print the dump's path.
 

@@ -27,7 +27,9 @@ class LiveConfig:
             from hprof.config.reload import POLL_SECONDS, Reloader
 
             reloader = Reloader(file)
-            self._cancel = self._pump.every(POLL_SECONDS, lambda: reloader.saved() and self._reload())
+            self._cancel = self._pump.every(
+                POLL_SECONDS, lambda: self._reload() if reloader.saved() else None
+            )
 
     def _reload(self) -> None:
         try:

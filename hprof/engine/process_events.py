@@ -103,4 +103,4 @@ def _excuse_own_threads() -> Callable[[], object] | None:
     filters: list[object] = warnings.filters  # type: ignore[assignment]
     entry = ("ignore", re.compile("This process .*is multi-threaded"), DeprecationWarning, None, 0)
     filters.insert(0, entry)
-    return lambda: entry in filters and filters.remove(entry)
+    return lambda: filters.remove(entry) if entry in filters else None

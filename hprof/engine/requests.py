@@ -24,7 +24,7 @@ _MOST_SITES = 200
 
 
 class _Held:
-    """A descriptor that the program may close at any time, after which its number may be the program's own."""
+    """A descriptor that the program may close at any time, and then use its number for another file."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -61,7 +61,9 @@ def serve(profiler: Profiler, path: bytes) -> None:
             _core.count("control.refused")
             return
         connection.sendall(rendezvous.READY, _socket.MSG_NOSIGNAL)
-        request, extras, _, _ = connection.recvmsg(_LONGEST_REQUEST, _socket.CMSG_LEN(4), _socket.MSG_CMSG_CLOEXEC)
+        request, extras, _, _ = connection.recvmsg(
+            _LONGEST_REQUEST, _socket.CMSG_LEN(4), _socket.MSG_CMSG_CLOEXEC
+        )
         file = _Held(int.from_bytes(extras[0][2], sys.byteorder)) if extras else None
         if file:
             stack.callback(file.close)

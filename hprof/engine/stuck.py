@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from hprof.hooks.specs import EVENT_HOOKS
 
-# These count from when the core replaces the pump, two seconds into the round, or from when the profiler stops.
+# These count from when the core replaces the pump, two seconds into the round, or the profiler stops.
 EVENT_SECONDS = 3.0
 OTHER_SECONDS = 30.0  # such a hook or timer may be uploading a dump
 
@@ -29,6 +29,8 @@ class Stopwatch:
 
     def seconds_at(self, place: object) -> float:
         now = time.monotonic()
-        self._seconds = self._seconds + min(now - self._last_look, _LONGEST_GAP) if place == self._place else 0
+        self._seconds = (
+            self._seconds + min(now - self._last_look, _LONGEST_GAP) if place == self._place else 0
+        )
         self._place, self._last_look = place, now
         return self._seconds

@@ -185,4 +185,7 @@ def test_a_timer_in_an_endless_loop_is_ended_and_other_timers_go_on(tmp_path):
     print(ended)
     """
     done = python(tmp_path, WAIT + STUCK + source)
-    assert (done.stdout, done.stderr) == ("[True]\n", "hprof: the timer spin does not return, and is cancelled\n")
+    assert (done.stdout, done.stderr) == (
+        "[True]\n",
+        "hprof: the timer spin does not return, and is cancelled\n",
+    )

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from running import HPROF, environment, hprof, report, run, script, wait_until
 
 RUN = [*HPROF, "run"]
@@ -154,7 +155,9 @@ def test_the_program_has_the_terminal_and_one_ctrl_c(tmp_path):
     """
     keyboard, terminal = pty.openpty()
     command = [*QUIET_RUN, "--set", "dump.at_exit=false", script(tmp_path, source)]
-    process = subprocess.Popen(command, cwd=tmp_path, env=environment(), preexec_fn=lambda: os.login_tty(terminal))
+    process = subprocess.Popen(
+        command, cwd=tmp_path, env=environment(), preexec_fn=lambda: os.login_tty(terminal)
+    )
     os.close(terminal)
     with process, open(keyboard, "rb", buffering=0) as screen:
         assert screen.readline() == b"ready True True\r\n"

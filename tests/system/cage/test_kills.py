@@ -1,0 +1,119 @@
+"""Deaths by a real kernel's OOM killer, in a guest. HPROF_TEST_ALL_KILLS=1 runs every way in every cgroup."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from running import report, run, script
+from running_out import MIB, RUN_OUT, WAYS, assert_names_the_cause, facts, oom_dumps
+
+HERE = Path(__file__).parent
+CGROUPS = {"v2": [], "oom-group": ["--oom-group"], "v1": ["--cgroup", "v1"]}
+ALWAYS = {("oom-group", "large_blocks"), ("v1", "one_request")}
+
+pytestmark = pytest.mark.timeout(700)
+on_request = pytest.mark.skipif(not os.environ.get("HPROF_TEST_ALL_KILLS"), reason="HPROF_TEST_ALL_KILLS is not set")
+
+
+def caged(folder, cgroup, *command, status=137):
+    cache = os.environ.get("MEMCAGE_CACHE", HERE.parents[2] / ".ci/cache/memcage")
+    cage = [sys.executable, HERE / "memcage", "--limit", "200M", "--timeout", "600", *CGROUPS[cgroup], "--"]
+    done = run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=660)
+    assert ("oom_kill=0" in done.stderr) == (status == 0), done.stderr
+    return done
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "way"),
+    [
+        pytest.param(cgroup, way, marks=() if (cgroup, way) in ALWAYS else on_request)
+        for cgroup in CGROUPS
+        for way in WAYS
+    ],
+)
+def test_a_kill_leaves_a_dump_that_names_the_cause(tmp_path, cgroup, way):
+    done = caged(tmp_path, cgroup, sys.executable, "-m", "hprof", "run", RUN_OUT, way)
+    assert {(dump["limit_kind"], dump["limit_bytes"]) for dump in facts(tmp_path)} == {("cgroup", 200 * MIB)}
+    assert_names_the_cause(report(tmp_path), way)
+    if cgroup != "oom-group":  # where `hprof run` dies too
+        assert "was killed" in done.stderr and WAYS[way][0] in done.stderr, done.stderr
+
+
+@on_request
+@pytest.mark.parametrize("cgroup", ["v2", "v1"])
+def test_page_cache_raises_no_alarm(tmp_path, cgroup):
+    program = """
+        with open("/var/tmp/large", "wb", buffering=0) as file:
+            for _ in range(165):
+                file.write(bytes(1 << 20))
+        for _ in range(3):
+            with open("/var/tmp/large", "rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass
+        kept = b"x" * (100 << 20)
+    """
+    caged(tmp_path, cgroup, "env", "HPROF=1", sys.executable, script(tmp_path, program), status=0)
+    assert oom_dumps(tmp_path) == []
+
+
+@on_request
+def test_tmpfs_counts(tmp_path):
+    program = """
+        with open("/dev/shm/large", "wb", buffering=0) as file:
+            for _ in range(300):
+                file.write(bytes(1 << 20))
+    """
+    caged(tmp_path, "v2", "env", "HPROF=1", sys.executable, script(tmp_path, program))
+    assert report(tmp_path)["complete"] and facts(tmp_path)[0]["rss_bytes"] < 50 * MIB
+
+
+@on_request
+def test_of_four_workers_only_the_one_that_grew_dumps(tmp_path):
+    program = """
+        import os, time
+        HOARD = []
+        for size in (40, 5, 5):
+            ready, tell = os.pipe()
+            if os.fork() == 0:
+                HOARD.append(b"x" * (size << 20))
+                os.write(tell, b".")
+                time.sleep(600)
+            os.read(ready, 1)
+        if os.fork() == 0:
+            print(os.getpid(), flush=True)
+            while True:
+                HOARD.append(b"x" * (1 << 19))
+        os.wait()
+    """
+    done = caged(tmp_path, "oom-group", "env", "HPROF=1", sys.executable, script(tmp_path, program))
+    assert {dump["pid"] for dump in facts(tmp_path)} == {int(done.stdout)}
+    assert "HOARD" in " ".join(report(tmp_path)["suspects"][0]["path"])
+
+
+@on_request
+def test_a_folder_on_tmpfs_is_not_the_cause_of_death(tmp_path):
+    program = """
+        import hprof
+        guard = hprof.start({"output_dir": "/dev/shm/dumps"}).guard
+        HOARD = []
+        while guard.usage().used_bytes < 188 << 20:
+            HOARD.append([[] for _ in range(20_000)])
+    """
+    done = caged(tmp_path, "oom-group", sys.executable, script(tmp_path, program), status=0)
+    assert "is on tmpfs" in done.stderr and "cut short" in done.stderr
+
+
+@on_request
+def test_a_full_or_read_only_disk_costs_only_the_dump(tmp_path):
+    program = """
+        import hprof, subprocess
+        subprocess.run("mkdir /full /fixed; mount -t tmpfs -o size=64k x /full; mount -t tmpfs -o ro x /fixed; "
+                       "head -c 65536 /dev/zero > /full/filler", shell=True, check=True)
+        for folder in ("/full", "/fixed"):
+            with hprof.start({"output_dir": folder, "oom.limit": "60MiB"}):
+                hoard = [b"x" * (1 << 20) for _ in range(60)]
+                del hoard
+    """
+    done = caged(tmp_path, "v2", sys.executable, script(tmp_path, program), status=0)
+    assert "/full: there is no room" in done.stderr and "/fixed: the file system is read-only" in done.stderr

@@ -46,5 +46,7 @@ def measure(quick: bool) -> list[Figure]:
                 figures.append(Figure(f"added RSS, {work}, {start}", rss, "MiB", 15))
                 for flag in ("-v", "-d"):
                     space = _peaks(turns, env, flag)[1] - bare_space
-                    figures.append(Figure(f"added address space, ulimit {flag}, {work}, {start}", space, "MiB", 48))
+                    figures.append(
+                        Figure(f"added address space, ulimit {flag}, {work}, {start}", space, "MiB", 48)
+                    )
     return figures

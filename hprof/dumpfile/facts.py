@@ -4,6 +4,7 @@ from typing import Any
 
 from hprof.dumpfile.maps import check_map
 from hprof.dumpfile.names import RECORDER_SUFFIX
+from hprof.dumpfile.recorder import recorder_facts
 from hprof.dumpfile.records import records
 from hprof.dumpfile.schema import TABLES
 from hprof.dumpfile.write import HEADER
@@ -12,6 +13,8 @@ from hprof.errors import DumpError
 
 def read_facts(path: str) -> dict[str, Any]:
     """Of a recorder file, with its last reading. Raises DumpError."""
+    if path.endswith(RECORDER_SUFFIX):
+        return recorder_facts(path)
     facts: dict[str, Any] = {}
     try:
         with open(path, "rb") as file:
@@ -21,8 +24,6 @@ def read_facts(path: str) -> dict[str, Any]:
                         break
                     if record.kind == "process":
                         facts |= record.fields
-            elif path.endswith(RECORDER_SUFFIX):
-                pass
         check_map("process", facts)
     except (OSError, ValueError) as error:
         raise DumpError(f"{path} can't be read: {error}") from None

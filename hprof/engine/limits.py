@@ -49,6 +49,15 @@ def headroom() -> int | None:
     return next((limit.room_bytes for limit in measure() if limit.kills), None)
 
 
+def keep_timeline(is_wanted: bool) -> None:
+    """Record memory against the limit over time, which otherwise only an armed guard does."""
+    from hprof.native import _core
+
+    if is_wanted and not _cgroups_are_known:
+        follow_cgroups()
+    _core.keep_timeline(is_wanted)
+
+
 def follow_cgroups() -> None:
     """Point the core at the cgroups that this process is in now."""
     global _cgroups_are_known

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgpack
 
-from hprof.engine import identity, output
+from hprof.engine import identity, limits, output
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
 from hprof.errors import DumpError, Error
@@ -45,6 +45,7 @@ class Recorder(Part):
         with own_code:
             self._profiler._require_running()
             self._is_wanted = True
+            limits.keep_timeline(True)
             if self._path is None:
                 self._try_to_open()
 
@@ -52,6 +53,7 @@ class Recorder(Part):
         """Remove the file."""
         with own_code:
             self._is_wanted = False
+            limits.keep_timeline(False)
             self._remove()
 
     def _try_to_open(self) -> None:

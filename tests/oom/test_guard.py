@@ -131,7 +131,9 @@ def test_raise_gives_a_memory_error_after_the_dump(tmp_path, block):
 def test_exit_ends_the_program_and_the_next_start_tells_plugins_once(tmp_path):
     done = program(tmp_path, 'start(limit="40MiB", action="exit"); fill(2); print("survived")', status=3)
     assert done.stdout == "" and "oom.action" in done.stderr
-    listen = "start().flush(); print([(event.reason, event.dump_path, event.limit_bytes) for event in EVENTS])"
+    listen = (
+        "start().flush(); print([(event.reason, event.dump_path, event.limit_bytes) for event in EVENTS])"
+    )
     assert program(tmp_path, listen).stdout == f"{[('near_limit', *oom_dumps(tmp_path), 40 * MIB)]}\n"
     assert program(tmp_path, listen).stdout == "[]\n"
 

@@ -13,7 +13,9 @@ CGROUPS = {"v2": [], "oom-group": ["--oom-group"], "v1": ["--cgroup", "v1"]}
 ALWAYS = {("oom-group", "large_blocks"), ("v1", "one_request")}
 
 pytestmark = pytest.mark.timeout(700)
-on_request = pytest.mark.skipif(not os.environ.get("HPROF_TEST_ALL_KILLS"), reason="HPROF_TEST_ALL_KILLS is not set")
+on_request = pytest.mark.skipif(
+    not os.environ.get("HPROF_TEST_ALL_KILLS"), reason="HPROF_TEST_ALL_KILLS is not set"
+)
 
 
 def caged(folder, cgroup, *command, status=137):

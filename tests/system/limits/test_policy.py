@@ -344,3 +344,12 @@ def test_settings_change_while_running(tmp_path):
         assert not [fd for fd in os.listdir("/proc/self/fd") if int(fd) > 3]
         """,
     )
+
+
+def test_with_the_guard_off_a_recorder_file_still_has_the_limit(tmp_path):
+    system = MadeUp(tmp_path)
+    system.join("/job")
+    system.group("/job", limit=100, anon=97)
+    program(tmp_path, IN_CGROUP + "        start(enabled=False); rest(); os.kill(os.getpid(), 9)", status=-9)
+    report = report_of(tmp_path / "hprof-dumps")
+    assert (report["reason"], report["process"]["limit_bytes"]) == ("killed", 100 * MIB)

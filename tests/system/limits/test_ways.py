@@ -50,7 +50,9 @@ def test_under_a_soft_limit(tmp_path, way):
 
 
 def test_hprof_run_keeps_the_status_and_points_at_the_cause(tmp_path):
-    command = under_ulimit("-v", 200, *run_out("large_blocks")[:1], "-m", "hprof", "run", *run_out("large_blocks"))
+    command = under_ulimit(
+        "-v", 200, *run_out("large_blocks")[:1], "-m", "hprof", "run", *run_out("large_blocks")
+    )
     done = run(command, tmp_path, status=1)
     verdict = done.stderr.partition("MemoryError")[2]
     assert "HOARD" in verdict or f"hprof report {tmp_path}" in verdict

@@ -172,6 +172,19 @@ uint64_t hp_guard_tick(void)
     return delay;
 }
 
+uint64_t hp_timeline_tick(void)
+{
+    hp_guard_lock();
+    bool is_armed = hp_settings.is_armed;
+    if (!is_armed) {
+        measure(true);
+        add_to_timeline(true);
+    }
+    uint64_t room = last_usage.limit_bytes ? hp_excess(last_usage.limit_bytes, last_usage.used_bytes) : UINT64_MAX;
+    hp_guard_unlock();
+    return is_armed ? HP_SECOND : Py_MAX(Py_MIN(room / BYTES_PER_NS, THOROUGH_NS), 10 * HP_MILLISECOND);
+}
+
 hp_usage hp_guard_usage(void)
 {
     int saved_errno = errno;
@@ -221,6 +234,7 @@ void hp_guard_after_fork(void)
     int saved_errno = errno;
     pthread_mutex_init(&lock, NULL);
     owner = getpid();
+    hp_meter_close();
     if (hp_settings.is_armed) {
         hp_reserve_after_fork();
         forget_history();

@@ -51,6 +51,20 @@ static PyObject *disarm_guard(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
     Py_RETURN_NONE;
 }
 
+static PyObject *keep_timeline(PyObject *Py_UNUSED(module), PyObject *is_wanted)
+{
+    if (is_wanted == Py_True) {
+        hp_watcher_add(hp_timeline_tick);
+        Py_RETURN_NONE;
+    }
+    hp_watcher_remove(hp_timeline_tick);
+    hp_guard_lock();
+    if (!hp_settings.is_armed)
+        hp_meter_close();
+    hp_guard_unlock();
+    Py_RETURN_NONE;
+}
+
 static PyObject *set_cgroups(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *folders[HP_MAX_CGROUPS] = {0};
@@ -127,6 +141,7 @@ static PyObject *has_changed_cgroup(PyObject *Py_UNUSED(module), PyObject *Py_UN
 static PyMethodDef methods[] = {
     {"arm_guard", arm_guard, METH_VARARGS, "Start to watch the limits, or change how."},
     {"disarm_guard", disarm_guard, METH_NOARGS, "Stop watching the limits."},
+    {"keep_timeline", keep_timeline, METH_O, "Say whether the timeline is wanted even with the guard disarmed."},
     {"set_cgroups", set_cgroups, METH_VARARGS, "Name the memory cgroups' version and folders, innermost first."},
     {"measure_memory", measure_memory, METH_NOARGS, "Each limit in force, as (kind, used, limit)."},
     {"next_incident", next_incident, METH_NOARGS, "The oldest that plugins have not heard of, or None."},

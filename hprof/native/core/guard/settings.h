@@ -32,6 +32,9 @@ void hp_guard_settle(void);
 /* The watcher's tick. */
 uint64_t hp_guard_tick(void);
 
+/* Keeps the timeline going while the guard is disarmed. */
+uint64_t hp_timeline_tick(void);
+
 /* Whether the process has moved to another cgroup since the last call. */
 bool hp_guard_take_move(void);
 

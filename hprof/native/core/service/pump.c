@@ -31,7 +31,8 @@ static void spare_address_space(void)
 {
     static bool is_capped;
     struct rlimit limit;
-    if (!is_capped && getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    if (!is_capped && ((getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
+                       (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)))
         is_capped = mallopt(M_ARENA_MAX, 1);
 }
 

@@ -52,7 +52,7 @@ def _main(status: int, pid: int, run: str, first_folder: str, kills_before: int 
     except Error as error:
         warn(str(error))
     else:
-        print(text.render(report, brief=True), file=sys.stderr, flush=True)
+        print(text.render(report | {"folder": folder}, brief=True), file=sys.stderr, flush=True)
 
 
 def _last_folder() -> str | None:

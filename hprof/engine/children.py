@@ -58,10 +58,6 @@ class Inheritance:
                 self._before.setdefault(name, os.environ.get(name))
                 os.environ[name] = self._offered[name] = value
 
-    def keep(self) -> None:
-        """Leave the variables for good, for the program that is about to replace this one."""
-        self._before.clear()
-
     def withdraw(self) -> None:
         for name, before in self._before.items():
             if os.environ.get(name) != self._offered[name]:

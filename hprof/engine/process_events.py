@@ -1,8 +1,9 @@
-"""Tells the profiler when its process forks, execs or exits, in whichever way."""
+"""Tells the profiler when its process forks, execs, exits in whichever way, or ends a child."""
 
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import posix
 import re
@@ -10,6 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from hprof.engine import dismissal
+from hprof.engine.own_code import own_code
 from hprof.native import _core
 
 if TYPE_CHECKING:
@@ -42,7 +45,7 @@ def unfollow() -> None:
 
 
 def _intercept() -> None:
-    for name in (*_NEED_ONE_THREAD, *_END_THE_PROGRAM):
+    for name in (*_NEED_ONE_THREAD, *_END_THE_PROGRAM, "kill"):
         function = getattr(posix, name, None)
         if isinstance(function, type(len)):
             takes_descriptors = function in os.supports_fd
@@ -57,14 +60,20 @@ def _own_profiler() -> Profiler | None:
     return _profiler if _pid == os.getpid() else None
 
 
-def _before_call(name: str, first_argument: object) -> Callable[[], object] | None:
+def _before_call(name: str, first: object, second: object) -> Callable[[], object] | None:
     if name in _NEED_ONE_THREAD:
         return _excuse_own_threads() if name.startswith("fork") else None
+    if (profiler := _own_profiler()) is None:
+        return None
+    if name == "kill":
+        with own_code:
+            return dismissal.before_kill(profiler.output_dir, profiler._run, first, second)
     if name == "_exit":
-        _exit()
-    elif (profiler := _own_profiler()) and _is_executable(first_argument):
-        return profiler._before_exec()
-    return None
+        # Nothing may make this call return: a forked child would go on into its parent's code.
+        with contextlib.suppress(BaseException):
+            _exit()
+        return None
+    return profiler._before_exec() if _is_executable(first) else None
 
 
 def _exit() -> None:

@@ -334,7 +334,12 @@ class Profiler:
             self._pump.start()
 
     def _before_exec(self) -> Callable[[], object]:
-        """Leave no file that would read as a kill. Returns what starts profiling again, should exec fail."""
-        self._inheritance.keep()
-        self.stop()
-        return lambda: _start(self._sources)
+        """Stop the plugins, so that no file is left that reads as a kill. Returns what undoes that."""
+        with self._turns.take(_PATIENCE_AT_STOP):
+            self._drain()
+            self._plugins.call("hprof_stop", profiler=self)
+        return self._after_failed_exec
+
+    def _after_failed_exec(self) -> None:
+        with self._turns.take():
+            self._plugins.call("hprof_start", profiler=self)

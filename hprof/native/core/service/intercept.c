@@ -1,5 +1,5 @@
 /* os.register_at_fork is not enough: CPython may count threads for its warning after the handlers have
- * run, and os._exit and os.exec* have no handlers at all. So the function objects themselves are
+ * run, and os._exit, os.exec* and os.kill have no handlers at all. So the function objects themselves are
  * pointed at the code below. They keep their identity, name and signature, no frame is added to
  * tracebacks or warnings, and references taken earlier (gevent's) are covered too. It is never undone. */
 #include "service/intercept.h"
@@ -16,8 +16,8 @@ typedef struct {
     bool needs_one_thread;
 } interception;
 
-static interception interceptions[7];
-static PyObject *listener; /* called as listener(name, first argument); it may return a function to call afterwards */
+static interception interceptions[8];
+static PyObject *listener; /* gets the name and two arguments, and may return a function to call afterwards */
 static HP_THREAD_LOCAL int own_pauses;
 
 int hp_pauses_of_caller(void)
@@ -49,26 +49,39 @@ static void resume_threads(void)
 
 static PyObject *tell_listener(const char *name, PyObject *const *arguments, Py_ssize_t count)
 {
-    PyObject *first = count > 0 ? arguments[0] : Py_None;
-    PyObject *afterwards = PyObject_CallFunction(listener, "sO", name, first);
+    PyObject *first = count > 0 ? arguments[0] : Py_None, *second = count > 1 ? arguments[1] : Py_None;
+    PyObject *afterwards = PyObject_CallFunction(listener, "sOO", name, first, second);
     if (afterwards == Py_None)
         Py_CLEAR(afterwards);
-    else if (afterwards == NULL)
-        PyErr_WriteUnraisable(listener);
     return afterwards;
 }
 
-/* Consumes `afterwards`, and keeps the exception that is set. */
-static void call_afterwards(PyObject *afterwards)
+/* Our Python raises only for lack of memory, which is cleared here, or when one of the program's signal
+ * handlers raised inside it. */
+static bool is_for_the_program(void)
+{
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_MemoryError))
+        PyErr_Clear();
+    return PyErr_Occurred() != NULL;
+}
+
+/* Consumes `afterwards`, and returns the call's result or keeps its exception. */
+static PyObject *call_afterwards(PyObject *afterwards, PyObject *result)
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    PyObject *result = PyObject_CallNoArgs(afterwards);
-    if (result == NULL)
-        PyErr_WriteUnraisable(afterwards);
-    Py_XDECREF(result);
+    PyObject *nothing = PyObject_CallNoArgs(afterwards);
     Py_DECREF(afterwards);
+    if (nothing == NULL && is_for_the_program()) {
+        Py_XDECREF(type);
+        Py_XDECREF(value);
+        Py_XDECREF(traceback);
+        Py_XDECREF(result);
+        return NULL;
+    }
+    Py_XDECREF(nothing);
     PyErr_Restore(type, value, traceback);
+    return result;
 }
 
 static PyObject *call_around(const interception *call, PyObject *const *arguments, Py_ssize_t count,
@@ -76,9 +89,11 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
 {
     bool tell = !call->needs_one_thread || !pause_threads();
     PyObject *afterwards = tell ? tell_listener(call->definition.ml_name, arguments, count) : NULL;
-    PyObject *result = PyObject_Vectorcall(call->original, arguments, (size_t)count, keywords);
+    PyObject *result = NULL;
+    if (!is_for_the_program())
+        result = PyObject_Vectorcall(call->original, arguments, (size_t)count, keywords);
     if (afterwards != NULL)
-        call_afterwards(afterwards);
+        result = call_afterwards(afterwards, result);
     if (call->needs_one_thread)
         resume_threads();
     return result;
@@ -91,10 +106,10 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
     {                                                                                                        \
         return call_around(&interceptions[i], arguments, count, keywords);                                   \
     }
-ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6)
+ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7)
 
 static PyObject *(*const entries[])(PyObject *, PyObject *const *, Py_ssize_t, PyObject *) = {
-    entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6,
+    entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7,
 };
 
 static int redirect(PyCFunctionObject *function, size_t i, bool needs_one_thread)

@@ -1,0 +1,142 @@
+"""Starting and stopping, with and without a wrapper, and what the program may not notice of it."""
+
+import sys
+
+import pytest
+from running import python, run
+
+
+def test_stopping_leaves_the_process_as_it_was_and_starting_again_works(tmp_path):
+    source = """
+    import gc, os, signal, sys, threading, time, hprof
+
+    def state():
+        status = [line for line in open("/proc/self/status").readlines() if line.startswith("Sig") and "Q" not in line]
+        handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+        return status, handlers, dict(os.environ), threading.enumerate(), sys.gettrace(), sys.getprofile()
+
+    def threads():
+        return len(os.listdir("/proc/self/task"))
+
+    threading.Thread(target=int).start()  # glibc installs handlers of its own with the first thread
+    while threads() > 1:
+        time.sleep(0.01)
+    before = state()
+    for _ in range(3):
+        with hprof.start() as profiler:
+            assert hprof.start() is profiler and profiler.running
+            assert state()[:2] == before[:2] and state()[3:] == before[3:]
+            kept = bytearray(10_000_000)
+            assert profiler.sampler.live_bytes >= len(kept)
+        assert state() == before and not profiler.running and not gc.callbacks
+        while threads() > 1:
+            time.sleep(0.01)
+    try:
+        profiler.configure({"sampling.interval": 1000})
+    except hprof.Error as error:
+        print(error)
+    """
+    done = python(tmp_path, source, timeout=60)
+    assert "has stopped" in done.stdout and done.stderr == ""
+    assert not list(tmp_path.glob("hprof-dumps/*"))
+
+
+def test_a_wrong_config_changes_nothing(tmp_path):
+    source = """
+    import os, hprof
+
+    def refused(call, settings):
+        try:
+            call(settings)
+        except hprof.ConfigError as error:
+            return "sampling.interval" in str(error)
+
+    print(refused(hprof.start, {"sampling.interval": "often"}), len(os.listdir("/proc/self/task")))
+    profiler = hprof.start({"sampling": {"interval": "1MiB"}})
+    print(refused(profiler.configure, {"sampling.intervl": 1, "sampling.enabled": False}))
+    print(profiler.sampler.running, profiler.sampler.interval)
+    """
+    assert python(tmp_path, source).stdout == "True 1\nTrue\nTrue 1048576\n"
+
+
+TELL = """
+    import sys
+    modules = {name.partition(".")[0] for name in sys.modules}
+    profiler = "hprof.engine.profiler" in sys.modules and sys.modules["hprof.engine.profiler"].current()
+    print(profiler and profiler.sampler.interval, sorted(modules & {"hprof", "numpy", "rich", "click", "watchdog"}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("variables", "printed"),
+    [
+        ({}, "False []"),
+        ({"HPROF": "1"}, "524288 ['hprof']"),
+        ({"HPROF": "1", "HPROF_SAMPLING_INTERVAL": "1MiB"}, "1048576 ['hprof']"),
+        ({"HPROF_CONFIG": "my.toml"}, "4096 ['hprof', 'watchdog']"),
+        ({"HPROF": "off", "HPROF_CONFIG": "my.toml"}, "False ['hprof']"),
+    ],
+)
+def test_variables_start_it_with_no_wrapper(tmp_path, variables, printed):
+    (tmp_path / "my.toml").write_text("sampling.interval = '4KiB'")
+    done = python(tmp_path, TELL, env=variables)
+    assert (done.stdout.strip(), done.stderr) == (printed, "")
+
+
+def test_a_bad_config_is_warned_of_once_and_the_program_and_its_child_run_on(tmp_path):
+    (tmp_path / "my.toml").write_text("[sampling]\nintervl = 1")
+    source = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'print(1)']); print(2)"
+    done = python(tmp_path, source, env={"HPROF_CONFIG": "my.toml"})
+    [line] = done.stderr.splitlines()
+    assert done.stdout == "1\n2\n" and "my.toml" in line and "did you mean sampling.interval" in line
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("pass", 0), ("raise SystemExit(4)", 4), ("1 / 0", 1), ("os._exit(5)", 5)]
+)
+def test_plugins_are_stopped_once_however_the_program_ends(tmp_path, ending, status):
+    source = f"""
+    import atexit, os, hprof
+
+    class Last:
+        @hprof.hookimpl
+        def hprof_stop(self, profiler):
+            print("stop", profiler.exiting, flush=True)
+
+    hprof.start().add_plugin(Last())
+    {ending}
+    """
+    assert python(tmp_path, source, status=status).stdout == "stop True\n"
+    assert not list(tmp_path.glob("hprof-dumps/*.hprec"))
+
+
+def test_no_warning_and_no_stray_child(tmp_path):
+    source = """if True:
+    import os, signal, subprocess, hprof
+    endings = []
+    signal.signal(signal.SIGCHLD, lambda *_: endings.append(1))
+    hprof.snapshot("one.hpdump")
+    hprof.snapshot("two.hpdump", sync=False)
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        print("no child", endings)
+    for _ in range(20):
+        if os.fork() == 0:
+            os._exit(0)
+        os.wait()
+    subprocess.run("true", preexec_fn=int)
+    """
+    (tmp_path / "hprof.toml").touch()
+    done = run([sys.executable, "-X", "dev", "-W", "error", "-c", source], tmp_path, env={"HPROF": "1"})
+    assert (done.stdout, done.stderr) == ("no child []\n", "")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="older versions do not warn")
+def test_the_programs_own_threads_are_still_warned_of_at_its_own_line(tmp_path):
+    source = """
+    import os, threading, time
+    threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+    os.fork() or os._exit(0)
+    """
+    assert "program.py:4: DeprecationWarning" in python(tmp_path, source, env={"HPROF": "1"}).stderr

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # These warn or fail in a process with threads, so the core ends ours for the length of the call.
 _NEED_ONE_THREAD = ("fork", "forkpty", "unshare", "setns")
 _END_THE_PROGRAM = ("_exit", "execv", "execve")
+_SEND_A_SIGNAL = ("kill", "raise_signal")
 
 _profiler: Profiler | None = None
 _pid = 0
@@ -45,8 +46,8 @@ def unfollow() -> None:
 
 
 def _intercept() -> None:
-    for name in (*_NEED_ONE_THREAD, *_END_THE_PROGRAM, "kill"):
-        function = getattr(posix, name, None)
+    for name in (*_NEED_ONE_THREAD, *_END_THE_PROGRAM, *_SEND_A_SIGNAL):
+        function = getattr(posix, name, None) or getattr(__import__("_signal"), name, None)
         if isinstance(function, type(len)):
             takes_descriptors = function in os.supports_fd
             os.supports_fd.discard(function)  # its hash is about to change
@@ -68,7 +69,9 @@ def _before_call(name: str, first: object, second: object) -> Callable[[], objec
     if name == "kill":
         with own_code:
             return dismissal.before_kill(profiler.output_dir, profiler._run, first, second)
-    if name == "_exit":
+    if name == "raise_signal" and not dismissal.is_own_end(first):
+        return None
+    if name in ("_exit", "raise_signal"):
         # Nothing may make this call return: a forked child would go on into its parent's code.
         with contextlib.suppress(BaseException):
             _exit()

@@ -47,7 +47,9 @@ def test_a_child_has_its_parents_settings_and_its_own_dump(tmp_path, way):
 
 
 def test_exec_goes_on_in_the_same_run_and_leaves_no_trace_of_a_kill(tmp_path):
-    done = python(tmp_path, HEAD + "        os.execv(sys.executable, [sys.executable, __file__, 'new'])", env=ON)
+    done = python(
+        tmp_path, HEAD + "        os.execv(sys.executable, [sys.executable, __file__, 'new'])", env=ON
+    )
     pid, *facts = done.stdout.split()
     assert facts == ["False", "100000"]
     assert [(file.pid, file.reason) for file in files_in(tmp_path)] == [(int(pid), "exit")]

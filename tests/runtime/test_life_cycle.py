@@ -92,11 +92,18 @@ def test_a_bad_config_is_warned_of_once_and_the_program_and_its_child_run_on(tmp
 
 
 @pytest.mark.parametrize(
-    ("ending", "status"), [("pass", 0), ("raise SystemExit(4)", 4), ("1 / 0", 1), ("os._exit(5)", 5)]
+    ("ending", "status"),
+    [
+        ("pass", 0),
+        ("raise SystemExit(4)", 4),
+        ("1 / 0", 1),
+        ("os._exit(5)", 5),
+        ("signal.raise_signal(15)", -15),
+    ],
 )
 def test_plugins_are_stopped_once_however_the_program_ends(tmp_path, ending, status):
     source = f"""
-    import atexit, os, hprof
+    import os, signal, hprof
 
     class Last:
         @hprof.hookimpl

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "compat/threads.h"
 #include "service/pump.h"
 #include "service/thread.h"
 
@@ -16,7 +17,7 @@ typedef struct {
     bool needs_one_thread;
 } interception;
 
-static interception interceptions[8];
+static interception interceptions[9];
 static PyObject *listener; /* gets the name and two arguments, and may return a function to call afterwards */
 static HP_THREAD_LOCAL int own_pauses;
 
@@ -56,11 +57,11 @@ static PyObject *tell_listener(const char *name, PyObject *const *arguments, Py_
     return afterwards;
 }
 
-/* Our Python raises only for lack of memory, which is cleared here, or when one of the program's signal
- * handlers raised inside it. */
+/* Our Python raises only for lack of memory or stack, which is cleared here, or when one of the program's
+ * signal handlers raised inside it. */
 static bool is_for_the_program(void)
 {
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_MemoryError))
+    if (PyErr_Occurred() && (PyErr_ExceptionMatches(PyExc_MemoryError) || PyErr_ExceptionMatches(PyExc_RecursionError)))
         PyErr_Clear();
     return PyErr_Occurred() != NULL;
 }
@@ -88,6 +89,7 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
                              PyObject *keywords)
 {
     bool tell = !call->needs_one_thread || !pause_threads();
+    tell &= !hp_interpreter_is_ending(); /* the listener's module may be half gone */
     PyObject *afterwards = tell ? tell_listener(call->definition.ml_name, arguments, count) : NULL;
     PyObject *result = NULL;
     if (!is_for_the_program())
@@ -106,10 +108,10 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
     {                                                                                                        \
         return call_around(&interceptions[i], arguments, count, keywords);                                   \
     }
-ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7)
+ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7) ENTRY(8)
 
 static PyObject *(*const entries[])(PyObject *, PyObject *const *, Py_ssize_t, PyObject *) = {
-    entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7,
+    entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7, entry_8,
 };
 
 static int redirect(PyCFunctionObject *function, size_t i, bool needs_one_thread)

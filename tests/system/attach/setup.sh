@@ -1,0 +1,3 @@
+#!/bin/sh
+set -e
+command -v gdb >/dev/null || .ci/apt gdb

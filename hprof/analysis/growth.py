@@ -1,6 +1,5 @@
 """Whether memory is still piling up, judged by the ages of its live sampled blocks."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,10 @@ class Growth(NamedTuple):
     @property
     def seconds(self) -> float:
         return (self.stop_ns - self.start_ns) / 1e9
+
+    def lasts(self, start_ns: int, end_ns: int) -> bool:
+        """Whether it went on until about `end_ns`: the last allocation, whatever idling followed."""
+        return end_ns - self.stop_ns <= max((self.stop_ns - self.start_ns) * 0.25, (end_ns - start_ns) * 0.02)
 
 
 def growth_of(blocks: Blocks, rows: Rows, total: int, timeline: Table) -> Growth | None:
@@ -44,13 +47,3 @@ def growth_of(blocks: Blocks, rows: Rows, total: int, timeline: Table) -> Growth
         if now - int(live[before][-1]) < growth.bytes / 3:
             return None
     return growth
-
-
-def still_growing(growths: Sequence[Growth | None], start_ns: int, end_ns: int) -> list[bool]:
-    """Which went on until the end. `end_ns` is the last allocation, however long the program idled."""
-    slack = (end_ns - start_ns) * 0.02
-    return [
-        growth is not None
-        and end_ns - growth.stop_ns <= max((growth.stop_ns - growth.start_ns) * 0.25, slack)
-        for growth in growths
-    ]

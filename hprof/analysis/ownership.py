@@ -100,7 +100,7 @@ class Ownership:
 
     def path_keys(self, groups: NDArray[Any]) -> NDArray[np.uint64]:
         """A hash for each group, the same for groups whose paths have the same steps."""
-        keys = np.zeros(len(groups), np.uint64)
+        keys: NDArray[np.uint64] = np.zeros(len(groups), np.uint64)
         while (below_root := groups > 0).any():
             mixed = (keys ^ keys >> 29 ^ self.step[groups]) * np.uint64(0x9E3779B97F4A7C15)
             keys, groups = np.where(below_root, mixed, keys), self.parent[groups]

@@ -11,7 +11,7 @@ from hprof.analysis import steps
 from hprof.analysis.blocks import Blocks, Rows
 from hprof.analysis.branches import FEW, Branch
 from hprof.analysis.census import TypeCount, count_by_type
-from hprof.analysis.growth import Growth, growth_of, still_growing
+from hprof.analysis.growth import Growth, growth_of
 from hprof.analysis.origins import Origins
 from hprof.analysis.ownership import HIDDEN_CYCLE, KINDS, Ownership
 from hprof.analysis.piles import Pile, Piles
@@ -22,8 +22,9 @@ from hprof.dumpfile.names import OUT_OF_MEMORY_REASONS
 
 LEAST_BYTES = 3 << 20
 _LEAST_SHARE = 0.05  # of all that is allocated
-_LEAST_SHARE_IF_GROWING = 0.01
+_LEAST_SHARE_IF_GROWING = 0.02
 _LEAST_SHARE_IF_IMPORTED = 0.6
+_LEAST_SHARE_OF_TIME = 0.15
 _MOST = 10
 
 
@@ -137,7 +138,15 @@ def _families(tree: Ownership, piles: Piles) -> tuple[list[list[Pile]], np.ndarr
     for number, pile in enumerate(piles.found):
         sites = blocks.sites(np.flatnonzero(pile_of_block == number))
         is_telling = bool(sites and sites[0].stack) and sites[0].live_bytes > pile.bytes * 0.3
-        families[(tree.reach[pile.holder.node], sites[0].stack) if is_telling else number].append(pile)
+        links = (
+            branch for branch in pile.line() if branch.looped and branch.kind not in steps.CONTAINER_KINDS
+        )
+        if is_telling:
+            families[tree.reach[pile.holder.node], sites[0].stack].append(pile)
+        elif link := next(links, None):  # a chain that is held by both ends is found as two halves
+            families[tree.reach[pile.holder.node], tree.graph.type[link.node]].append(pile)
+        else:
+            families[number].append(pile)
     largest_first = [sorted(family, key=lambda pile: -pile.bytes) for family in families.values()]
     family_of = {pile: number for number, family in enumerate(largest_first) for pile in family}
     return largest_first, np.array([*(family_of[pile] for pile in piles.found), -1], np.int32)[piles.of_group]
@@ -193,18 +202,19 @@ def _holder_among(line: Sequence[tuple[Branch, int]]) -> int:
 def _ranked(
     suspects: list[Suspect], blocks: Blocks, origins: Origins, total: int, ran_out: bool
 ) -> list[Suspect]:
-    """What keeps growing comes before what is only large. A last burst is not yet a trend."""
+    """What keeps growing comes before what is only large. A last burst is no trend, unless it was fatal."""
     times = blocks.time_ns[blocks.is_block]
-    stops = [suspect.growth.stop_ns for suspect in suspects if suspect.growth]
-    start, end = (int(times.min()), max(int(times.max()), *stops)) if stops else (0, 0)
-    leading = set()
-    for suspect, growing in zip(
-        suspects, still_growing([s.growth for s in suspects], start, end), strict=True
-    ):
-        suspect.is_growing = growing
-        if suspect.growth and growing:
-            is_sustained = suspect.growth.stop_ns - suspect.growth.start_ns >= (end - start) * 0.15
-            if ran_out or is_sustained or blocks.share(suspect.rows, origins.is_callback) > 0.5:
-                leading.add(suspect)
-    kept = [suspect for suspect in suspects if suspect in leading or suspect.bytes >= total * _LEAST_SHARE]
-    return sorted(kept, key=lambda suspect: (suspect not in leading, -suspect.bytes))[:_MOST]
+    start, end = (int(times.min()), int(times.max())) if len(times) else (0, 0)
+    recent = {each: each.growth for each in suspects if each.growth and each.growth.lasts(start, end)}
+    trends = {
+        each: growth
+        for each, growth in recent.items()
+        if growth.stop_ns - growth.start_ns >= (end - start) * _LEAST_SHARE_OF_TIME
+        or blocks.share(each.rows, origins.is_callback) > 0.5
+    }
+    for each, growth in recent.items():
+        is_overtaken = any(trend.start_ns >= growth.stop_ns for trend in trends.values())
+        is_fatal = ran_out and each.bytes >= total * 2 * _LEAST_SHARE
+        each.is_growing = is_fatal or (each in trends and not is_overtaken)
+    kept = [each for each in suspects if each.is_growing or each.bytes >= total * _LEAST_SHARE]
+    return sorted(kept, key=lambda each: (not each.is_growing, -each.bytes))[:_MOST]

@@ -12,5 +12,7 @@ def count_orders(source):
     return root, count
 
 
-ROOT, COUNT = count_orders(io.BytesIO(b"<all>" + b'<order id="17"><sku>bolt</sku></order>' * 65_000 + b"</all>"))
+ROOT, COUNT = count_orders(
+    io.BytesIO(b"<all>" + b'<order id="17"><sku>bolt</sku></order>' * 65_000 + b"</all>")
+)
 print("done")

@@ -1,0 +1,36 @@
+"""Each leak is the first suspect, and its fixed twin is told that nothing stands out."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from running import hprof, script
+
+CASES = Path(__file__).parent / "cases"
+FIXES = json.loads((CASES / "fixes.json").read_text())
+GRADER = runpy.run_path(str(CASES.parent / "grade.py"))
+
+each_case = pytest.mark.parametrize(
+    ("case", "program"),
+    [
+        pytest.param(case, listing.with_name(f"{case['name']}.py"), id=case["name"])
+        for listing in sorted(CASES.glob("*/cases.json"))
+        for case in json.loads(listing.read_text())
+    ],
+)
+
+
+@each_case
+def test_the_first_suspect_is_the_leak(case, program):
+    assert GRADER["faults"](case, GRADER["profile"](program)) == []
+
+
+@each_case
+def test_nothing_stands_out_once_it_is_fixed(case, program, tmp_path):
+    wrong, right = FIXES[case["name"]]
+    assert wrong in program.read_text()
+    twin = script(tmp_path, program.read_text().replace(wrong, right))
+    verdict = hprof(tmp_path, "run", twin).stderr
+    assert "Nothing stands out" in verdict, verdict

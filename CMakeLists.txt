@@ -40,3 +40,14 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_
 endif()
 
 install(FILES hprof_autostart.pth DESTINATION .)
+
+# The HTML report's chart libraries come from npm. Without them it shows tables, so a failure is no error.
+set(HPROF_HTML "${PROJECT_SOURCE_DIR}/hprof/report/html")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${HPROF_HTML}/libraries.py")
+execute_process(COMMAND "${Python_EXECUTABLE}" -I "${HPROF_HTML}/libraries.py"
+                RESULT_VARIABLE HPROF_FETCH_STATUS ERROR_VARIABLE HPROF_FETCH_ERROR)
+if(HPROF_FETCH_STATUS EQUAL 0)
+  install(DIRECTORY "${HPROF_HTML}/vendor" DESTINATION hprof/report/html)
+else()
+  message(WARNING "HTML reports will have no charts: ${HPROF_FETCH_ERROR}")
+endif()

@@ -1,10 +1,7 @@
 """`hprof export`"""
 
 import os
-import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
@@ -12,8 +9,8 @@ import click
 from hprof.cli._filters import Filters, filter_options
 from hprof.cli._plugins import installed_plugins
 from hprof.cli._progress import progress_bar
+from hprof.cli._writing import writing
 from hprof.config.values import suggestion
-from hprof.dumpfile.names import DUMP_SUFFIX, RECORDER_SUFFIX
 from hprof.errors import Error
 from hprof.hooks.exporter import Exporter
 from hprof.notice import warn
@@ -46,7 +43,7 @@ def command(path: str, name: str | None, output: str, filters: Filters) -> None:
     from hprof.report.folder import open_folder
 
     exporter = _choose(name, output)
-    with _writing(output, path) as stream, progress_bar() as progress:
+    with writing(output, path) as stream, progress_bar() as progress:
         dump = (
             open_folder(path, progress, pids=filters.pids)
             if os.path.isdir(path)
@@ -112,33 +109,3 @@ def _run(exporter: Exporter, dump: "Dump", stream: BinaryIO) -> None:
         raise
     except Exception as error:
         raise Error(f"the {exporter.name} exporter failed: {error!r}") from error
-
-
-@contextmanager
-def _writing(output: str, source: str) -> Iterator[BinaryIO]:
-    """A file appears whole or not at all, and is as private as the dump."""
-    if output == "-":
-        yield sys.stdout.buffer
-        return
-    if output.endswith((DUMP_SUFFIX, RECORDER_SUFFIX)) or os.path.realpath(output) == os.path.realpath(
-        source
-    ):
-        raise Error(f"{output} is the name of a dump: give the export a name of its own")
-    try:
-        if os.path.exists(output) and not os.path.isfile(output):  # such as a pipe
-            with open(output, "wb") as stream:
-                yield stream
-            return
-        target = os.path.realpath(output)
-        descriptor, partial = tempfile.mkstemp(".partial", ".export-", os.path.dirname(target))
-        try:
-            with open(descriptor, "wb") as stream:
-                yield stream
-            os.replace(partial, target)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(partial)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise Error(f"{output} can't be written: {error.strerror or error}") from None

@@ -1,12 +1,13 @@
 """`hprof report`"""
 
 import json
-import os
 
 import click
 
 from hprof.cli._filters import Filters, filter_options
+from hprof.cli._open import open_filtered
 from hprof.cli._progress import progress_bar
+from hprof.cli._writing import writing
 from hprof.errors import Error
 
 
@@ -22,15 +23,15 @@ def command(path: str, as_json: bool, page: str | None, filters: Filters) -> Non
     the newest run, and the process that ran out of memory or died, else the largest; --pid picks another.
     """
     from hprof.report import text
-    from hprof.report.dump import Dump
-    from hprof.report.folder import open_folder
 
     if as_json and page is not None:
         raise Error("--json and --html can't be used together")
+    if page is not None:
+        from hprof.report.html.report import render
+
+        with writing(page, path) as stream, progress_bar() as progress:
+            stream.write(render(open_filtered(path, filters, progress)).encode())
+        return
     with progress_bar() as progress:
-        if os.path.isdir(path):
-            dump = open_folder(path, progress, pids=filters.pids)
-        else:
-            dump = Dump(path, progress=progress)
-        report = dump.report(**filters.resolve(dump.process))
+        report = open_filtered(path, filters, progress).report()
     click.echo(json.dumps(report, indent=2) if as_json else text.render(report))

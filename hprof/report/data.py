@@ -37,6 +37,12 @@ def process_facts(study: Study, recorder: Study | None, ending: Mapping[str, Any
     return copy.deepcopy(facts)
 
 
+def latest_sites(profile: Profile, recorder: Study | None, reason: str) -> list[Site]:
+    """After a kill, the recorder knows of more than the dump."""
+    is_later = recorder and reason == "killed" and not profile.is_filtered
+    return (recorder.profile.sites() if recorder and is_later else []) or profile.sites()
+
+
 def build(
     study: Study, profile: Profile, recorder: Study | None, ending: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -46,11 +52,7 @@ def build(
     reason = process.pop("reason")
     types = study.types
     latest = recorder if recorder and reason == "killed" else study
-    sites = (
-        profile.sites()
-        if profile.is_filtered or latest is study
-        else latest.profile.sites() or profile.sites()
-    )
+    sites = latest_sites(profile, recorder, reason)
     suspects = [
         *(_suspect(each, rows, process["rss_bytes"]) for each in _since(study, latest, profile)),
         *(

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hprof.analysis import columns, objects
 from hprof.analysis.objects import Object
@@ -14,6 +14,10 @@ from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError
 from hprof.report import answers, data
+from hprof.report.rows import Rows
+
+if TYPE_CHECKING:
+    from hprof.report.folder import Run
 
 
 def load(path: str | os.PathLike[str]) -> "Dump":
@@ -39,7 +43,7 @@ class Dump:
         *,
         progress: Progress | None = None,
         ending: Mapping[str, Any] | None = None,
-        others: Sequence[Mapping[str, Any]] = (),
+        run: "Run | None" = None,
     ) -> None:
         self._study = Study(read(path, progress), progress)
         self._contents, self._profile = self._study.contents, self._study.profile
@@ -47,7 +51,7 @@ class Dump:
             raise DumpError(f"{self.path} was cut before its first record, so it holds nothing")
         self._recorder = Study(read(recorder)) if recorder else None
         self._ending = ending or {}
-        self._others = list(others)
+        self._run = run
 
     def __repr__(self) -> str:
         return f"<hprof.Dump {self.path!r}>"
@@ -73,7 +77,7 @@ class Dump:
     def report(self, **filters: Any) -> dict[str, Any]:
         """What `hprof report --json` prints."""
         report = data.build(self._study, self._profile.filtered(**filters), self._recorder, self._ending)
-        return report | {"processes": copy.deepcopy(self._others)}
+        return report | (self._run.summary(Rows(self._contents).site) if self._run else {"processes": []})
 
     def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
         """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""

@@ -2,9 +2,10 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from hprof.analysis.profile import Profile
 from hprof.dumpfile import names
@@ -12,14 +13,14 @@ from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.model import Frame, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError
-
-if TYPE_CHECKING:
-    from hprof.report.dump import Dump
+from hprof.report.dump import Dump
 
 # A process that died with this share of its limit in use is taken to have run out of memory.
 _NEAR_LIMIT = 0.8
 _SITES_EACH = 5
 _SITES_MERGED = 50
+
+_SiteRow = Callable[[Site], dict[str, Any]]
 
 
 class _File(NamedTuple):
@@ -58,6 +59,7 @@ class Process:
 class Run:
     """A folder's newest run. `processes` starts with the one to tell of; the rest are largest first."""
 
+    folder: str
     processes: list[Process]
     older_runs: int
     unreadable: list[str]
@@ -66,18 +68,22 @@ class Run:
     def chosen(self) -> Process:
         return self.processes[0]
 
-    def summary(self) -> dict[str, Any]:
+    @cached_property
+    def merged_sites(self) -> list[Site]:
+        return merge_sites(site for process in self.processes for site in process.sites)
+
+    def summary(self, site_row: _SiteRow) -> dict[str, Any]:
         """The keys that a folder adds to the report. `merged` sums the processes, shared pages included."""
-        merged = merge_sites(site for process in self.processes for site in process.sites)
         return {
-            "processes": [_describe(process, process is self.chosen) for process in self.processes],
+            "folder": self.folder,
+            "processes": [_describe(process, process is self.chosen, site_row) for process in self.processes],
             "merged": {
                 "rss_bytes": sum(process.rss_bytes for process in self.processes),
-                "live_bytes": sum(site.live_bytes for site in merged),
-                "sites": _site_rows(merged, _SITES_MERGED),
+                "live_bytes": sum(site.live_bytes for site in self.merged_sites),
+                "sites": [site_row(site) for site in self.merged_sites[:_SITES_MERGED] if site.live_bytes],
             },
             "older_runs": self.older_runs,
-            "unreadable": self.unreadable,
+            "unreadable": list(self.unreadable),
         }
 
 
@@ -88,14 +94,11 @@ def open_folder(
     pids: Collection[int] = (),
     run: str | None = None,
     ending: dict[str, Any] | None = None,
-) -> "Dump":
+) -> Dump:
     """Open the process that `choose` picks. `ending` is what `hprof run` saw of the program's end."""
-    from hprof.report.dump import Dump
-
-    chosen = choose(folder, pids, run)
-    dump, recorder = chosen.chosen.dump, chosen.chosen.recorder
-    others = chosen.summary()["processes"][1:]
-    return Dump(dump or recorder, dump and recorder, progress=progress, ending=ending, others=others)
+    found = choose(folder, pids, run)
+    first, *recorder = filter(None, (found.chosen.dump, found.chosen.recorder))
+    return Dump(first, *recorder, progress=progress, ending=ending, run=found)
 
 
 def choose(folder: str | os.PathLike[str], pids: Collection[int] = (), run: str | None = None) -> Run:
@@ -120,7 +123,7 @@ def choose(folder: str | os.PathLike[str], pids: Collection[int] = (), run: str 
         raise DumpError(unreadable[-1])
     chosen = _most_troubled(candidates)
     others = [process for process in processes if process is not chosen]
-    return Run([chosen, *others], sum(other < run for other in runs), unreadable)
+    return Run(folder, [chosen, *others], sum(other < run for other in runs), unreadable)
 
 
 def merge_sites(sites: Iterable[Site]) -> list[Site]:
@@ -228,37 +231,22 @@ def _peak_tells_more(peak: _File, other: _File | None) -> bool:
 
 
 def _most_troubled(largest_first: list[Process]) -> Process:
-    """The largest that ran out of memory, else the largest that died, else the largest.
-
-    Pools end their idle workers with a signal, which leaves the same trace as any death. So a death
-    far from the limit counts only in a process with at least half of the largest one's memory.
-    """
-    largest = largest_first[0]
-    ran_out = (process for process in largest_first if process.ran_out)
-    died = (p for p in largest_first if p.reason == "killed" and 2 * p.rss_bytes >= largest.rss_bytes)
-    return next(ran_out, None) or next(died, largest)
+    """The largest that ran out of memory, else the largest that died, else the largest."""
+    return max(largest_first, key=lambda process: 2 if process.ran_out else process.reason == "killed")
 
 
-def _describe(process: Process, reported: bool) -> dict[str, Any]:
+def _describe(process: Process, reported: bool, site_row: _SiteRow) -> dict[str, Any]:
     return {
         "pid": process.pid,
         "parent_pid": process.facts.get("parent_pid"),
         "program": process.facts.get("program", "python"),
-        "labels": process.facts.get("labels", {}),
+        "labels": dict(process.facts.get("labels", {})),
         "reason": process.reason,
         "reported": reported,
         "rss_bytes": process.rss_bytes,
         "limit_bytes": process.facts.get("limit_bytes"),
         "live_bytes": sum(site.live_bytes for site in process.sites),
-        "sites": _site_rows(process.sites, _SITES_EACH),
+        "sites": [site_row(site) for site in process.sites[:_SITES_EACH] if site.live_bytes],
         "path": process.dump or process.recorder,
         "files": list(process.files),
     }
-
-
-def _site_rows(sites: list[Site], most: int) -> list[dict[str, Any]]:
-    return [
-        site._asdict() | {"stack": [frame._asdict() for frame in site.stack]}
-        for site in sites[:most]
-        if site.live_bytes
-    ]

@@ -1,9 +1,9 @@
 """Which run, process and files a folder's report tells of."""
 
 import pytest
-from handmade import START_NS, HandmadeHeap
 
 import hprof
+from handmade import START_NS, HandmadeHeap
 from hprof.dumpfile import names
 from hprof.report.folder import choose
 
@@ -58,7 +58,7 @@ def test_a_run_or_a_pid_can_be_asked_for(tmp_path):
         ("near_limit", 20, None, 2),
         ("killed", 150, None, 2),
         ("killed", 45, 50, 2),
-        ("killed", 20, 1000, 1),  # as a pool ends an idle worker
+        ("killed", 20, 1000, 2),
     ],
 )
 def test_which_process_is_told_of(tmp_path, reason, rss, limit, chosen):
@@ -88,7 +88,7 @@ def test_the_peak_is_told_of_only_if_most_of_it_was_freed(tmp_path, live_at_exit
 def test_workers_are_merged(tmp_path):
     for pid in range(1, 5):
         leave(tmp_path, pid, "exit", rss=10 * pid, live=pid)
-    summary = choose(tmp_path).summary()
+    summary = hprof.load(tmp_path).report()
     assert [row["pid"] for row in summary["processes"]] == [4, 3, 2, 1]
     assert summary["merged"]["rss_bytes"] == 100 * MIB
     (site,) = summary["merged"]["sites"]
@@ -112,7 +112,9 @@ def test_an_unreadable_file_is_named_and_the_next_best_is_used(tmp_path):
 
 def test_a_folder_with_nothing_to_read_says_why(tmp_path):
     (tmp_path / "hprof-dumps").mkdir()
-    with pytest.raises(hprof.DumpError, match=r"holds no \.hpdump or \.hprec file: did you mean .*hprof-dumps"):
+    with pytest.raises(
+        hprof.DumpError, match=r"holds no \.hpdump or \.hprec file: did you mean .*hprof-dumps"
+    ):
         choose(tmp_path)
     leave(tmp_path, 1, "exit", run=OLD)
     (tmp_path / names.dump_name(NEW, 1, "exit")).write_text("some other program's file")

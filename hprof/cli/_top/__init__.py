@@ -1,0 +1,1 @@
+"""The screen of `hprof top`. Only this package needs textual."""

@@ -1,0 +1,205 @@
+"""The live view. Text from the program reaches a widget only through `_text`, so it is never markup."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import DataTable, Footer, ProgressBar, Sparkline, Static
+
+from hprof.analysis.words import counted, duration, printable, rate, size
+from hprof.cli._remote import Remote
+from hprof.cli._top.trend import WINDOW_SECONDS, Trend
+from hprof.cli.snapshot import take_snapshot
+from hprof.errors import Error
+from hprof.report import layout, text
+
+_PERIOD_SECONDS = 1.0
+_PAUSE_FACTOR = 10  # a slow answer makes for a long pause, so that watching costs the process little
+_MOST_LINES = 100
+
+
+def _text(words: str, style: str = "") -> Text:
+    return Text("\n".join(map(printable, words.split("\n"))), style)
+
+
+class Call(Message):
+    """Has the app's own thread call a function."""
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        super().__init__()
+        self.function, self.arguments = function, arguments
+
+
+class Suspects(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss", "Back")]
+
+    def __init__(self, words: str) -> None:
+        super().__init__()
+        self._words = words
+
+    def compose(self) -> ComposeResult:
+        yield VerticalScroll(Static(_text(self._words), id="suspects"))
+        yield Footer()
+
+
+class Top(App[None]):
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("s", "snapshot", "Snapshot"),
+        ("o", "order", "Order by growth / size"),
+        ("q,ctrl+c", "quit", "Quit"),
+    ]
+    CSS = """
+    Screen { padding: 0 1; }
+    #share, #share Bar { width: 1fr; }
+    #history { height: 3; margin-bottom: 1; }
+    #lines { height: 1fr; margin-top: 1; }
+    #notice { color: $warning; }
+    """
+
+    def __init__(self, pid: int) -> None:
+        super().__init__()
+        self.dumps: list[str] = []
+        self._pid = pid
+        self._trend = Trend()
+        self._by_growth = True
+        self._is_snapping = False
+        self._left = threading.Event()
+        self._parts = {name: Static(id=name) for name in ("memory", "collections", "notice")}
+        self._share = ProgressBar(id="share", show_eta=False)
+        self._history = Sparkline(id="history")
+        self._lines: DataTable[Text] = DataTable(id="lines", cursor_type="row")
+
+    def compose(self) -> ComposeResult:
+        memory, collections, notice = self._parts.values()
+        yield from (memory, self._share, self._history, collections, self._lines, notice, Footer())
+
+    def on_mount(self) -> None:
+        self._say(f"Asking process {self._pid}…")
+        # Daemons, since a process that is stopped may never answer, and q must still work.
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def on_unmount(self) -> None:
+        self._left.set()
+
+    def on_call(self, call: Call) -> None:
+        call.function(*call.arguments)
+
+    def action_order(self) -> None:
+        self._by_growth = not self._by_growth
+        if self._trend.status:
+            self._show_lines()
+
+    def action_snapshot(self) -> None:
+        if not self._is_snapping:
+            self._is_snapping = True
+            self._say("Taking a snapshot…")
+            threading.Thread(target=self._snapshot, daemon=True).start()
+
+    def _remote(self) -> Remote:
+        return Remote(self._pid, lambda reason: self._post(self._say, f"Waiting for {reason}"))
+
+    def _post(self, function: Callable[..., object], *arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the app has closed
+            self.post_message(Call(function, *arguments))
+
+    def _watch(self) -> None:
+        pause = 0.0
+        try:
+            remote = self._remote()
+            while not self._left.wait(pause):
+                began = time.monotonic()
+                self._post(self._show, remote.ask({"request": "status"}))
+                pause = min(max(_PERIOD_SECONDS, (time.monotonic() - began) * _PAUSE_FACTOR), 5)
+        except (Error, OSError) as error:
+            self._post(self._say, f"{error}. This is the last that was seen of it.")
+
+    def _snapshot(self) -> None:
+        """Another process reads the dump, so the view stays live and does not keep that memory."""
+        try:
+            self.dumps.append(path := take_snapshot(self._remote()))
+            self._post(self._say, f"Reading {path}…")
+            command = [sys.executable, "-P", "-m", "hprof", "report", "--json", "--", path]
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+            if done.returncode:
+                raise Error(done.stderr.decode(errors="replace").strip() or f"{path} could not be read")
+            words = text.render(json.loads(done.stdout), brief=True)
+        except (Error, OSError) as error:
+            words = f"No snapshot: {error}"
+        self._post(self._show_suspects, words)
+
+    def _say(self, words: str) -> None:
+        self._parts["notice"].update(_text(words))
+
+    def _show_suspects(self, words: str) -> None:
+        self._is_snapping = False
+        (self.switch_screen if isinstance(self.screen, Suspects) else self.push_screen)(Suspects(words))
+
+    def _show(self, status: Mapping[str, Any]) -> None:
+        self._trend.add(status)
+        process = status["process"]
+        self._parts["memory"].update(_memory(self._trend))
+        self._share.display = bool(process["limit_bytes"])
+        self._share.update(total=process["limit_bytes"], progress=process["used_bytes"])
+        # A sparkline's scale starts at its lowest value: the zero keeps a small change small.
+        self._history.data = [0, *self._trend.history[1 - max(self._history.size.width, 2) :]]
+        self._parts["collections"].update(_text(_pauses(self._trend.collections())))
+        self._show_lines()
+        if not self._is_snapping:
+            self._say(
+                "" if status["sampling"]["interval"] else "Sampling is off there, so no lines are shown."
+            )
+
+    def _show_lines(self) -> None:
+        lines = self._trend.lines()
+        lines.sort(key=lambda line: (-line.growth if self._by_growth else 0, -line.live_bytes))
+        table, row, scrolled = self._lines, self._lines.cursor_row, self._lines.scroll_offset
+        table.clear(columns=True)
+        table.add_column("Growth ▼" if self._by_growth else "Growth", width=12)
+        table.add_column("Live" if self._by_growth else "Live ▼", width=9)
+        table.add_column("Allocated by")
+        for line in lines[:_MOST_LINES]:
+            growth = _text(_signed_rate(line.growth).rjust(12), "bold" if line.growth > 0 else "dim")
+            place = _text(printable(layout.place_and_source(line.location)))
+            table.add_row(growth, _text(size(line.live_bytes).rjust(9)), place)
+        table.move_cursor(row=row, scroll=False)
+        table.call_after_refresh(table.scroll_to, *scrolled, animate=False)
+
+
+def _memory(trend: Trend) -> Text:
+    process = trend.status["process"]
+    words = [f"{size(process['rss_bytes'])} resident {_signed_rate(trend.growth)}".strip()]
+    words.append(f"{size(trend.status['live_bytes'])} allocated and live")
+    if limit := process["limit_bytes"]:
+        words.append(f"{size(process['used_bytes'])} of the limit of {size(limit)} ({process['limit_kind']})")
+    if (left := trend.seconds_left) is not None:
+        words.append(f"full in {duration(left)} at this pace")
+    title = _text(printable(f"{process['program']} (pid {process['pid']})"), "bold")
+    return Text.assemble(title, "\n", _text(" · ".join(words)))
+
+
+def _signed_rate(growth: float) -> str:
+    return f"{'+' if growth > 0 else '-'}{rate(abs(growth))}" if growth else ""
+
+
+def _pauses(collections: Sequence[Mapping[str, int]]) -> str:
+    if not collections:
+        return f"GC: no collection in the last {WINDOW_SECONDS} s"
+    pauses = [row["duration_ns"] / 1e6 for row in collections]
+    span = duration(max(collections[-1]["time_ns"] - collections[0]["time_ns"], 0) / 1e9 + pauses[0] / 1e3)
+    freed = counted(sum(row["collected"] for row in collections), "object")
+    return (
+        f"GC: {counted(len(pauses), 'pause')} in {span} took {sum(pauses):,.1f} ms, "
+        f"the longest {max(pauses):,.1f} ms, and freed {freed}"
+    )

@@ -1,0 +1,173 @@
+"""The sections below the charts: lines, owners, types, resident memory, threads and processes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+from hprof.analysis.words import size
+from hprof.report import layout
+from hprof.report.html import overview, parts
+from hprof.report.html.markup import (
+    Content,
+    Markup,
+    bar,
+    bytes_cell,
+    count_cell,
+    percent,
+    section,
+    table,
+    tag,
+)
+from hprof.report.html.parts import Row
+
+_MOST_SITES = 50
+_MOST_TYPES = 300
+_MOST_THREADS = 100
+_MOST_PROCESSES = 200
+_MOST_DETAILED = 20
+_MOST_TREE_ROWS = 2500
+_DEEPEST = 60
+_STATES = {"python": "running Python", "native": "in native code", "gc": "collecting garbage"}
+
+
+def sites(rows: Sequence[Row]) -> Markup:
+    top = max(site["live_bytes"] for site in rows)
+    cells = (
+        [
+            tag("td", parts.folded_site(site, tag("span.muted", " · native") if site["native"] else None)),
+            tag(
+                "td.number",
+                layout.estimate(site),
+                bar(site["live_bytes"], top),
+                data_value=site["live_bytes"],
+            ),
+            bytes_cell(site["peak_bytes"]),
+            bytes_cell(site["allocated_bytes"]),
+        ]
+        for site in rows[:_MOST_SITES]
+    )
+    return section(
+        "lines",
+        "Lines",
+        "Which lines allocated the memory, estimated from samples. Open one for its callers.",
+        table(["Line", "#Live", "#Peak", "#Total"], cells),
+        parts.left_out(rows, _MOST_SITES, "stacks"),
+    )
+
+
+def owners(by_path: Row, dominators: Row) -> Markup:
+    def label(node: Row) -> Content:
+        return tag("code", node["name"])
+
+    return section(
+        "owners",
+        "Owners",
+        "Who keeps what alive. Open a row for what it holds. A shared object is under one of its owners.",
+        _tree(by_path, "retained_bytes", label),
+        tag(
+            "details",
+            tag("summary", "Dominator tree: what would be freed with each object"),
+            tag("p.hint", "Here an object with several owners is under the nearest one that all paths pass."),
+            _tree(dominators, "retained_bytes", label),
+            id="dominators",
+        ),
+    )
+
+
+def spaces(root: Row) -> Markup:
+    def label(node: Row) -> Content:
+        sizes = {"in use": "used_bytes", "free": "available_bytes", "reserved": "size_bytes"}
+        words = [f"{size(node[key])} {word}" for word, key in sizes.items() if node.get(key)]
+        return [node["name"], tag("span.muted", " ", ", ".join(words))]
+
+    return section(
+        "resident",
+        "Resident memory",
+        "All that the system counts against the process (its RSS), by allocator and mapping.",
+        _tree(root, "resident_bytes", label),
+    )
+
+
+def _tree(root: Row, key: str, label: Callable[[Row], Content]) -> Markup:
+    """Rows that open with no script. Those that hold a third of the whole start open."""
+    whole = root[key] or 0
+    numbers = count()
+
+    def rows(nodes: Sequence[Row], depth: int) -> Iterator[Markup]:
+        for node in nodes:
+            amount = node[key] or 0
+            if next(numbers) > _MOST_TREE_ROWS and amount < whole / 100:
+                return
+            cells = [tag("span.amount", size(amount)), bar(amount, whole), tag("span.label", label(node))]
+            place = {"style": f"--depth:{depth}", "title": percent(amount, whole)}
+            if node["children"] and depth < _DEEPEST:
+                inside = list(rows(node["children"], depth + 1))
+                yield tag("details", tag("summary.row", cells, **place), inside, open=3 * amount > whole)
+            else:
+                yield tag("div.row", cells, **place)
+
+    return tag("div.tree.scroll", rows(root["children"], 0))
+
+
+def types(rows: Sequence[Row], heap: Row) -> Markup:
+    cells = (
+        [
+            tag("td", tag("code", row["name"])),
+            count_cell(row["count"]),
+            bytes_cell(row["shallow_bytes"], bar(row["shallow_bytes"], heap["bytes"])),
+            bytes_cell(row["retained_bytes"], bar(row["retained_bytes"], heap["bytes"])),
+        ]
+        for row in rows[:_MOST_TYPES]
+    )
+    return section(
+        "types",
+        "Types",
+        f"{heap['objects']:,} objects take {size(heap['bytes'])}. "
+        "A type's retained size adds what only its objects keep alive.",
+        tag("input.filter", type="search", placeholder="Filter", aria_label="Filter the types"),
+        table(["Type", "#Objects", "#Own size", "#Retained"], cells),
+        parts.left_out(rows, _MOST_TYPES, "types"),
+    )
+
+
+def threads(rows: Sequence[Row]) -> Markup:
+    cells = (
+        [
+            tag("td", row["name"] or "(no name)", tag("span.muted", f" · {row['thread_id']}")),
+            tag("td", _STATES.get(row["state"], row["state"])),
+            tag("td", parts.folded_site(row) if row["stack"] else None),
+        ]
+        for row in rows[:_MOST_THREADS]
+    )
+    more = tag("p.hint", f"And {len(rows) - _MOST_THREADS:,} more.") if len(rows) > _MOST_THREADS else None
+    explanation = "What each thread was doing at that moment."
+    return section("threads", "Threads", explanation, table(["Thread", "State", "Where"], cells), more)
+
+
+def processes(rows: Sequence[Row], merged: Row) -> Markup:
+    top = max(row["rss_bytes"] for row in rows)
+    cells = (
+        [
+            tag(
+                "td",
+                f"{row['program']}, pid {row['pid']}",
+                tag("strong", " (this page)") if row["reported"] else None,
+            ),
+            tag("td", overview.chip(row["reason"])),
+            bytes_cell(row["rss_bytes"], bar(row["rss_bytes"], top)),
+            bytes_cell(row["live_bytes"]),
+            tag("td", _largest(row["sites"], detailed=number < _MOST_DETAILED)),
+        ]
+        for number, row in enumerate(rows[:_MOST_PROCESSES])
+    )
+    return section(
+        "processes",
+        "Processes",
+        f"The run's {len(rows):,} processes add up to {size(merged['rss_bytes'])}; "
+        "shared pages count in each. For a page on another one, add --pid PID.",
+        table(["Process", "State", "#RSS", "#Live", "Lines that hold the most"], cells),
+        parts.left_out(rows, _MOST_PROCESSES, "processes"),
+    )
+
+
+def _largest(sites: Sequence[Row], detailed: bool) -> Content:
+    return parts.lines(sites, 3) if detailed else [parts.place(site["location"]) for site in sites[:1]]

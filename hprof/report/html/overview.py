@@ -1,0 +1,158 @@
+"""The first screen: the verdict, the suspects, memory over time, and where the resident memory is."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from hprof.analysis.words import duration, rate, size
+from hprof.report.html import parts
+from hprof.report.html.markup import Content, Markup, bytes_cell, percent, table, tag
+from hprof.report.html.parts import Row
+
+# For each reason: how the page names that moment, and whether it is a bad one.
+ENDINGS = {
+    "exit": ("exited", False),
+    "manual": ("snapshot", False),
+    "peak": ("at its peak", False),
+    "running": ("still running", False),
+    "near_limit": ("near its limit", True),
+    "memory_error": ("out of memory", True),
+    "killed": ("killed", True),
+}
+_MOST_SUSPECTS = 8
+_SITES_EACH = 2
+_TABLE_POINTS = 8
+
+
+def ending(reason: str) -> tuple[str, bool]:
+    return ENDINGS.get(reason, (reason.replace("_", " "), False))
+
+
+def chip(reason: str) -> Markup:
+    text, is_fatal = ending(reason)
+    return tag("span.chip.fatal" if is_fatal else "span.chip", text)
+
+
+def identity(process: Row) -> list[Content]:
+    words = [
+        f"{process.get('program') or 'python'}, pid {process['pid']}",
+        process.get("python") and f"Python {process['python']}",
+        _date(process.get("time_ns")),
+        *(f"{key}: {value}" for key, value in list(process.get("labels", {}).items())[:10]),
+    ]
+    return parts.separated(words, " · ")
+
+
+def _date(time_ns: int | None) -> str | None:
+    return f"{datetime.fromtimestamp(time_ns / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC" if time_ns else None
+
+
+def header(above: Content, verdict: str, notes: Sequence[str]) -> Markup:
+    return tag(
+        "header", tag("p.hint", above), tag("h1", verdict), (tag("p.note", n) for n in notes[:20]), id="top"
+    )
+
+
+def findings(report: Row) -> list[Content]:
+    """The request that failed, then the suspects. Without any, the lines that hold the most."""
+    cards: list[Content] = [_failed_request(report["failed_request"])] if report["failed_request"] else []
+    suspects = report["suspects"][:_MOST_SUSPECTS]
+    cards += [_suspect(suspect, rank, suspects[0]) for rank, suspect in enumerate(suspects)]
+    return cards if suspects else [*cards, _largest_lines(report)]
+
+
+def _failed_request(request: Row) -> Markup:
+    title = tag("h3", f"A request for {size(request['bytes'])} did not fit")
+    return tag("article.fatal", title, parts.facts(("Made by", parts.folded_site(request))))
+
+
+def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
+    path, holder = suspect["path"], suspect["holder_step"] + 1
+    if suspect["kind"] != "retained":
+        holder = 0
+    kinds = (kind for kind in suspect["made_of"] if kind["bytes"] >= 0.02 * suspect["retained_bytes"])
+    body = parts.facts(
+        ("Kept by", path[:holder] and parts.path(path[:holder], bold_end=True)),
+        ("Holding", path[holder:] and parts.path(path[holder:])),
+        ("And by", [parts.path(steps) for steps in suspect["other_paths"][:3]]),
+        ("Allocated", parts.lines(suspect["sites"], _SITES_EACH)),
+        ("Made of", ", ".join(f"{kind['count']:,} {kind['name']} ({size(kind['bytes'])})" for kind in kinds)),
+        ("Growth", _growth(suspect["growth"])),
+    )
+    title = tag("h3", suspect["summary"])
+    if rank == 0:
+        return tag("article.first", title, body)
+    is_major = rank < 3 and 4 * suspect["retained_bytes"] >= first["retained_bytes"]
+    return tag("article", tag("details", tag("summary", title), body, open=is_major))
+
+
+def _growth(growth: Row | None) -> str | None:
+    if not growth:
+        return None
+    if growth["growing"]:
+        return f"{rate(growth['bytes_per_second'])} for {duration(growth['seconds'])}"
+    return f"built in {duration(growth['seconds'])}, then steady"
+
+
+def _largest_lines(report: Row) -> Markup:
+    title = "Nothing stands out: no one owner or line holds much of the memory"
+    lines = parts.lines(report["sites"], 3)
+    body = (
+        parts.facts(("Most alive", lines))
+        if lines
+        else tag("p.hint", "No sampled allocation is still alive.")
+    )
+    return tag("article.first", tag("h3", title), body)
+
+
+def timeline(report: Row, data: Row | None, drawn: bool) -> Markup:
+    if data is None:
+        body: Content = tag("p.hint", "Nothing was recorded: the process was too brief, or sampling was off.")
+    elif drawn:
+        story = (
+            f"From {size(data['rss'][0])} to {size(data['rss'][-1])} in {data['seconds'][-1]:,.1f} seconds."
+        )
+        fatal = ending(report["reason"])[1]
+        chart = tag("div", id="timeline", tabindex=0, role="group", aria_label=story, data_fatal=fatal)
+        body = [chart, _collections(report["collections"])]
+    else:
+        count = len(data["seconds"])
+        picks = sorted({round(n * (count - 1) / _TABLE_POINTS) for n in range(_TABLE_POINTS + 1)})
+        rows = (
+            [
+                tag("td", f"{data['seconds'][n]:,.1f} s"),
+                bytes_cell(data["rss"][n]),
+                bytes_cell(data["live"][n]),
+            ]
+            for n in picks
+        )
+        body = table(["Time", "#Process (RSS)", "#Allocated and live"], rows, sortable=False)
+    limit = report["process"].get("limit_bytes")
+    unseen = limit and not (drawn and data and data["limit"])
+    limit_note = tag("p.hint", f"The limit is {size(limit)}.") if unseen else None
+    return tag("section", tag("h2", "Memory over time"), body, limit_note)
+
+
+def _collections(collections: Sequence[Row]) -> Content:
+    if not collections:
+        return None
+    longest = max(collection["duration_ns"] for collection in collections) / 1e6
+    text = f"garbage collections: the latest {len(collections):,}, longest {longest:,.1f} ms"
+    return tag("p.legend.muted", tag("span.key.collection", text))
+
+
+def breakdown(shares: Row) -> Content:
+    """One bar for the process's resident memory."""
+    total = sum(shares.values())
+    if not total:
+        return None
+    shown = [
+        (f"--key:var(--part-{n % 5})", name, count) for n, (name, count) in enumerate(shares.items()) if count
+    ]
+    pieces = (
+        tag("span", style=f"{colour};flex-grow:{count}", title=f"{name}: {percent(count, total)}")
+        for colour, name, count in shown
+    )
+    keys = (tag("span.key", f"{name} {size(count)}", style=colour) for colour, name, count in shown)
+    return tag(
+        "section", tag("h2", f"Where the {size(total)} is"), tag("div.parts", pieces), tag("p.legend", keys)
+    )

@@ -1,0 +1,87 @@
+"""The page of `hprof report --html`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hprof.analysis.dominator_tree import dominator_tree
+from hprof.dumpfile.model import Site
+from hprof.report.data import latest_sites
+from hprof.report.dump import Dump
+from hprof.report.html import charts, details, libraries, overview
+from hprof.report.html.markup import Content, section, tag
+from hprof.report.html.page import NO_CHARTS, page
+from hprof.report.html.parts import Row
+
+_MEASURES = (
+    ("Live", "Allocated and not freed"),
+    ("Peak", "The most that each stack held, added up"),
+    ("Total", "All that was ever allocated"),
+)
+_MOST_WORKER_GRAPHS = 16
+
+
+def render(dump: Dump) -> str:
+    report = dump.report()
+    drawn = libraries.installed()
+    data: dict[str, Any] = {}
+    timeline = charts.timeline_data(report, overview.ending(report["reason"])[0])
+    if drawn and timeline:
+        data["timeline"] = timeline
+    sections: dict[tuple[str, str], Content] = {}
+    if len(report["processes"]) > 1:
+        sections["processes", "Processes"] = details.processes(report["processes"], report["merged"])
+    scopes = _scopes(dump, report)
+    if drawn and any(scopes.values()):
+        data["flame"] = charts.flame_data(list(scopes.values()), dump._study.origins.is_user)
+        explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."
+        view = charts.flame_view(_MEASURES, list(scopes))
+        sections["stacks", "Flame graph"] = section("stacks", "Flame graph", explanation, view)
+    sections |= _details(dump, report)
+    first_screen = tag(
+        "div.columns",
+        tag("div", overview.findings(report)),
+        tag(
+            "div",
+            overview.timeline(report, timeline, drawn),
+            overview.breakdown(report.get("breakdown") or {}),
+        ),
+    )
+    above = [overview.chip(report["reason"]), overview.identity(report["process"])]
+    header = overview.header(above, report["verdict"], [*report["notes"], *([] if drawn else [NO_CHARTS])])
+    title = report["process"]["program"] or "python"
+    return page(title, [("top", "Summary"), *sections], [header, first_screen, sections.values()], data)
+
+
+def _scopes(dump: Dump, report: Row) -> dict[str, list[charts.FlameSite]]:
+    """What the flame graph can show: this process and, of a run with several, the others and their sum."""
+    scopes = {
+        f"pid {report['process']['pid']} (this page)": _measured(
+            latest_sites(dump._profile, dump._recorder, report["reason"])
+        )
+    }
+    if dump._run and len(dump._run.processes) > 1 and not dump._profile.is_filtered:
+        scopes[f"all {len(dump._run.processes)} processes"] = _measured(dump._run.merged_sites)
+        for process in dump._run.processes[1:_MOST_WORKER_GRAPHS]:
+            scopes[f"pid {process.pid}"] = _measured(process.sites)
+    return scopes
+
+
+def _measured(sites: Iterable[Site]) -> list[charts.FlameSite]:
+    return [
+        charts.FlameSite(site.stack, (site.live_bytes, site.peak_bytes, site.allocated_bytes))
+        for site in sites
+    ]
+
+
+def _details(dump: Dump, report: Row) -> dict[tuple[str, str], Content]:
+    sections: dict[tuple[str, str], Content] = {}
+    if report["sites"]:
+        sections["lines", "Lines"] = details.sites(report["sites"])
+    if report["heap"]:
+        sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(dump._study.tree))
+        sections["types", "Types"] = details.types(report["types"], report["heap"])
+    if report["spaces"]:
+        sections["resident", "Resident memory"] = details.spaces(report["spaces"])
+    if report["threads"]:
+        sections["threads", "Threads"] = details.threads(report["threads"])
+    return sections

@@ -1,0 +1,96 @@
+"""What can be checked of the pages without a browser; tests/system/browser does the rest."""
+
+import json
+import re
+import stat
+
+import pytest
+from handmade import START_NS, HandmadeHeap
+from running import hprof as run_hprof
+from showcase import MIB, showcase
+
+import hprof
+from hprof.analysis.dominator_tree import dominator_tree
+from hprof.dumpfile.model import Frame
+from hprof.report.html import charts, diff, libraries, report
+
+
+def load(heap, folder, complete=True):
+    return hprof.load(heap.write(folder / "a.hpdump", complete))
+
+
+def test_the_page_is_private_and_replaces_no_dump(tmp_path):
+    before = showcase().write(tmp_path / "dump").read_bytes()
+    run_hprof(tmp_path, "report", "dump", "--html", "report.html")
+    assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
+    for flags, cause in (
+        (["--html", "dump"], "is the name of a dump"),
+        (["--html", "missing/report.html"], "No such file"),
+        (["--html", "report.html", "--json"], "can't be used together"),
+    ):
+        (line,) = run_hprof(tmp_path, "report", "dump", *flags, status=2).stderr.splitlines()
+        assert cause in line
+    assert (tmp_path / "dump").read_bytes() == before
+
+
+def test_without_the_libraries_the_page_has_tables_and_says_why(tmp_path, monkeypatch):
+    monkeypatch.setattr(libraries, "FOLDER", tmp_path / "none")
+    dump = load(showcase(), tmp_path)
+    page = report.render(dump)
+    assert all(text in page for text in ("install hprof again with npm", "CACHE (dict)", "<td>60.0 s</td>"))
+    assert 'id="flame"' not in page
+    assert "install hprof again with npm" in diff.render(dump, dump)
+
+
+def test_a_tarball_with_another_checksum_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(libraries, "FOLDER", tmp_path / "vendor")
+    (tmp_path / "d3.tgz").write_bytes(b"something else")
+    with pytest.raises(OSError, match="pinned checksum"):
+        libraries._unpack(libraries.LIBRARIES[0], tmp_path / "d3.tgz")
+    assert not libraries.installed()
+
+
+def test_a_cut_dump_with_next_to_nothing_still_gives_a_page(tmp_path):
+    assert "cut short" in report.render(load(HandmadeHeap(), tmp_path, complete=False))
+
+
+def test_control_characters_and_surrogates_are_spelled_out(tmp_path):
+    page = report.render(load(showcase(name="a\x1b[2J\u202e\udc80"), tmp_path))
+    assert r"<code>a\x1b[2J\u202e\udc80</code>" in page
+    assert not re.search("[\x1b\u202e\udc80]", page)
+
+
+def test_the_flame_graph_is_bounded_and_loses_no_bytes():
+    frames = [Frame(f"<function_{n}>" * 9, f"/srv/{n}.py", n) for n in range(30_000)]
+    sites = [charts.FlameSite(frames[n : n + 20], (n, 1, 2 * n)) for n in range(30_000)]
+    data = charts.flame_data([sites], lambda frame: True)
+    assert len(json.dumps(data).replace("<", "\\u003c")) < 2_500_000
+    assert [sum(column) for column in zip(*data["scopes"][0], strict=True)][1:] == [
+        sum(column) for column in zip(*(site.values for site in sites), strict=True)
+    ]
+
+
+def test_a_long_timeline_keeps_its_spike(tmp_path):
+    heap = HandmadeHeap()
+    for n in range(9000):
+        heap.row("timeline", time_ns=START_NS + n * 10**6, rss_bytes=900 * MIB if n == 4321 else MIB)
+    data = charts.timeline_data(load(heap, tmp_path).report(), "")
+    assert len(data["rss"]) < 2100
+    assert (max(data["rss"]), data["seconds"][-1]) == (900 * MIB, 60)
+
+
+def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row(tmp_path):
+    heap = HandmadeHeap()
+    module = heap.root(heap.add("module", 0, name="app"), "app")
+    left, right = (heap.edge(module, heap.add("list", 0), name=name) for name in ("left", "right"))
+    heap.edge(right, heap.edge(left, heap.add("bytes", 900_000)))
+    for _ in range(1000):
+        heap.edge(heap.edge(left, heap.add("Row", 40)), heap.add("str", 60))
+
+    def plain(node):
+        return {(child["name"], child["retained_bytes"]): plain(child) for child in node["children"]}
+
+    rows = {("1,000 Row", 100_000): {("1,000 str", 60_000): {}}}
+    assert plain(dominator_tree(load(heap, tmp_path)._study.tree)) == {
+        ("module app", 1_000_000): {("bytes", 900_000): {}, (".left (list)", 100_000): rows}
+    }

@@ -1,0 +1,51 @@
+"""What `hprof top` makes of a process's answers."""
+
+from hprof.cli._top.trend import Trend
+
+MIB = 1 << 20
+
+
+def status(second, used, unlisted=0, **lines):
+    process = {"program": "app.py", "time_ns": second * 10**9, "library_paths": ["/lib"]}
+    library = {"function": "loads", "file": "/lib/json.py", "line": 9, "native": False}
+    sites = [
+        {
+            "stack": [library, {"function": name, "file": "app.py", "line": 1, "native": False}],
+            "live_bytes": live,
+        }
+        for name, live in lines.items()
+    ]
+    return {
+        "process": process | {"rss_bytes": used, "used_bytes": used, "limit_bytes": 1000 * MIB},
+        "sites": sites,
+        "live_bytes": sum(lines.values()) + unlisted,
+    }
+
+
+def growth(trend):
+    return {line.location["function"]: line.growth for line in trend.lines()}
+
+
+def test_growth_is_of_the_users_line_over_the_last_half_minute():
+    trend = Trend()
+    for second in range(101):
+        trend.add(
+            status(second, (100 + 2 * second) * MIB, startup=min(second, 10) * 9 * MIB, leak=second * MIB)
+        )
+    assert growth(trend) == {"startup": 0, "leak": MIB}
+    assert (trend.growth, trend.seconds_left) == (2 * MIB, 350)
+
+
+def test_one_answer_shows_no_growth_and_a_long_silence_still_does():
+    trend = Trend()
+    trend.add(status(0, 100 * MIB, leak=MIB))
+    assert (growth(trend), trend.seconds_left) == ({"leak": 0}, None)
+    trend.add(status(100, 100 * MIB, leak=101 * MIB))
+    assert growth(trend) == {"leak": MIB}
+
+
+def test_a_line_that_only_now_makes_the_list_has_not_grown_from_nothing():
+    trend = Trend()
+    trend.add(status(0, 100 * MIB, unlisted=50 * MIB, large=9 * MIB, least=5 * MIB))
+    trend.add(status(1, 100 * MIB, unlisted=50 * MIB, large=9 * MIB, newcomer=6 * MIB))
+    assert growth(trend) == {"large": 0, "newcomer": MIB}

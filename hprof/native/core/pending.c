@@ -10,10 +10,7 @@ W int hp_code_add_to(PyObject *m) { return 0; }
 W int hp_interpose_add_to(PyObject *m) { return 0; }
 W int hp_service_add_to(PyObject *m) { return 0; }
 W int hp_snapshot_add_to(PyObject *m) { return 0; }
-W int hp_spaces_add_to(PyObject *m) { return 0; }
 W int hp_snapshot_now(const hp_snapshot_request *r) { return ENOSYS; }
 W void hp_watcher_add(hp_tick *t) {}
 W void hp_watcher_remove(hp_tick *t) {}
 W void hp_pump_wake(void) {}
-W void hp_spaces_prepare(void) {}
-W void hp_spaces_write(hp_writer *w) {}

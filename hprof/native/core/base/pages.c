@@ -4,7 +4,37 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+#define MAX_LISTED 512 /* any more still work, but are not listed */
+
 static atomic_size_t mapped_bytes;
+
+/* A slot belongs to whoever put an address in it, and its size is 0 while it changes hands. */
+static struct {
+    _Atomic(void *) pages;
+    atomic_size_t size;
+} listed[MAX_LISTED];
+
+static void list(void *pages, size_t size)
+{
+    for (int i = 0; i < MAX_LISTED; i++) {
+        void *empty = NULL;
+        if (listed[i].pages == NULL && atomic_compare_exchange_strong(&listed[i].pages, &empty, pages)) {
+            listed[i].size = size;
+            return;
+        }
+    }
+}
+
+static void unlist(void *pages)
+{
+    for (int i = 0; i < MAX_LISTED; i++) {
+        if (listed[i].pages == pages) {
+            listed[i].size = 0;
+            listed[i].pages = NULL;
+            return;
+        }
+    }
+}
 
 void *hp_pages_map(size_t size)
 {
@@ -14,6 +44,7 @@ void *hp_pages_map(size_t size)
     if (pages == MAP_FAILED)
         return NULL;
     mapped_bytes += size;
+    list(pages, size);
     return pages;
 }
 
@@ -22,10 +53,14 @@ void *hp_pages_resize(void *pages, size_t old_size, size_t new_size)
     if (pages == NULL)
         return hp_pages_map(new_size);
     int saved_errno = errno;
+    unlist(pages);
     void *moved = mremap(pages, old_size, new_size, MREMAP_MAYMOVE);
     errno = saved_errno;
-    if (moved == MAP_FAILED)
+    if (moved == MAP_FAILED) {
+        list(pages, old_size);
         return NULL;
+    }
+    list(moved, new_size);
     mapped_bytes += new_size - old_size;
     return moved;
 }
@@ -35,6 +70,7 @@ void hp_pages_unmap(void *pages, size_t size)
     if (pages == NULL)
         return;
     int saved_errno = errno;
+    unlist(pages);
     munmap(pages, size);
     errno = saved_errno;
     mapped_bytes -= size;
@@ -43,4 +79,14 @@ void hp_pages_unmap(void *pages, size_t size)
 size_t hp_pages_mapped_bytes(void)
 {
     return mapped_bytes;
+}
+
+void hp_pages_each(void (*visit)(void *pages, size_t size, void *context), void *context)
+{
+    for (int i = 0; i < MAX_LISTED; i++) {
+        void *pages = listed[i].pages;
+        size_t size = listed[i].size;
+        if (pages != NULL && size > 0)
+            visit(pages, size, context);
+    }
 }

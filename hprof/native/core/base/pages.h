@@ -14,3 +14,6 @@ void hp_pages_unmap(void *pages, size_t size);
 
 /* Address space held through these calls. */
 size_t hp_pages_mapped_bytes(void);
+
+/* Visits what is mapped now. Lock-free: a range that another thread is changing may be left out. */
+void hp_pages_each(void (*visit)(void *pages, size_t size, void *context), void *context);

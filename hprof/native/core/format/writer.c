@@ -134,6 +134,11 @@ void hp_put_bytes(hp_writer *writer, const void *bytes, size_t size)
     append(writer, bytes, size);
 }
 
+void hp_put_encoded(hp_writer *writer, const void *bytes, size_t size)
+{
+    append(writer, bytes, size);
+}
+
 void hp_put_uint_field(hp_writer *writer, const char *key, uint64_t value)
 {
     hp_put_text(writer, key);

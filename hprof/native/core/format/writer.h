@@ -39,5 +39,8 @@ void hp_put_uint(hp_writer *writer, uint64_t value);
 void hp_put_text(hp_writer *writer, const char *utf8);
 void hp_put_bytes(hp_writer *writer, const void *bytes, size_t size);
 
+/* One value that is msgpack already. */
+void hp_put_encoded(hp_writer *writer, const void *bytes, size_t size);
+
 /* Shorthand for a key and its value. */
 void hp_put_uint_field(hp_writer *writer, const char *key, uint64_t value);

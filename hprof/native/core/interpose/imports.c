@@ -25,6 +25,7 @@ static const hp_import *const lists[] = {hp_heap_imports, hp_mapping_imports, hp
         for (const hp_import *import = lists[list]; import->name; import++)
 
 static hp_range libc, allocator;
+static char program_path[PATH_MAX];
 static bool begins_a_name[256][4]; /* by first letter and the low bits of the second: rules out most names */
 
 static bool *name_filter(const char *name)
@@ -64,8 +65,16 @@ static int resolve_in(struct dl_phdr_info *library, size_t Py_UNUSED(size), void
     return 0;
 }
 
-void hp_imports_resolve(void)
+const char *hp_program_path(void)
 {
+    return program_path;
+}
+
+/* At load, where the loader is in use anyway. */
+__attribute__((constructor)) static void resolve(void)
+{
+    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
+        strcpy(program_path, "python");
     dl_iterate_phdr(resolve_in, NULL);
     EACH_IMPORT(import)
         *name_filter(import->name) |= *import->real != NULL || import->family == HP_FOREIGN_CALL;
@@ -78,7 +87,8 @@ bool hp_malloc_is_libc(void)
 
 bool hp_is_hooked_name(const char *name)
 {
-    return import_named(name) != NULL;
+    const hp_import *import = import_named(name);
+    return import && *import->real && import->family != HP_FOREIGN_CALL;
 }
 
 void *hp_hook_for(void *function)

@@ -20,9 +20,6 @@ typedef struct {
 /* Each list ends with a NULL name. */
 extern const hp_import hp_heap_imports[], hp_mapping_imports[], hp_loader_imports[];
 
-/* Finds the real functions. Call once, before any of the others. */
-void hp_imports_resolve(void);
-
 /* Hooks these families and restores the others. The library must be relocated and stay loaded.
  * Callers take turns, since pages change protection. */
 void hp_imports_patch(const struct dl_phdr_info *library, unsigned families);
@@ -34,6 +31,8 @@ bool hp_is_hooked_name(const char *name);
 
 /* False when another allocator was put in front of libc's. */
 bool hp_malloc_is_libc(void);
+
+const char *hp_program_path(void);
 
 /* Where the interpreter's own code is: libpython, or the program. */
 extern hp_range hp_interpreter_code;

@@ -43,7 +43,6 @@ static struct {
 } seen;
 
 static _Atomic unsigned users;
-static char program_path[PATH_MAX];
 
 /* A forked child would inherit the loader's lock held for ever, so a fork waits for scans to end. */
 static _Atomic int scans, forks;
@@ -51,7 +50,7 @@ static HP_THREAD_LOCAL bool is_scanning;
 
 const char *hp_library_path(const char *listed)
 {
-    return *listed ? listed : program_path;
+    return *listed ? listed : hp_program_path();
 }
 
 bool hp_memory_is_patched(void)
@@ -243,11 +242,8 @@ bool hp_library_at(uintptr_t address, hp_image *image)
 
 static void prepare(void)
 {
-    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
-        strcpy(program_path, "python");
     *(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
     dlerror();
-    hp_imports_resolve();
     hp_frames_prepare();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -5,6 +5,7 @@
 
 #include <sys/mman.h>
 
+#include "base/mappings.h"
 #include "interpose/frames.h"
 #include "interpose/imports.h"
 #include "sampler/countdown.h"
@@ -12,6 +13,13 @@
 static void *(*real_mmap)(void *, size_t, int, int, int, off_t);
 static int (*real_munmap)(void *, size_t);
 static void *(*real_mremap)(void *, size_t, size_t, int, ...);
+
+typedef struct {
+    uintptr_t address;
+    bool is_memory;
+} question;
+
+static HP_THREAD_LOCAL question last_remapped;
 
 static size_t in_whole_pages(size_t size)
 {
@@ -46,6 +54,8 @@ static void *hook_mmap(void *wish, size_t size, int protection, int flags, int f
             hp_request_failed(size);
         return pages;
     }
+    if ((uintptr_t)pages == last_remapped.address)
+        last_remapped.address = 0;
     if (flags & MAP_FIXED) /* the range stays the caller's, so no other thread can have a sample there */
         hp_note_unmap(pages, in_whole_pages(size));
     if (verdict.interval)
@@ -60,32 +70,50 @@ static int hook_munmap(void *pages, size_t size)
     return real_munmap(pages, size);
 }
 
-/* Whether the mapping is anonymous is known only for a sample. So a sample stays one, for its new size
- * and at an interval that keeps its weight, and any other mapping stays none. */
+static bool answer(const hp_mapping *mapping, void *context)
+{
+    question *asked = context;
+    if (mapping->end <= asked->address)
+        return true;
+    asked->is_memory = mapping->start <= asked->address && mapping->is_writable &&
+                       (hp_mapping_is_anonymous(mapping) || hp_mapping_is_shared_anonymous(mapping));
+    return false;
+}
+
+/* Only the kernel knows what an existing mapping is. Asking is slow, but one mapping is often grown many times. */
+static bool is_memory_at(void *pages)
+{
+    question asked = {(uintptr_t)pages, false};
+    if (last_remapped.address == asked.address)
+        return last_remapped.is_memory;
+    hp_each_mapping(false, answer, &asked);
+    return asked.is_memory;
+}
+
 static void *hook_mremap(void *old, size_t old_size, size_t size, int flags, void *wish)
 {
     if (hp_is_nested())
         return real_mremap(old, old_size, size, flags, wish);
-    if (size > old_size && hp_own_code == 0 && !hp_guard_check(size - old_size))
+    bool is_memory = is_memory_at(old);
+    hp_verdict verdict = !is_memory || hp_request_passes(size) ? (hp_verdict){0} : hp_judge_request(size);
+    if (verdict.refused && size > old_size)
         return refuse();
     hp_resize resize;
     hp_resize_begin(&resize, old);
     void *pages = real_mremap(old, old_size, size, flags, wish);
     if (pages == MAP_FAILED) {
         hp_resize_failed(&resize);
-        if (errno == ENOMEM && flags & MREMAP_MAYMOVE)
+        if (is_memory && errno == ENOMEM && flags & MREMAP_MAYMOVE)
             hp_request_failed(size);
         return pages;
     }
+    last_remapped = (question){(uintptr_t)pages, is_memory};
     if (flags & MREMAP_FIXED)
         hp_note_unmap(pages, in_whole_pages(size));
-    if (resize.record.id == 0) {
+    if (verdict.interval)
+        hp_note_native(&(hp_allocation){pages, size, verdict.interval, .origin = HP_FROM_MMAP}, &resize, HP_CALL_SITE);
+    else
         hp_resize_end(&resize, NULL);
-        return pages;
-    }
-    double interval = (double)resize.record.interval * (double)size / (double)resize.record.size;
-    hp_allocation sample = {pages, size, (uint32_t)Py_MIN(ceil(interval), UINT32_MAX), .origin = HP_FROM_MMAP};
-    hp_note_native(&sample, &resize, HP_CALL_SITE);
     return pages;
 }
 

@@ -1,0 +1,28 @@
+/* The kernel's list of this process's mappings. No malloc and no lock, and errno is kept. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+    uintptr_t start, end;
+    bool is_writable, is_executable, is_shared;
+    const char *name; /* a path, a word in brackets, or empty; valid during the visit */
+    uint64_t resident_bytes, swapped_bytes;
+} hp_mapping;
+
+/* In order of address, until `visit` returns false. `with_usage` costs a walk of the page tables.
+ * False if /proc can't be read. */
+bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, void *context), void *context);
+
+static inline bool hp_mapping_is_anonymous(const hp_mapping *mapping)
+{
+    const char *name = mapping->name;
+    return *name == '\0' || strncmp(name, "[anon:", 6) == 0 || strcmp(name, "[heap]") == 0;
+}
+
+static inline bool hp_mapping_is_shared_anonymous(const hp_mapping *mapping)
+{
+    return strncmp(mapping->name, "/dev/zero", 9) == 0 || strncmp(mapping->name, "[anon_shmem:", 12) == 0;
+}

@@ -1,0 +1,236 @@
+/* Lists the mappings, and writes the `spaces` record. */
+#include "module.h"
+
+#include "spaces/spaces.h"
+
+#include <sys/mman.h>
+
+#include "base/mappings.h"
+#include "base/pages.h"
+#include "interpose/imports.h"
+#include "sampler/sampler.h"
+#include "spaces/census.h"
+#include "walk/recover.h"
+
+#define MAX_FILE_SPACES (HP_MAX_SPACES - 128) /* leaves room for every other kind */
+#define MAX_UNTOUCHED 8192
+#define LARGE_BLOCK (256 * 1024)
+#define MAX_PROVIDED (HP_RECORD_CAPACITY / 2)
+
+/* Both are changed under the GIL, which a snapshot holds. */
+static bool is_wanted = true;
+static PyObject *provided; /* owned: msgpack from the providers, as bytes; or NULL */
+
+static struct {
+    bool is_ready;
+    uint64_t resident, swapped;
+    hp_space *spaces; /* owned: HP_MAX_SPACES, and a spare */
+    size_t space_count;
+    hp_region *regions; /* owned */
+    size_t region_count, region_bytes;
+    hp_space *data_owner; /* the library whose writable data was listed last, and where that ends */
+    uintptr_t data_end;
+} census;
+
+hp_space *hp_space_named(const char *parent, const char *name)
+{
+    const size_t longest = sizeof census.spaces->name - 1;
+    for (size_t i = census.space_count; i-- > 0;)
+        if (strncmp(census.spaces[i].name, name, longest) == 0 && strcmp(census.spaces[i].parent, parent) == 0)
+            return &census.spaces[i];
+    hp_space *space = &census.spaces[census.space_count];
+    census.space_count += census.space_count < HP_MAX_SPACES;
+    *space = (hp_space){.parent = parent};
+    memcpy(space->name, name, strnlen(name, longest));
+    return space;
+}
+
+static void add_region(const hp_mapping *mapping)
+{
+    if (census.region_count == census.region_bytes / sizeof(hp_region)) {
+        size_t bytes = census.region_bytes * 2 + 16384;
+        hp_region *larger = hp_pages_resize(census.regions, census.region_bytes, bytes);
+        if (larger == NULL)
+            return;
+        census.regions = larger;
+        census.region_bytes = bytes;
+    }
+    census.regions[census.region_count++] = (hp_region){
+        mapping->start, mapping->end, mapping->resident_bytes, strcmp(mapping->name, "[heap]") == 0,
+        mapping->start == census.data_end ? census.data_owner : NULL,
+    };
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_library(const char *file)
+{
+    const char *suffix = strstr(file, ".so");
+    return suffix && (suffix[3] == '\0' || suffix[3] == '.' || suffix[3] == ' ');
+}
+
+/* Only code is listed by name: the names of other files are the program's data. */
+static hp_space *space_of_file(const hp_mapping *mapping, bool *is_code)
+{
+    const char *path = mapping->name, *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
+    if (strcmp(path, "[stack]") == 0)
+        return hp_space_named("thread_stacks", "main thread");
+    if (hp_mapping_is_shared_anonymous(mapping))
+        return hp_space_named("mmap", "shared");
+    if (strstr(file, ".hprec"))
+        return hp_space_named("hprof", "flight recorder");
+    if (starts_with(path, "/dev/shm/") || starts_with(path, "/memfd:") || starts_with(path, "/SYSV"))
+        return hp_space_named("", "shared_memory");
+    *is_code = !mapping->is_shared && (is_library(file) || strcmp(path, hp_program_path()) == 0);
+    if (!*is_code)
+        return *path == '[' ? NULL : hp_space_named("files", "data");
+    if (strstr(path, "/hprof/native/"))
+        return hp_space_named("hprof", "code");
+    return hp_space_named("files/code", census.space_count < MAX_FILE_SPACES ? file : "other libraries");
+}
+
+static bool add_mapping(const hp_mapping *mapping, void *Py_UNUSED(context))
+{
+    census.resident += mapping->resident_bytes;
+    census.swapped += mapping->swapped_bytes;
+    if (hp_mapping_is_anonymous(mapping)) {
+        if (mapping->is_writable)
+            add_region(mapping);
+        return true;
+    }
+    bool is_code = false;
+    hp_space *space = space_of_file(mapping, &is_code);
+    if (space != NULL) {
+        space->size += mapping->end - mapping->start;
+        space->resident += mapping->resident_bytes;
+    }
+    census.data_owner = is_code && mapping->is_writable ? space : NULL;
+    census.data_end = mapping->end;
+    return true;
+}
+
+void hp_spaces_prepare(void)
+{
+    if (is_wanted && census.spaces == NULL)
+        census.spaces = hp_pages_map((HP_MAX_SPACES + 1) * sizeof(hp_space));
+    census.resident = census.swapped = census.space_count = census.region_count = census.data_end = 0;
+    census.is_ready = is_wanted && census.spaces != NULL && hp_each_mapping(true, add_mapping, NULL);
+}
+
+static void put_space(hp_writer *writer, const hp_space *space)
+{
+    char path[sizeof space->name + 32];
+    strcpy(stpcpy(stpcpy(path, space->parent), *space->parent ? "/" : ""), space->name);
+    hp_put_map(writer, 3u + 3u * space->knows_use + space->knows_blocks);
+    hp_put_text(writer, "path");
+    hp_put_text(writer, path);
+    hp_put_uint_field(writer, "size_bytes", space->size);
+    hp_put_uint_field(writer, "resident_bytes", space->resident);
+    if (space->knows_use) {
+        hp_put_uint_field(writer, "used_bytes", space->used);
+        hp_put_uint_field(writer, "available_bytes", space->available);
+        hp_put_uint_field(writer, "fragmentation_bytes", space->resident_free);
+    }
+    if (space->knows_blocks)
+        hp_put_uint_field(writer, "objects", space->blocks);
+}
+
+typedef struct {
+    size_t count;
+    uint64_t pairs[MAX_UNTOUCHED][2];
+    unsigned char pages[16384];
+} untouched_blocks;
+
+static void add_if_untouched(const hp_block *block, void *context)
+{
+    untouched_blocks *blocks = context;
+    if (block->size < LARGE_BLOCK || block->origin == HP_FROM_EMBEDDER || blocks->count == MAX_UNTOUCHED)
+        return;
+    size_t page_size = (size_t)getpagesize(), untouched = 0;
+    uintptr_t at = ((uintptr_t)block->address + page_size - 1) & ~(page_size - 1);
+    for (size_t left = ((uintptr_t)block->address + block->size - at) / page_size, count; left > 0; left -= count) {
+        count = Py_MIN(left, sizeof blocks->pages);
+        if (mincore((void *)at, count * page_size, blocks->pages) < 0)
+            return;
+        for (size_t i = 0; i < count; i++)
+            untouched += blocks->pages[i] & 1 ? 0 : page_size;
+        at += count * page_size;
+        hp_heartbeat++;
+    }
+    if (untouched > 0) {
+        blocks->pairs[blocks->count][0] = (uintptr_t)block->address;
+        blocks->pairs[blocks->count++][1] = untouched;
+    }
+}
+
+static void find_untouched(void *blocks)
+{
+    hp_each_block(add_if_untouched, blocks);
+}
+
+static void write_untouched(hp_writer *writer)
+{
+    untouched_blocks *blocks = hp_pages_map(sizeof *blocks);
+    if (blocks != NULL && hp_attempt(find_untouched, blocks) && blocks->count > 0) {
+        hp_record_begin(writer, "spaces");
+        hp_put_map(writer, 1);
+        hp_put_text(writer, "untouched");
+        hp_put_array(writer, (uint32_t)blocks->count);
+        for (size_t i = 0; i < blocks->count; i++) {
+            hp_put_array(writer, 2);
+            hp_put_uint(writer, blocks->pairs[i][0]);
+            hp_put_uint(writer, blocks->pairs[i][1]);
+        }
+        hp_record_end(writer);
+    }
+    hp_pages_unmap(blocks, sizeof *blocks);
+}
+
+void hp_spaces_write(hp_writer *writer)
+{
+    write_untouched(writer); /* the suspects need this, so it does not depend on the plugin */
+    if (!census.is_ready)
+        return;
+    hp_survey(census.regions, census.region_count);
+    hp_record_begin(writer, "spaces");
+    hp_put_map(writer, 3u + (provided != NULL));
+    hp_put_uint_field(writer, "rss_bytes", census.resident);
+    hp_put_uint_field(writer, "swapped_bytes", census.swapped);
+    hp_put_text(writer, "measured");
+    hp_put_array(writer, (uint32_t)census.space_count);
+    for (size_t i = 0; i < census.space_count; i++)
+        put_space(writer, &census.spaces[i]);
+    if (provided != NULL) {
+        hp_put_text(writer, "provided");
+        hp_put_encoded(writer, PyBytes_AS_STRING(provided), (size_t)PyBytes_GET_SIZE(provided));
+    }
+    hp_record_end(writer);
+}
+
+static PyObject *want_spaces(PyObject *Py_UNUSED(module), PyObject *wanted)
+{
+    is_wanted = wanted == Py_True;
+    Py_RETURN_NONE;
+}
+
+static PyObject *provide_spaces(PyObject *Py_UNUSED(module), PyObject *encoded)
+{
+    if (encoded != Py_None && (!PyBytes_CheckExact(encoded) || PyBytes_GET_SIZE(encoded) > MAX_PROVIDED))
+        return PyErr_Format(PyExc_ValueError, "expected None or at most %d bytes", MAX_PROVIDED);
+    Py_XSETREF(provided, encoded == Py_None ? NULL : Py_NewRef(encoded));
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+    {"want_spaces", want_spaces, METH_O, "Whether snapshots measure where the resident memory is."},
+    {"provide_spaces", provide_spaces, METH_O, "Keep the providers' spaces, as msgpack, for later snapshots."},
+    {0},
+};
+
+int hp_spaces_add_to(PyObject *module)
+{
+    return PyModule_AddFunctions(module, methods);
+}

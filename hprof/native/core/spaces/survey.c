@@ -1,0 +1,257 @@
+/* Goes through anonymous memory page by page. What nothing claims is left for `other_spaces`. */
+#include "compat/pools.h"
+
+#include <sys/mman.h>
+
+#include "base/pages.h"
+#include "interpose/imports.h"
+#include "sampler/sampler.h"
+#include "spaces/census.h"
+#include "walk/recover.h"
+
+#define MAX_KNOWN (64 * 1024)
+#define VAST_BYTES ((uint64_t)64 << 30)
+#define SMALLEST_STACK (16 * 1024)
+
+/* Memory that has no header, but whose owner is on record. */
+typedef struct {
+    uintptr_t start, end;
+    bool is_own;
+} known_range;
+
+typedef struct {
+    known_range *known; /* owned; sorted */
+    size_t known_count, next_known;
+    const hp_region *regions; /* those of the run */
+    size_t region_count;
+    hp_run run;
+    int64_t last_interpreter;
+    hp_space *pools; /* of that interpreter */
+} survey;
+
+uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end)
+{
+    uint64_t bytes = 0;
+    for (uintptr_t next; start < end; start = next) {
+        next = Py_MIN(end, ((start >> run->page_shift) + 1) << run->page_shift);
+        bytes += hp_is_resident(run, start) ? next - start : 0;
+    }
+    return bytes;
+}
+
+static void add_known(survey *job, const void *start, size_t size, bool is_own)
+{
+    uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
+    if (job->known_count < MAX_KNOWN)
+        job->known[job->known_count++] =
+            (known_range){(uintptr_t)start, ((uintptr_t)start + size + page_mask) & ~page_mask, is_own};
+}
+
+static void add_own_pages(void *pages, size_t size, void *job)
+{
+    add_known(job, pages, size, true);
+}
+
+static void add_if_mapped(const hp_block *block, void *job)
+{
+    if (block->origin == HP_FROM_MMAP)
+        add_known(job, block->address, block->size, false);
+}
+
+/* Shell sort: qsort may call malloc. */
+static void sort_known(known_range *ranges, size_t count)
+{
+    for (size_t gap = count / 2; gap > 0; gap = gap == 2 ? 1 : gap * 5 / 11) {
+        for (size_t i = gap; i < count; i++) {
+            known_range moving = ranges[i];
+            size_t j = i;
+            for (; j >= gap && ranges[j - gap].start > moving.start; j -= gap)
+                ranges[j] = ranges[j - gap];
+            ranges[j] = moving;
+        }
+    }
+}
+
+static uintptr_t claim(survey *job, hp_space *space, uintptr_t start, uintptr_t end)
+{
+    space->size += end - start;
+    space->resident += hp_resident_between(&job->run, start, end);
+    return end;
+}
+
+static uintptr_t claim_known(survey *job, uintptr_t page)
+{
+    while (job->next_known < job->known_count && job->known[job->next_known].end <= page)
+        job->next_known++;
+    const known_range *range = &job->known[job->next_known];
+    if (job->next_known == job->known_count || range->start > page)
+        return 0;
+    hp_space *space = range->is_own ? hp_space_named("hprof", "tables") : hp_space_named("mmap", "private");
+    return claim(job, space, page, Py_MIN(range->end, job->run.end));
+}
+
+static hp_space *pools_of(int64_t interpreter)
+{
+    char name[48] = "interpreter ", digits[20];
+    char *next = name + strlen(name);
+    int count = 0;
+    do
+        digits[count++] = (char)('0' + interpreter % 10);
+    while (interpreter /= 10);
+    while (count > 0)
+        *next++ = digits[--count];
+    strcpy(next, "/pymalloc");
+    return hp_space_named("python", name);
+}
+
+static uintptr_t claim_pool(survey *job, uintptr_t page)
+{
+    const hp_pool_header *pool = (const hp_pool_header *)page;
+    if (job->run.end - page < HP_POOL_BYTES || !hp_is_pool(pool))
+        return 0;
+    int64_t interpreter = hp_interpreter_of_pool(pool);
+    if (job->pools == NULL || interpreter != job->last_interpreter)
+        job->pools = pools_of(job->last_interpreter = interpreter);
+    hp_space *space = job->pools;
+    uint64_t resident = hp_resident_between(&job->run, page, page + HP_POOL_BYTES);
+    uint64_t used = pool->block_count * hp_pool_block_bytes(pool);
+    space->knows_use = space->knows_blocks = true;
+    space->size += HP_POOL_BYTES;
+    space->resident += resident;
+    space->used += used;
+    space->available += HP_POOL_BYTES - used;
+    space->blocks += pool->block_count;
+    space->resident_free += resident - Py_MIN(resident, used);
+    return page + HP_POOL_BYTES;
+}
+
+/* glibc puts a thread's descriptor at the top of its stack. */
+static bool ends_a_stack(uintptr_t page, size_t page_size)
+{
+#if defined(__x86_64__) /* there it begins with its own address, twice */
+    for (const uintptr_t *word = (const uintptr_t *)page; word < (const uintptr_t *)(page + page_size); word += 8)
+        if (word[0] == (uintptr_t)word && word[2] == (uintptr_t)word)
+            return true;
+#else
+    for (PyInterpreterState *each = PyInterpreterState_Head(); each; each = PyInterpreterState_Next(each))
+        for (PyThreadState *thread = PyInterpreterState_ThreadHead(each); thread; thread = thread->next)
+            if (thread->thread_id - page < page_size)
+                return true;
+#endif
+    return false;
+}
+
+/* `start` to `end` bears no mark. */
+static void claim_leftover(survey *job, const hp_region *region, uintptr_t start, uintptr_t end)
+{
+    if (start >= end)
+        return;
+    if (start == region->start && region->library)
+        claim(job, region->library, start, end);
+    else if (!hp_malloc_is_libc())
+        claim(job, hp_space_named("malloc", "preloaded allocator"), start, end);
+}
+
+/* Returns where it got to, which is beyond the region if its last block goes on in the next. */
+static uintptr_t survey_region(survey *job, const hp_region *region, uintptr_t at)
+{
+    size_t page_size = (size_t)1 << job->run.page_shift;
+    uintptr_t unclaimed = at;
+    for (; at < region->end; hp_heartbeat++) {
+        uintptr_t end = claim_known(job, at);
+        bool has_contents = end == 0 && hp_is_resident(&job->run, at);
+        if (has_contents && (end = claim_pool(job, at)) == 0)
+            end = hp_claim_malloc(&job->run, at);
+        if (end != 0) {
+            claim_leftover(job, region, unclaimed, at);
+            unclaimed = at = end;
+        } else if (has_contents && at + page_size - unclaimed >= SMALLEST_STACK && !region->library &&
+                   ends_a_stack(at, page_size)) {
+            hp_space *stacks = hp_space_named("thread_stacks", "other threads");
+            unclaimed = at = claim(job, stacks, unclaimed, at + page_size);
+        } else {
+            at += page_size;
+        }
+    }
+    claim_leftover(job, region, unclaimed, at);
+    return at;
+}
+
+static bool is_all_zero(const uint64_t *words, size_t bytes)
+{
+    return words[0] == 0 && memcmp(words, words + 1, bytes - sizeof *words) == 0;
+}
+
+/* mincore also counts the kernel's shared page of zeros, which stands in for pages that were only read. */
+static void read_residency(hp_run *run, const hp_region *region)
+{
+    size_t page_size = (size_t)1 << run->page_shift;
+    unsigned char *pages = run->pages + ((region->start - run->start) >> run->page_shift);
+    if (region->resident == 0 || mincore((void *)region->start, region->end - region->start, pages) < 0)
+        return;
+    uint64_t seen = hp_resident_between(run, region->start, region->end);
+    if (seen < region->resident + 64 * page_size)
+        return;
+    for (uintptr_t at = region->start; at < region->end && seen > region->resident; at += page_size, pages++) {
+        if (*pages & 1 && is_all_zero((const uint64_t *)at, page_size))
+            *pages = 0, seen -= page_size;
+        hp_heartbeat++;
+    }
+}
+
+static void survey_run(void *context)
+{
+    survey *job = context;
+    const hp_region *regions = job->regions;
+    for (size_t i = 0; i < job->region_count; i++)
+        read_residency(&job->run, &regions[i]);
+    if (regions[0].is_brk) {
+        hp_claim_main_heap(&job->run, job->run.start, job->run.end);
+        return;
+    }
+    uintptr_t at = job->run.start;
+    for (size_t i = 0; i < job->region_count; i++)
+        at = survey_region(job, &regions[i], at);
+}
+
+/* Such as a sanitizer's shadow memory: going through it would take minutes. */
+static bool is_vast_and_empty(const hp_region *region)
+{
+    return region->end - region->start > VAST_BYTES && region->resident < (region->end - region->start) / 256;
+}
+
+static bool continues_run(const hp_region *region)
+{
+    return region->start == region[-1].end && region->is_brk == region[-1].is_brk && !is_vast_and_empty(region);
+}
+
+static void list_known(void *context)
+{
+    hp_pages_each(add_own_pages, context);
+    hp_each_block(add_if_mapped, context);
+}
+
+void hp_survey(const hp_region *regions, size_t count)
+{
+    survey job = {.known = hp_pages_map(MAX_KNOWN * sizeof(known_range))};
+    if (job.known != NULL)
+        hp_attempt(list_known, &job);
+    sort_known(job.known, job.known_count);
+    job.run.page_shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
+    for (size_t first = 0, next; first < count; first = next) {
+        next = first + 1;
+        if (is_vast_and_empty(&regions[first]))
+            continue;
+        while (next < count && continues_run(&regions[next]))
+            next++;
+        job.regions = &regions[first];
+        job.region_count = next - first;
+        job.run.start = regions[first].start;
+        job.run.end = regions[next - 1].end;
+        size_t page_count = (job.run.end - job.run.start) >> job.run.page_shift;
+        if ((job.run.pages = hp_pages_map(page_count)) != NULL)
+            hp_attempt(survey_run, &job);
+        hp_pages_unmap(job.run.pages, page_count);
+    }
+    hp_pages_unmap(job.known, MAX_KNOWN * sizeof(known_range));
+}

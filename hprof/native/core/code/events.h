@@ -1,9 +1,8 @@
-/* The queue of code events. Any thread may add to it; nothing here calls malloc or runs Python. */
+/* Code events, as the rest of the core sees them. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { HP_CODE_CREATED, HP_CODE_DELETED, HP_CODE_LIBRARY } hp_code_change;
-
+/* Any thread may call, with or without the GIL. */
 void hp_code_library_loaded(const char *path, uintptr_t address, size_t size);

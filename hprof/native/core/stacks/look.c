@@ -1,0 +1,198 @@
+#include "compat/copies.h"
+
+#include "stacks/look.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "code/lifetime.h"
+#include "compat/running.h"
+#include "sampler/sampler.h"
+#include "sampler/thread.h"
+#include "sampler/tree.h"
+#include "service/service.h"
+#include "stacks/peek.h"
+#include "stacks/places.h"
+
+#define ATTEMPTS 4
+#define MAX_LIST_LENGTH 65536 /* a list that changes while it is read may seem endless */
+#define REMEMBERED_THREADS 1024
+
+HP_COUNTER(taken, "stack_samples.taken")
+HP_COUNTER(torn, "stack_samples.failed_changing")
+HP_COUNTER(unreadable, "stack_samples.failed_unreadable")
+HP_COUNTER(no_room, "stack_samples.dropped_table_full")
+
+typedef struct {
+    const PyThreadState *thread;
+    pid_t id;
+    uint64_t cpu_ns, time_ns;
+    hp_stack_id stack;
+    hp_thread_state state;
+} sighting;
+
+static sighting last_seen[REMEMBERED_THREADS];
+
+/* The stack being taken, innermost first. */
+static struct {
+    struct {
+        const PyCodeObject *code;
+        const void *instruction;
+        bool is_generator;
+    } frames[HP_MAX_LOOK_DEPTH];
+    int count;
+    bool is_cut;
+} path;
+
+static bool copy_frames(const void *slot, int skipped, int depth)
+{
+    const _PyInterpreterFrame *next;
+    path.count = 0;
+    path.is_cut = false;
+    if (!hp_peek_now(&next, slot, sizeof next))
+        return false;
+    for (int steps = 0; next != NULL; steps++) {
+        _PyInterpreterFrame frame;
+        if (steps > 4 * HP_MAX_LOOK_DEPTH || !hp_peek(&frame, next, HP_FRAME_COPY_BYTES) || frame.previous == next)
+            return false;
+        next = frame.previous;
+        const PyCodeObject *code = hp_code_of_copy(&frame);
+        bool is_generator = frame.owner == FRAME_OWNED_BY_GENERATOR;
+        if (is_generator && next == NULL && path.count == 0) /* it yielded meanwhile, and forgot its caller */
+            return false;
+        if (code == NULL || skipped-- > 0)
+            continue;
+        if ((path.is_cut = path.count == depth))
+            break;
+        path.frames[path.count].code = code;
+        path.frames[path.count].instruction = hp_running_instruction(&frame);
+        path.frames[path.count++].is_generator = is_generator;
+    }
+    return true;
+}
+
+/* False if the copy makes no sense. A `stack` of 0 means that the tree has no room. */
+static bool name_frames(uint64_t read_at, hp_stack_id *stack, uint8_t *opcode)
+{
+    *stack = 0;
+    for (int i = path.count; i-- > 0;) {
+        const hp_code_place *place = hp_place_in_code(path.frames[i].code, path.frames[i].instruction, read_at);
+        if (place == NULL)
+            return false;
+        *opcode = place->has_begun ? place->opcode : 0;
+        if (!place->has_begun && !path.frames[i].is_generator)
+            continue;
+        unsigned flags = path.is_cut && *stack == 0 ? HP_FRAME_IS_CUT : 0;
+        if ((*stack = hp_stack_child(*stack, place->function, place->file, place->line, flags)) == 0)
+            break;
+    }
+    return true;
+}
+
+static uint64_t cpu_time_of(pid_t id)
+{
+    struct timespec time = {0};
+    clock_gettime((clockid_t)(~(unsigned)id << 3 | 6), &time); /* the kernel's name for a thread's clock */
+    return (uint64_t)time.tv_sec * HP_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static bool is_runnable(pid_t id)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", (int)id);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t size = read(fd, text, sizeof text); /* "id (name) state ..." */
+    close(fd);
+    const char *name_end = size > 2 ? memrchr(text, ')', (size_t)size - 2) : NULL;
+    return name_end && name_end[2] == 'R';
+}
+
+/* A thread that waits for the GIL wakes often but does next to nothing, and may then be runnable for long. */
+static hp_thread_state state_without_gil(const sighting *now, const sighting *before)
+{
+    bool was_idle = before && before->state != HP_STATE_NATIVE &&
+                    now->cpu_ns - before->cpu_ns < (now->time_ns - before->time_ns) / 50;
+    return !was_idle && is_runnable(now->id) ? HP_STATE_NATIVE : HP_STATE_WAITING;
+}
+
+static bool is_collecting(const PyInterpreterState *interpreter)
+{
+    int collecting = 0;
+    return hp_peek_now(&collecting, &interpreter->gc.collecting, sizeof collecting) && collecting;
+}
+
+/* Fills in the stack and state. False if there is none to record. */
+static bool look_at(sighting *now, const sighting *before, PyThreadState *copy, const hp_look_settings *settings)
+{
+    bool is_caller = now->id == (pid_t)hp_calling_thread_id();
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        uint64_t read_at = hp_code_clock();
+        uint8_t opcode = 0;
+        hp_peek_afresh();
+        if (attempt > 0 && !hp_peek_now(copy, now->thread, sizeof *copy))
+            return false;
+        const void *slot = hp_innermost_frame_slot(copy, now->thread);
+        bool holds_gil = hp_copy_holds_gil(copy, now->thread);
+        if (!slot || !copy_frames(slot, is_caller && holds_gil, settings->depth) || !name_frames(read_at, &now->stack, &opcode))
+            continue;
+        if (!holds_gil)
+            now->state = state_without_gil(now, before);
+        else if (is_collecting(copy->interp))
+            now->state = HP_STATE_GC;
+        else
+            now->state = settings->calls_out[opcode] && !is_caller ? HP_STATE_NATIVE : HP_STATE_PYTHON;
+        hp_count(&no_room, path.count > 1 && now->stack == 0);
+        return now->stack != 0;
+    }
+    hp_count(&torn, 1);
+    return false;
+}
+
+static void sample_thread(const PyThreadState *thread, PyThreadState *copy, int64_t interpreter_id,
+                          const hp_look_settings *settings)
+{
+    pid_t id = (pid_t)copy->native_thread_id;
+    if (id <= 0 || hp_is_own_thread(id))
+        return;
+    sighting now = {thread, id, cpu_time_of(id), hp_monotonic_ns(), .stack = 0};
+    sighting *before = &last_seen[(uint64_t)(id + interpreter_id) % REMEMBERED_THREADS];
+    bool is_known = before->thread == thread && before->id == id;
+    if (is_known && now.cpu_ns != 0 && before->cpu_ns == now.cpu_ns) /* it has not run since */
+        now = *before;
+    else if (!look_at(&now, is_known ? before : NULL, copy, settings))
+        return;
+    *before = now;
+    hp_stack_sample_add((uint32_t)id, (uint32_t)interpreter_id, now.state, now.stack);
+    hp_count(&taken, 1);
+}
+
+void hp_look_at_threads(const hp_look_settings *settings)
+{
+    int steps = 0;
+    for (const PyInterpreterState *each = _PyRuntime.interpreters.head; each && steps++ < MAX_LIST_LENGTH;) {
+        const PyThreadState *thread;
+        PyThreadState copy;
+        int64_t id;
+        if (!hp_peek_now(&id, &each->id, sizeof id) || !hp_peek_now(&thread, &each->threads.head, sizeof thread)) {
+            hp_count(&unreadable, 1);
+            break;
+        }
+        while (thread && steps++ < MAX_LIST_LENGTH && hp_peek_now(&copy, thread, sizeof copy) && copy.interp == each) {
+            const PyThreadState *next = copy.next;
+            sample_thread(thread, &copy, id, settings);
+            thread = next;
+        }
+        if (!hp_peek_now(&each, &each->next, sizeof each))
+            break;
+    }
+    hp_peek_done();
+}
+
+void hp_look_forget(void)
+{
+    memset(last_seen, 0, sizeof last_seen);
+    hp_places_free();
+}

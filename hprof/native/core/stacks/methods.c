@@ -1,0 +1,117 @@
+/* Python's control of stack sampling, and the watcher's tick that does it. */
+#include "module.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "code/lifetime.h"
+#include "sampler/countdown.h"
+#include "sampler/sampler.h"
+#include "service/service.h"
+#include "stacks/look.h"
+
+#define REST_PER_NS_TAKEN 10 /* however many threads there are, the watcher has other work too */
+
+HP_COUNTER(skipped, "stack_samples.rounds_skipped")
+
+/* Guards everything in this folder. Its holder never waits for the GIL. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static hp_look_settings settings;
+static uint64_t interval_ns, next_round;
+
+static uint64_t sample_on_time(void)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t before = hp_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    hp_look_at_threads(&settings);
+    uint64_t rest = REST_PER_NS_TAKEN * (hp_read_clock(CLOCK_THREAD_CPUTIME_ID) - before), now = hp_monotonic_ns();
+    next_round = (next_round ? next_round : now) + interval_ns;
+    if (next_round + interval_ns <= now + rest) {
+        uint64_t missed = (now + rest - next_round) / interval_ns;
+        hp_count(&skipped, missed);
+        next_round += missed * interval_ns;
+    }
+    /* At a random point of its interval, so that a program with the same beat is not always seen at one place. */
+    uint64_t due = next_round + (uint64_t)(hp_random_fraction() * (double)interval_ns);
+    pthread_mutex_unlock(&lock);
+    return due > now ? due - now : 0;
+}
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void reset_in_child(void)
+{
+    next_round = 0;
+    release_lock();
+}
+
+static PyObject *set_up_stack_sampling(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    static bool handles_forks;
+    int depth;
+    const char *opcodes;
+    Py_ssize_t opcode_count;
+    if (!PyArg_ParseTuple(arguments, "iy#", &depth, &opcodes, &opcode_count))
+        return NULL;
+    /* Registered after the sampler's, so a fork takes the two locks in the order that a look does. */
+    if (!handles_forks)
+        handles_forks = pthread_atfork(take_lock, release_lock, reset_in_child) == 0;
+    hp_follow_code_lifetimes();
+    take_lock();
+    hp_look_forget();
+    settings = (hp_look_settings){.depth = Py_MAX(1, Py_MIN(depth, HP_MAX_LOOK_DEPTH))};
+    for (Py_ssize_t i = 0; i < opcode_count; i++)
+        settings.calls_out[(uint8_t)opcodes[i]] = true;
+    release_lock();
+    Py_RETURN_NONE;
+}
+
+static PyObject *sample_stacks_every(PyObject *Py_UNUSED(module), PyObject *argument)
+{
+    uint64_t wanted = PyLong_AsUnsignedLongLong(argument);
+    if (PyErr_Occurred())
+        return NULL;
+    if (wanted == 0)
+        hp_watcher_remove(sample_on_time);
+    take_lock();
+    hp_look_forget();
+    interval_ns = wanted ? wanted : interval_ns;
+    next_round = 0;
+    release_lock();
+    if (wanted != 0) {
+        hp_stack_sample_set_interval(wanted);
+        hp_watcher_add(sample_on_time);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *sample_stacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    take_lock();
+    uint64_t start = hp_unix_ns();
+    hp_look_at_threads(&settings);
+    uint64_t end = hp_unix_ns();
+    release_lock();
+    return Py_BuildValue("KK", (unsigned long long)start, (unsigned long long)end);
+}
+
+static PyMethodDef methods[] = {
+    {"set_up_stack_sampling", set_up_stack_sampling, METH_VARARGS, "Set the depth, and the opcodes that call C."},
+    {"sample_stacks_every", sample_stacks_every, METH_O, "Sample at this many nanoseconds; 0 stops."},
+    {"sample_stacks", sample_stacks, METH_NOARGS, "Sample now. Gives the times that its samples lie between."},
+    {0},
+};
+
+int hp_stacks_add_to(PyObject *module)
+{
+    return PyModule_AddFunctions(module, methods);
+}

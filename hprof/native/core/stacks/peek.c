@@ -1,0 +1,75 @@
+#include "stacks/peek.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define PAGE 4096
+#define KEPT_PAGES 8
+
+static struct {
+    uintptr_t address; /* 0 if unused */
+    char bytes[PAGE];
+} kept[KEPT_PAGES];
+static unsigned next_to_go;
+
+static pid_t process; /* 0 between turns */
+static bool is_call_refused; /* by a sandbox: /proc does the same, more slowly */
+static int memory_file = -1;
+
+bool hp_peek_now(void *into, const void *address, size_t size)
+{
+    if (process == 0)
+        process = getpid();
+    if (!is_call_refused) {
+        ssize_t got = process_vm_readv(process, &(struct iovec){into, size}, 1, &(struct iovec){(void *)address, size}, 1, 0);
+        if (got >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
+            return got == (ssize_t)size;
+        is_call_refused = true;
+    }
+    if (memory_file < 0)
+        memory_file = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    return pread(memory_file, into, size, (off_t)(uintptr_t)address) == (ssize_t)size;
+}
+
+static const char *page_at(uintptr_t address)
+{
+    for (int i = 0; i < KEPT_PAGES; i++)
+        if (kept[i].address == address)
+            return address ? kept[i].bytes : NULL;
+    unsigned slot = next_to_go++ % KEPT_PAGES;
+    kept[slot].address = hp_peek_now(kept[slot].bytes, (void *)address, PAGE) ? address : 0;
+    return kept[slot].address ? kept[slot].bytes : NULL;
+}
+
+bool hp_peek(void *into, const void *address, size_t size)
+{
+    for (uintptr_t at = (uintptr_t)address; size > 0;) {
+        size_t offset = at % PAGE, part = size < PAGE - offset ? size : PAGE - offset;
+        const char *page = page_at(at - offset);
+        if (page == NULL)
+            return false;
+        into = mempcpy(into, page + offset, part);
+        at += part;
+        size -= part;
+    }
+    return true;
+}
+
+void hp_peek_afresh(void)
+{
+    for (int i = 0; i < KEPT_PAGES; i++)
+        kept[i].address = 0;
+    next_to_go = 0;
+}
+
+void hp_peek_done(void)
+{
+    if (memory_file >= 0)
+        close(memory_file);
+    memory_file = -1;
+    process = 0;
+}

@@ -1,0 +1,16 @@
+/* Reads memory that another thread may be changing or unmapping. The kernel does the copying, so a bad
+ * address is an error and never a fault. Pages are kept until hp_peek_afresh. Callers take turns. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+bool hp_peek(void *into, const void *address, size_t size);
+
+/* Reads just these bytes, as they are now. */
+bool hp_peek_now(void *into, const void *address, size_t size);
+
+void hp_peek_afresh(void);
+
+/* Before the turn ends. */
+void hp_peek_done(void);

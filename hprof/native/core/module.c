@@ -2,7 +2,7 @@
 #include "module.h"
 
 static int (*const parts[])(PyObject *) = {
-    hp_base_add_to,     hp_sampler_add_to, hp_interpose_add_to, hp_code_add_to,
+    hp_base_add_to,     hp_sampler_add_to, hp_stacks_add_to, hp_code_add_to,
     hp_snapshot_add_to, hp_spaces_add_to,  hp_guard_add_to,     hp_service_add_to,
 };
 

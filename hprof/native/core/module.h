@@ -6,7 +6,7 @@
 int hp_base_add_to(PyObject *module);
 int hp_code_add_to(PyObject *module);
 int hp_guard_add_to(PyObject *module);
-int hp_interpose_add_to(PyObject *module);
+int hp_stacks_add_to(PyObject *module);
 int hp_sampler_add_to(PyObject *module);
 int hp_service_add_to(PyObject *module);
 int hp_snapshot_add_to(PyObject *module);

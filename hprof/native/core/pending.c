@@ -1,13 +1,9 @@
 /* Weak definitions that let the core link while its parts are being written. */
 #include "module.h"
-#include "interpose/interpose.h"
 #include "service/service.h"
 #include "snapshot/snapshot.h"
-#include "spaces/spaces.h"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define W __attribute__((weak))
-W int hp_code_add_to(PyObject *m) { return 0; }
-W int hp_interpose_add_to(PyObject *m) { return 0; }
 W int hp_service_add_to(PyObject *m) { return 0; }
 W int hp_snapshot_add_to(PyObject *m) { return 0; }
 W int hp_snapshot_now(const hp_snapshot_request *r) { return ENOSYS; }

@@ -1,0 +1,52 @@
+LISTENER = """
+    import gc
+
+    class Listener:
+        events = []
+
+        @hprof.hookimpl
+        def hprof_code(self, events):
+            self.events.extend(events)
+            eval("1 + 1")
+
+    def told(**wanted):
+        profiler.flush()
+        return [each for each in Listener.events if all(getattr(each, key) == wanted[key] for key in wanted)]
+
+    profiler = start(sampling_enabled=False)
+    name = profiler.add_plugin(Listener)
+"""
+
+
+def test_code_is_created_and_deleted(check):
+    source = """
+    code, space = compile("\\n\\ndef größe(): pass", "made_here.py", "exec"), {}
+    exec(code, space), exec(code, space)
+    [created] = told(name="größe")
+    function = space["größe"].__code__
+    assert created.kind == "created" and (created.file, created.line) == ("made_here.py", 3)
+    assert created.address == id(function) and created.size > len(function.co_code)
+    del code, space, function
+    gc.collect()
+    first, deleted = told(name="größe")
+    assert deleted == created._replace(kind="deleted", seq=deleted.seq) and deleted.seq > created.seq
+    assert told(file="<string>") == []
+
+    profiler.remove_plugin(name)
+    exec(compile("pass", "unheard.py", "exec"))
+    profiler.add_plugin(Listener)
+    assert told(file="unheard.py") == []
+    """
+    check(LISTENER + source)
+
+
+def test_libraries_come_with_their_address_range(check):
+    source = """
+    assert len(told(kind="library", name="libc.so.6")) == 1 and told(file=LIBRARY) == []
+    library = Library(LIBRARY)
+    [event] = told(file=LIBRARY)
+    assert (event.kind, event.name) == ("library", "liballocate.so")
+    assert event.address < ctypes.cast(library["by_malloc"], pointer).value < event.address + event.size
+    assert event.address == min(int(line.split("-")[0], 16) for line in open("/proc/self/maps") if LIBRARY in line)
+    """
+    check(LISTENER + source)

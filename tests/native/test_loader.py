@@ -1,0 +1,75 @@
+"""The loader behaves as it does without hprof, and what it loads is patched."""
+
+
+def test_dlopen_keeps_the_callers_search_path(check, build):
+    build("private/libprivate.so")
+    check("""
+        profiler, library = start(), Library(LIBRARY)
+        for name in (b"libprivate.so", b"$ORIGIN/private/libprivate.so"):
+            handle = library.open_library(name)
+            assert handle, name
+            block = ctypes.CFUNCTYPE(pointer, size_t)(library.find(handle, b"by_malloc"))(MIB)
+            assert large_blocks()[0].stack[0].file.endswith("private/libprivate.so")
+            library.release(block)
+            library.close_library(handle)
+    """)
+
+
+def test_dlsym_keeps_the_callers_scope(check, build, library):
+    front = build("libfront.so", "-Wl,--no-as-needed", library)
+    source = """
+        front, behind = Library(sys.argv[2]), Library(LIBRARY)
+        find = lambda: (front.find_next(b"by_malloc"), front.find_default(b"by_malloc"))
+        expected = find()
+        assert expected == tuple(ctypes.cast(each["by_malloc"], pointer).value for each in (behind, front))
+        profiler = start()
+        assert find() == expected
+    """
+    check(source, front)
+
+
+def test_the_loaders_errors_come_through(check):
+    check("""
+        def messages():
+            for attempt in (lambda: ctypes.CDLL("/no/such.so"), lambda: ctypes.CDLL(LIBRARY).no_such):
+                try:
+                    attempt()
+                except (OSError, AttributeError) as error:
+                    yield str(error)
+
+        expected = list(messages())
+        profiler = start()
+        assert list(messages()) == expected and len(expected) == 2
+    """)
+
+
+def test_names_follow_a_library_that_takes_anothers_place(check, build):
+    source = """
+        profiler, library = start(), Library(LIBRARY)
+        for path in sys.argv[2:] * 2:
+            handle = library.open_library(path.encode())
+            block = ctypes.CFUNCTYPE(pointer, size_t)(library.find(handle, b"by_helpers"))(MIB)
+            library.close_library(handle)
+            assert large_blocks()[0].stack[0].file == path
+            library.release(block)
+    """
+    check(source, build("libone.so"), build("libtwo.so"))
+
+
+def test_beside_loading_forking_and_restarting(check, build):
+    source = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        profiler, library = start(), Library(LIBRARY)
+        for path in (None, *map(str.encode, sys.argv[2:])):
+            threading.Thread(target=library.churn, args=(path,)).start()
+        for turn in range(12):
+            profiler.sampler.start(native=False)
+            profiler.sampler.start(native=True)
+            if (child := os.fork()) == 0:
+                library.by_other_helpers(MIB)
+                os._exit(sizes() != [MIB])
+            assert os.waitpid(child, 0)[1] == 0
+        ctypes.c_int.in_dll(library, "stopping").value = 1
+    """
+    check(source, build("libchurn1.so", "-Wl,-z,lazy"), build("libchurn2.so", "-Wl,-z,now"), timeout=120)

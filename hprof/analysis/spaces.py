@@ -85,7 +85,9 @@ def summary_line(parts: dict[str, int]) -> str:
         return ""
     # Rounded so that the figures add up: the largest remainders go up.
     shown = {name: size // _MIB for name, size in parts.items()}
-    for name in sorted(parts, key=lambda name: -(parts[name] % _MIB))[: round(total / _MIB) - sum(shown.values())]:
+    for name in sorted(parts, key=lambda name: -(parts[name] % _MIB))[
+        : round(total / _MIB) - sum(shown.values())
+    ]:
         shown[name] += 1
     figures = " · ".join(f"{name} {size:,}" for name, size in shown.items() if parts[name])
     return f"Where the {sum(shown.values()):,} MiB is: {figures}"

@@ -12,7 +12,12 @@ def hprof_options() -> list[hprof.Option]:
     return [
         hprof.Option("stacks.enabled", "bool", False, "Sample the stack and state of every thread."),
         hprof.Option(
-            "stacks.interval", "duration", "10ms", "The mean time between samples.", minimum="1ms", maximum="1h"
+            "stacks.interval",
+            "duration",
+            "10ms",
+            "The mean time between samples.",
+            minimum="1ms",
+            maximum="1h",
         ),
         hprof.Option("stacks.depth", "int", 255, "The most frames in a stack.", minimum=1, maximum=255),
     ]
@@ -22,7 +27,9 @@ def hprof_options() -> list[hprof.Option]:
 def hprof_start(profiler: hprof.Profiler) -> None:
     global _is_sampling
     if profiler.config["stacks.enabled"]:
-        profiler.stack_sampler.start(profiler.config["stacks.interval"], depth=profiler.config["stacks.depth"])
+        profiler.stack_sampler.start(
+            profiler.config["stacks.interval"], depth=profiler.config["stacks.depth"]
+        )
         _is_sampling = True
 
 

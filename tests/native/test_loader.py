@@ -73,3 +73,27 @@ def test_beside_loading_forking_and_restarting(check, build):
         ctypes.c_int.in_dll(library, "stopping").value = 1
     """
     check(source, build("libchurn1.so", "-Wl,-z,lazy"), build("libchurn2.so", "-Wl,-z,now"), timeout=120)
+
+
+def test_a_child_that_inherits_the_loaders_lock_does_not_wait_for_it(check):
+    check("""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        profiler, library = start(), Library(LIBRARY)
+        inside, forked = threading.Event(), threading.Event()
+
+        @ctypes.CFUNCTYPE(ctypes.c_int)
+        def visit():
+            inside.set()
+            return forked.wait()
+
+        threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
+        inside.wait()
+        if (child := os.fork()) == 0:
+            library.by_malloc(MIB)
+            seen = sizes()
+            profiler.stop()
+            os._exit(seen != [MIB])
+        forked.set()
+        assert os.waitpid(child, 0)[1] == 0
+    """)

@@ -12,6 +12,7 @@
 #include "base/counters.h"
 #include "base/pages.h"
 #include "interpose/imports.h"
+#include "interpose/listing.h"
 #include "interpose/names.h"
 #include "sampler/countdown.h"
 
@@ -198,7 +199,7 @@ static void take_frames(trace *path)
     if (CAN_STEP && step_through(path))
         return;
     path->count = 0;
-    if (unwind != NULL)
+    if (unwind != NULL && !hp_listing_is_stuck())
         unwind(visit_frame, path);
     if (path->previous == NULL) {
         hp_count(&failed_stacks, 1);

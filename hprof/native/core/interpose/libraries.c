@@ -12,11 +12,11 @@
 #include "interpose/frames.h"
 #include "interpose/imports.h"
 #include "interpose/interpose.h"
+#include "interpose/listing.h"
 #include "interpose/mapping.h"
 #include "service/service.h"
 
 #define TICK_NS (500 * HP_MILLISECOND)
-#define PATIENCE_AT_FORK_NS HP_SECOND
 
 /* glibc 2.35's _dl_find_object. It takes no lock, and knows a library only once that is relocated. */
 typedef struct {
@@ -44,8 +44,6 @@ static struct {
 
 static _Atomic unsigned users;
 
-/* A forked child would inherit the loader's lock held for ever, so a fork waits for scans to end. */
-static _Atomic int scans, forks;
 static HP_THREAD_LOCAL bool is_scanning;
 
 const char *hp_library_path(const char *listed)
@@ -56,45 +54,6 @@ const char *hp_library_path(const char *listed)
 bool hp_memory_is_patched(void)
 {
     return users & HP_PATCH_MEMORY;
-}
-
-static void nap(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-}
-
-static bool try_iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
-{
-    scans++;
-    bool may_run = forks == 0;
-    if (may_run)
-        dl_iterate_phdr(visit, context);
-    scans--;
-    return may_run;
-}
-
-static void iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
-{
-    /* Bounded, since the fork may be waiting in turn for a lock that this thread holds. */
-    for (int naps = 0; !try_iterate(visit, context) && naps < 10000; naps++)
-        nap();
-}
-
-static void before_fork(void)
-{
-    forks++;
-    for (uint64_t start = hp_monotonic_ns(); scans > 0 && hp_monotonic_ns() - start < PATIENCE_AT_FORK_NS;)
-        nap();
-}
-
-static void after_fork_in_parent(void)
-{
-    forks--;
-}
-
-static void after_fork_in_child(void)
-{
-    forks = scans = 0;
 }
 
 static bool is_new(const struct dl_phdr_info *library, uintptr_t start, size_t *cursor)
@@ -195,7 +154,7 @@ void hp_libraries_catch_up(void)
     is_scanning = true;
     int saved_errno = errno;
     attempt try = {0};
-    for (iterate(serve_all, &try); try.must_settle; iterate(serve_all, &try)) {
+    for (hp_each_library(serve_all, &try); try.must_settle; hp_each_library(serve_all, &try)) {
         dladdr(&seen, &(Dl_info){0}); /* returns only when no other thread is in dlopen */
         try.must_settle = false;
     }
@@ -230,7 +189,7 @@ bool hp_library_at(uintptr_t address, hp_image *image)
 {
     if (find_object == NULL) {
         search job = {address, image, false};
-        return try_iterate(read_if_it_holds, &job) && job.found;
+        return hp_try_each_library(read_if_it_holds, &job) && job.found;
     }
     found_object found;
     if (find_object((void *)address, &found) != 0 ||
@@ -243,9 +202,9 @@ bool hp_library_at(uintptr_t address, hp_image *image)
 static void prepare(void)
 {
     *(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
+    hp_listing_prepare();
     dlerror();
     hp_frames_prepare();
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 void hp_libraries_want(hp_library_user user, bool wanted)

@@ -1,0 +1,84 @@
+#include "interpose/listing.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_NAPS 10000 /* a second or so: the other side may be waiting for a lock of ours in turn */
+
+static _Atomic int listings, forks;      /* under way; each keeps the other from beginning */
+static const pthread_mutex_t *list_lock; /* the loader's, if it was found; only ever read */
+static bool is_stuck;
+
+static void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
+}
+
+bool hp_listing_is_stuck(void)
+{
+    return is_stuck;
+}
+
+bool hp_try_each_library(hp_library_visitor *visit, void *context)
+{
+    listings++;
+    bool may_run = forks == 0 && !is_stuck;
+    if (may_run)
+        dl_iterate_phdr(visit, context);
+    listings--;
+    return may_run;
+}
+
+void hp_each_library(hp_library_visitor *visit, void *context)
+{
+    for (int naps = 0; !hp_try_each_library(visit, context) && !is_stuck && naps < MAX_NAPS; naps++)
+        nap();
+}
+
+static void before_fork(void)
+{
+    forks++;
+    for (int naps = 0; listings > 0 && naps < MAX_NAPS; naps++)
+        nap();
+}
+
+static void after_fork_in_parent(void)
+{
+    forks--;
+}
+
+static void after_fork_in_child(void)
+{
+    is_stuck |= list_lock ? list_lock->__data.__lock != 0 : listings > 0 || _r_debug.r_state != RT_CONSISTENT;
+    forks = listings = 0;
+}
+
+typedef struct {
+    const char *start, *end;
+} loader_state;
+
+/* During a visit, it is the one recursive mutex in the loader's state that this thread owns. */
+static int find_list_lock(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)library, (void)size;
+    const loader_state *state = context;
+    int self = (int)syscall(SYS_gettid);
+    for (const char *at = state->start; at + sizeof *list_lock <= state->end; at += _Alignof(pthread_mutex_t)) {
+        const pthread_mutex_t *lock = (const pthread_mutex_t *)at;
+        if (lock->__data.__owner == self && lock->__data.__count == 1 && lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE)
+            list_lock = lock;
+    }
+    return 1;
+}
+
+void hp_listing_prepare(void)
+{
+    const char *state = dlsym(RTLD_DEFAULT, "_rtld_global");
+    const Elf64_Sym *symbol = NULL;
+    if (state && dladdr1(state, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+        dl_iterate_phdr(find_list_lock, &(loader_state){state, state + symbol->st_size});
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

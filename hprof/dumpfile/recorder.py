@@ -182,10 +182,10 @@ def _log_tables(log: bytes, is_cut: bool) -> dict[str, list[_Row]]:
         elif kind == _SITE_KIND:
             sites.append(_SITE.unpack_from(body))
     symbols.pop(0, None)
-    whole = {0: ()}
+    whole: dict[int, _Row] = {0: ()}
     for number, row in sorted(stacks.items()):
         if row[1] in whole and all(symbol == 0 or symbol in symbols for symbol in row[2:4]):
-            whole[number] = row  # type: ignore[assignment]
+            whole[number] = row
     if any(site[0] not in whole for site in sites):
         raise ValueError("a site has no stack")
     return {"symbols": sorted(symbols.items()), "stacks": list(whole.values())[1:], "sites": sites}

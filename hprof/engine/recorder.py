@@ -26,7 +26,7 @@ _FACTS_CAPACITY = 8 * _KIB
 
 
 class Recorder(Part):
-    """`profiler.recorder`. A forked child gets a file of its own, and the file goes when the profiler stops."""
+    """`profiler.recorder`. A forked child gets a file of its own, which goes when the profiler stops."""
 
     def __init__(self, profiler: Profiler) -> None:
         super().__init__(profiler)
@@ -41,7 +41,7 @@ class Recorder(Part):
         return self._path
 
     def start(self) -> None:
-        """Make the file in the output folder. If it can't be made, that is said on stderr, and nothing else stops."""
+        """Make the file in the output folder. A failure is said on stderr, and stops nothing else."""
         with own_code:
             self._profiler._require_running()
             self._is_wanted = True

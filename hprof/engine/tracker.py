@@ -42,7 +42,8 @@ class Tracker(Part):
     def start(self, interval: float | str | None = "50ms", *, trace_allocations: bool = True) -> None:
         """Start tracking, or change how it is done. Ids are kept in that case.
 
-        A time slice ends at each `interval`, in seconds or as text; with "manual", 0 or None, only in `update()`.
+        A time slice ends at each `interval`, in seconds or as text. With "manual", 0 or None,
+        only `update()` ends one.
         """
         with self._profiler._turns.take():
             self._profiler._require_running()

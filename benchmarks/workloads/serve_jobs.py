@@ -1,0 +1,76 @@
+"""Runs the jobs of overhead.py on request, under one profiler and beside a live heap.
+
+Usage: python serve_jobs.py PROFILER LIVE_OBJECTS. Each line of input is `time JOB SCALE`, answered with
+the wall and CPU seconds, or `fork JOB SCALE`, answered with the pid of the child that ran the job.
+"""
+
+import gc
+import importlib.util
+import os
+import sys
+import time
+
+import big_heap
+from overhead import JOBS
+
+SETTINGS = {
+    "hprof": {},
+    "hprof with stack samples": {"stacks.enabled": True, "stacks.interval": "10ms"},
+    "hprof tracking": {"tracking.enabled": True},
+}
+
+
+def start(profiler):
+    if profiler in SETTINGS:
+        import hprof
+
+        return hprof.start(SETTINGS[profiler])
+    if profiler.startswith("memray"):
+        import memray
+
+        tracker = memray.Tracker("memray.bin", trace_python_allocators=profiler != "memray")
+        tracker.__enter__()
+        return tracker
+    if profiler == "mprofile":
+        import mprofile
+
+        return mprofile.start(max_frames=128, sample_rate=512 * 1024)
+    if profiler == "tracemalloc":
+        import tracemalloc
+
+        return tracemalloc.start(128)
+    assert profiler == "none", profiler
+    return None
+
+
+def run_in_child(job, scale):
+    if not (pid := os.fork()):
+        if scale:
+            job(scale)
+        os._exit(0)
+    assert os.waitpid(pid, 0)[1] == 0
+    return pid
+
+
+def main():
+    if importlib.util.find_spec("numpy"):
+        import numpy  # noqa: F401
+    profiler = start(sys.argv[1])  # noqa: F841
+    gc.disable()
+    heap = big_heap.build(int(sys.argv[2]))  # noqa: F841
+    # Collections of what is live would hide the profiler's cost in their own, and differ by what it imports.
+    gc.freeze()
+    gc.enable()
+    for line in sys.stdin:
+        how, name, scale = line.split()
+        gc.collect()
+        if how == "fork":
+            print(run_in_child(JOBS[name], float(scale)), flush=True)
+        else:
+            wall, cpu = time.perf_counter(), time.process_time()
+            JOBS[name](float(scale))
+            print(time.perf_counter() - wall, time.process_time() - cpu, flush=True)
+    os._exit(0)
+
+
+main()

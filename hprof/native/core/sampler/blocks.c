@@ -11,7 +11,11 @@ hp_record_array hp_blocks;
 hp_block_counts hp_live_blocks;
 
 static hp_buckets buckets;
-static uint32_t first_unused;
+
+/* A bit for each unused record. They are handed out in order, so blocks that were made together have their
+ * records together; with a free list, the records of any busy program are soon shuffled across the cache. */
+static HP_ARRAY(uint64_t) unused;
+static size_t cursor; /* in `unused` */
 
 /* Sorted, and never overlapping. */
 struct range {
@@ -22,7 +26,7 @@ static HP_ARRAY(struct range) mappings;
 /* Neighbours in memory are neighbours here, so tracking misses the cache no more than the program. */
 static inline uint32_t *bucket_of(uintptr_t address)
 {
-    return hp_bucket(&buckets, (address >> 4) + hp_hash(address >> 12) + (address & 15) * 257);
+    return hp_bucket(&buckets, (address >> 4) + (address >> 12) + (address >> 20) + (address & 15) * 4099);
 }
 
 static inline uint32_t *link_to(uintptr_t address, uint32_t space)
@@ -89,20 +93,40 @@ const hp_record *hp_blocks_find(uintptr_t address, uint32_t space)
     return index ? &hp_blocks.at[index] : NULL;
 }
 
-static bool add_unused_record(void)
+/* A bucket for each 16 bytes of a stretch of memory means no collisions in it. A large table can't afford that. */
+static size_t buckets_for(size_t blocks)
 {
-    if (hp_blocks.count >= UINT32_MAX || !hp_array_reserve(hp_blocks, 2))
+    size_t wanted = hp_is_tracking && blocks < (1 << 20) ? (blocks < (1 << 18) ? 16 * blocks : 1 << 22) : 2 * blocks;
+    return wanted <= FEWEST_BUCKETS ? FEWEST_BUCKETS : (size_t)2 << (63 - __builtin_clzll(wanted - 1));
+}
+
+static bool add_unused_records(void)
+{
+    if (hp_blocks.count + 64 > UINT32_MAX || !hp_array_reserve(hp_blocks, 64) || !hp_array_reserve(unused, 1))
         return false;
-    if (2 * hp_blocks.count >= buckets.size &&
-        hp_buckets_renew(&buckets, buckets.size ? 2 * buckets.size : FEWEST_BUCKETS))
+    if (buckets.size < buckets_for(hp_blocks.count) && hp_buckets_renew(&buckets, buckets_for(hp_blocks.count)))
         HP_EACH_BLOCK(block)
             link_block(block);
     if (buckets.size == 0)
         return false;
-    first_unused = hp_blocks.count ? (uint32_t)hp_blocks.count : 1;
-    hp_blocks.count = first_unused + 1;
-    hp_blocks.at[first_unused].next = 0;
+    cursor = unused.count++;
+    unused.at[cursor] = cursor ? UINT64_MAX : UINT64_MAX << 1; /* record 0 ends a chain */
+    memset(hp_blocks.at + hp_blocks.count, 0, 64 * sizeof(hp_record));
+    hp_blocks.count += 64;
     return true;
+}
+
+/* It goes round again only if an eighth of the records are unused, so a record costs few steps. */
+static __attribute__((noinline)) bool find_unused_record(void)
+{
+    for (;;) {
+        for (; cursor < unused.count; cursor++)
+            if (unused.at[cursor] != 0)
+                return true;
+        if (hp_live_blocks.all + 1 >= hp_blocks.count / 8 * 7)
+            return add_unused_records();
+        cursor = 0;
+    }
 }
 
 bool hp_blocks_put(const hp_record *block)
@@ -110,10 +134,10 @@ bool hp_blocks_put(const hp_record *block)
     if (!block->is_tracked && (hp_live_blocks.all - hp_live_blocks.tracked >= MAX_SAMPLES ||
                                (block->origin == HP_FROM_MMAP && !hp_array_reserve(mappings, 1))))
         return false;
-    if (first_unused == 0 && !add_unused_record())
+    if ((cursor >= unused.count || unused.at[cursor] == 0) && !find_unused_record())
         return false;
-    hp_record *record = &hp_blocks.at[first_unused];
-    first_unused = record->next;
+    hp_record *record = &hp_blocks.at[64 * cursor + (size_t)__builtin_ctzll(unused.at[cursor])];
+    unused.at[cursor] &= unused.at[cursor] - 1;
     *record = *block;
     link_block(record);
     count_block(block, 1);
@@ -131,8 +155,7 @@ bool hp_blocks_take(uintptr_t address, uint32_t space, hp_record *taken)
     *taken = *record;
     *link = record->next;
     record->id = 0;
-    record->next = first_unused;
-    first_unused = index;
+    unused.at[index / 64] |= UINT64_C(1) << index % 64;
     count_block(taken, -1);
     return true;
 }
@@ -145,20 +168,22 @@ uintptr_t hp_blocks_first_mapping(uintptr_t start, uintptr_t end)
 
 void hp_blocks_shrink(void)
 {
-    size_t size = FEWEST_BUCKETS, kept = 1;
-    while (size <= 2 * hp_live_blocks.all)
-        size *= 2;
+    size_t size = buckets_for(hp_live_blocks.all), kept = 1;
     if (hp_blocks.count < 8 * hp_live_blocks.all + 65536 || !hp_buckets_renew(&buckets, size))
         return;
     HP_EACH_BLOCK(block) {
         hp_blocks.at[kept] = *block;
         link_block(&hp_blocks.at[kept++]);
     }
-    hp_blocks.count = kept;
-    first_unused = 0;
-    hp_record *smaller = hp_pages_resize(hp_blocks.at, hp_blocks.capacity * sizeof *smaller, kept * sizeof *smaller);
+    cursor = kept / 64;
+    unused.count = cursor + 1;
+    memset(unused.at, 0, cursor * sizeof *unused.at);
+    unused.at[cursor] = UINT64_MAX << kept % 64;
+    size_t count = hp_blocks.count = 64 * unused.count;
+    memset(hp_blocks.at + kept, 0, (count - kept) * sizeof(hp_record));
+    hp_record *smaller = hp_pages_resize(hp_blocks.at, hp_blocks.capacity * sizeof *smaller, count * sizeof *smaller);
     if (smaller != NULL)
-        hp_blocks = (hp_record_array){smaller, kept, kept};
+        hp_blocks = (hp_record_array){smaller, count, count};
 }
 
 void hp_blocks_clear(void)
@@ -169,5 +194,6 @@ void hp_blocks_clear(void)
     hp_array_clear(mappings);
     hp_buckets_clear(&buckets);
     hp_live_blocks = (hp_block_counts){0};
-    first_unused = 0;
+    hp_array_clear(unused);
+    cursor = 0;
 }

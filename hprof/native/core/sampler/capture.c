@@ -17,6 +17,7 @@ HP_COUNTER(shortened, "stacks.shortened")
 HP_COUNTER(failed, "stacks.table_full")
 
 int hp_stack_depth = 128;
+bool hp_capture_was_repeat;
 
 static _Atomic uint32_t current_epoch = 1;
 static _Atomic uint32_t code_seen_in[4096];
@@ -114,8 +115,11 @@ static inline hp_stack_id descend(int count, hp_stack_id root, size_t ceiling)
     while (level < comparable && last.instructions[level] == steps[count - 1 - level].instruction)
         level++;
     hp_stack_id node = level ? last.nodes[level - 1] : root;
-    if (level == count)
+    hp_capture_was_repeat = level == count && count == last.count;
+    if (level == count) {
+        last.count = count;
         return node;
+    }
     last.epoch = epoch;
     last.root = root;
     for (; level < count && (node = node_of(node, count - 1 - level, epoch, ceiling)) != 0; level++) {

@@ -104,6 +104,20 @@ static inline bool put(const hp_record *block)
     return false;
 }
 
+/* The precise clock is a third of what a tracked block costs. So a run of blocks from one instruction shares
+ * a reading for one tick of the coarse clock. That can't put a block on the wrong side of a time that the
+ * program has read: the object that it got for that time came from another instruction, and ended the run. */
+static inline uint64_t time_of_block(bool continues_run)
+{
+    static uint64_t time_ns, tick;
+    uint64_t now = hp_read_clock(CLOCK_REALTIME_COARSE);
+    if (!continues_run || now != tick) {
+        tick = now;
+        time_ns = hp_unix_ns();
+    }
+    return time_ns;
+}
+
 /* All but the id. False if the block is not to be recorded after all. */
 static inline bool describe(const hp_allocation *allocation, hp_record *block)
 {
@@ -122,7 +136,7 @@ static inline bool describe(const hp_allocation *allocation, hp_record *block)
     *block = (hp_record){
         .address = (uintptr_t)allocation->address,
         .size = allocation->size,
-        .time_ns = hp_unix_ns(),
+        .time_ns = time_of_block(allocation->is_tracked && stack != 0 && hp_capture_was_repeat),
         .site = hp_site_of(stack, is_native, allocation->heap),
         .interval = allocation->interval,
         .thread_id = hp_calling_thread_id(),

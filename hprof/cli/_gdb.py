@@ -22,15 +22,19 @@ set $code = ((char *(*)(long, long, int, int, int, long)) mmap)(0, {size}, 3, 0x
 if (long) $code != -1
 restore code binary $code
 {call}
-echo hprof: done\\n
 end
 end
 echo hprof: no error\\n
 """
-_QUEUE = "call ((int (*)(long, char *)) Py_AddPendingCall)($run, $code)"
-_RUN_NOW = """set $gil = ((int (*)(void)) PyGILState_Ensure)()
+_QUEUE = """if !((int (*)(long, char *)) Py_AddPendingCall)($run, $code)
+echo hprof: queued\\n
+end"""
+_RUN_NOW = """if !(int) PyGILState_Check()
+set $gil = ((int (*)(void)) PyGILState_Ensure)()
 call ((int (*)(char *)) $run)($code)
-call ((void (*)(int)) PyGILState_Release)($gil)"""
+call ((void (*)(int)) PyGILState_Release)($gil)
+echo hprof: ran\\n
+end"""
 
 
 def is_installed() -> bool:
@@ -39,8 +43,8 @@ def is_installed() -> bool:
 
 def queue(pid: int, code: str) -> None:
     """The code runs when the main thread next runs bytecode. This is safe wherever the thread is now."""
-    if not _drive(pid, code, "1", _QUEUE):
-        raise Error(f"process {pid} has no memory left to start hprof in")
+    if "hprof: queued" not in _drive(pid, code, "1", _QUEUE):
+        raise Error(f"process {pid} has no room left for the call that starts hprof")
 
 
 def run_if_asleep(pid: int, code: str) -> bool:
@@ -52,8 +56,7 @@ def run_if_asleep(pid: int, code: str) -> bool:
     time.sleep(0.3)
     if before is None or _sleep_of(pid) != before:
         return False
-    stack = before[0]
-    return _drive(pid, code, f"(long) $sp == {stack} && !((int (*)(void)) PyGILState_Check)()", _RUN_NOW)
+    return "hprof: ran" in _drive(pid, code, f"(long) $sp == {before[0]}", _RUN_NOW)
 
 
 def _sleep_of(pid: int) -> tuple[str, list[str]] | None:
@@ -66,8 +69,8 @@ def _sleep_of(pid: int) -> tuple[str, list[str]] | None:
     return (words[-2], switches) if len(words) > 3 else None
 
 
-def _drive(pid: int, code: str, condition: str, call: str) -> bool:
-    """False if the condition did not hold."""
+def _drive(pid: int, code: str, condition: str, call: str) -> str:
+    """Make the call if the condition holds, and return what gdb printed."""
     with tempfile.TemporaryDirectory() as folder:
         script = _PREPARE.format(condition=condition, size=len(code.encode()) + 1, call=call)
         for name, text in (("code", code), ("script", script)):
@@ -90,7 +93,7 @@ def _drive(pid: int, code: str, condition: str, call: str) -> bool:
             output = log.read()
     if "hprof: no error" not in output:
         raise Error(_why_not(pid, output))
-    return "hprof: done" in output
+    return output
 
 
 def _why_not(pid: int, output: str) -> str:
@@ -100,7 +103,8 @@ def _why_not(pid: int, output: str) -> str:
         return no_permission(pid)
     if "PyRun_SimpleString" in output or "No symbol table" in output:
         return f"process {pid} is not a Python process"
-    return f"gdb could not make process {pid} start hprof: {output.strip().rpartition(chr(10))[2]}"
+    complaints = [line for line in output.splitlines() if line and not line.startswith("[")]
+    return f"gdb could not make process {pid} start hprof: {complaints[-1] if complaints else 'it says nothing'}"
 
 
 def no_permission(pid: int) -> str:

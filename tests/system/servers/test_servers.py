@@ -1,0 +1,136 @@
+"""Real servers and pools, started from a config file alone: one worker leaks, and no request may fail."""
+
+import contextlib
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from running import environment, hprof, report, wait_until
+
+from hprof.cli._remote import Remote
+
+PROGRAMS = Path(__file__).parent / "programs"
+GUNICORN = ["-m", "gunicorn", "--workers", "2", "--bind", "fd://{fd}", "flask_app:app"]
+SERVERS = {
+    "gunicorn-sync": GUNICORN,
+    "gunicorn-preload": [*GUNICORN, "--preload"],
+    "gunicorn-gevent": [*GUNICORN, "--worker-class", "gevent"],
+    "uvicorn": ["-m", "uvicorn", "--workers", "2", "--fd", "{fd}", "--no-access-log", "fastapi_app:app"],
+}
+LEAKED_SESSIONS = 1000
+
+
+def configure(folder, interval):
+    (folder / "new.toml").write_text(f'output_dir = "dumps"\n[sampling]\ninterval = {interval}\n')
+    os.replace(folder / "new.toml", folder / "service.toml")
+
+
+@contextlib.contextmanager
+def started(folder, arguments, **options):
+    """The process must end by itself, or be asked to, with no complaint from hprof or about it."""
+    configure(folder, 512 * 1024)
+    variables = environment(HPROF_CONFIG="service.toml", PYTHONPATH=PROGRAMS, HOME=folder)
+    with open(folder / "log", "w") as log:
+        command = [sys.executable, "-W", "always::DeprecationWarning", *arguments]
+        process = subprocess.Popen(command, cwd=folder, env=variables, stderr=log, start_new_session=True, **options)
+    with process:
+        try:
+            yield process
+            process.wait(60)
+        finally:
+            print((folder / "log").read_text())
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    log = (folder / "log").read_text()
+    assert not [word for word in ("hprof:", "Traceback", "multi-threaded", "MonkeyPatchWarning") if word in log]
+    assert not list(folder.glob("dumps/*.hprec")), "a clean end leaves no recorder file"
+
+
+@contextlib.contextmanager
+def load(request):
+    """Keep requests coming. The first that fails is raised at the end."""
+    workers, enough = set(), threading.Event()
+
+    def keep_asking():
+        while not enough.wait(0.005):
+            workers.add(request(0)["pid"])
+
+    with ThreadPoolExecutor(2) as clients:
+        futures = [clients.submit(keep_asking) for _ in range(2)]
+        try:
+            wait_until(lambda: len(workers) > 1 or any(future.done() for future in futures), "two workers")
+            yield sorted(workers)
+        finally:
+            enough.set()
+            for future in futures:
+                future.result()
+    assert len(workers) == 2, "no worker was replaced"
+
+
+def leak_edit_and_find(folder, request):
+    def leak_until(sessions):
+        wait_until(lambda: request(leaking)["sessions"] >= sessions, "the leak to grow")
+
+    def interval_of(pid):
+        return Remote(pid).ask({"request": "status"})["sampling"]["interval"]
+
+    with load(request) as (healthy, leaking):
+        leak_until(LEAKED_SESSIONS // 2)
+        configure(folder, 64 * 1024)
+        wait_until(lambda: interval_of(healthy) == interval_of(leaking) == 64 * 1024, "the reload")
+        leak_until(LEAKED_SESSIONS)
+        paths = [hprof(folder, "snapshot", pid).stdout.strip() for pid in (leaking, healthy)]
+
+    found = report(folder, "dumps")
+    assert (found["process"]["pid"], found["complete"]) == (leaking, True)
+    assert paths[0] in [str(folder / path) for path in found["files"]]
+    assert healthy in [process["pid"] for process in found["processes"]]
+    suspect = found["suspects"][0]
+    assert "SESSIONS" in " ".join(suspect["path"])
+    assert suspect["retained_bytes"] == pytest.approx(LEAKED_SESSIONS * 30_000, rel=0.05)
+    assert "remember" in [frame["function"] for frame in suspect["sites"][0]["stack"]]
+    # Half was sampled at each interval; the standard error is 10%.
+    estimate = sum(site["live_bytes"] for site in suspect["sites"])
+    assert estimate == pytest.approx(LEAKED_SESSIONS * 30_000, rel=0.5)
+    assert "SESSIONS" not in json.dumps(report(folder, paths[1])["suspects"])
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_web_server(tmp_path, server):
+    def request(leak_in):
+        with contextlib.closing(http.client.HTTPConnection(*address, timeout=60)) as connection:
+            connection.request("GET", f"/{leak_in}")
+            response = connection.getresponse()
+            assert response.status == 200
+            return json.load(response)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        arguments = [word.format(fd=listener.fileno()) for word in SERVERS[server]]
+        with started(tmp_path, arguments, pass_fds=[listener.fileno()]) as process:
+            leak_edit_and_find(tmp_path, request)
+            process.terminate()
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_pool(tmp_path, method):
+    turn = threading.Lock()
+
+    def request(leak_in):
+        with turn:
+            print(leak_in, file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with started(tmp_path, [PROGRAMS / "pool.py", method], **pipes) as process:
+        leak_edit_and_find(tmp_path, request)
+        process.stdin.close()
+    assert process.returncode == 0

@@ -90,7 +90,7 @@ class Ownership:
     def members(self, groups: NDArray[Any]) -> NDArray[np.intp]:
         """The nodes of some groups, without their namespace dicts."""
         if (self.count[groups] == 1).all():
-            return self.first[groups].astype(np.intp)
+            return np.array(self.first[groups], np.intp)
         wanted = np.zeros(len(self), np.bool_)
         wanted[groups] = True
         nodes = np.concatenate(

@@ -58,6 +58,9 @@ def find_suspects(
     total = int(blocks.bytes[unowned].sum()) + (int(tree.bytes[0]) if tree else 0)
     least = max(LEAST_BYTES, int(total * _LEAST_SHARE_IF_GROWING))
     suspects = _held(tree, least) if tree else []
+    if tree and not contents.complete:  # what seems to have no owner may have one beyond the cut
+        suspects = [suspect for suspect in suspects if suspect.kind == "retained"]
+        unowned = np.union1d(unowned, np.flatnonzero(tree.reach[blocks.owner] != Reach.ROOTED))
     suspects += _unowned(blocks, unowned, origins, least, tree is not None and contents.complete)
     for suspect in suspects:
         suspect.sites = blocks.sites(suspect.rows)

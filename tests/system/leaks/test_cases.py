@@ -34,3 +34,10 @@ def test_nothing_stands_out_once_it_is_fixed(case, program, tmp_path):
     twin = script(tmp_path, program.read_text().replace(wrong, right))
     verdict = hprof(tmp_path, "run", twin).stderr
     assert "Nothing stands out" in verdict, verdict
+
+
+def test_a_growing_cache_outranks_a_larger_static_table():
+    cache, table = GRADER["profile"](CASES / "flask_service.py")["suspects"]
+    assert (cache["path"][1], cache["growth"]["growing"]) == ("RENDERED (dict)", True)
+    assert (table["path"][1], table["growth"]["growing"]) == ("GAZETTEER (dict)", False)
+    assert table["retained_bytes"] > 3 * cache["retained_bytes"]

@@ -1,0 +1,116 @@
+"""The report's data and text."""
+
+import json
+import os
+
+import pytest
+
+import hprof
+from handmade import START_NS
+from hprof.dumpfile.schema import EdgeKind as Edge
+from hprof.dumpfile.schema import ObjectFlag
+from hprof.report.text import render
+from leaky_heap import MIB, SECOND, Heap
+
+
+def leak(**process):
+    heap = Heap(**process)
+    heap.fill(heap.var("CACHE", "list", length=100), 100, MIB)
+    return heap
+
+
+def report_of(heap, folder, **options):
+    return hprof.load(heap.write(folder / "heap.hpdump", **options)).report()
+
+
+def test_the_report_has_the_contracts_keys_and_is_json(tmp_path):
+    report = report_of(leak(), tmp_path)
+    assert json.loads(json.dumps(report)) == report
+    assert (report["schema"], report["reason"], report["complete"]) == (1, "manual", True)
+    assert report["heap"] == {"objects": 103, "bytes": 100 * MIB + 48}
+    assert report["failed_request"] is None
+    assert {"pid", "rss_bytes", "limit_bytes"} <= report["process"].keys()
+    assert {"spaces", "threads", "counters"} <= report.keys()
+    assert report["sites"][0]["stack"][0].items() >= {"function": "make", "line": 4, "user": True}.items()
+    owners = report["owners"]["children"][0]["children"][0]
+    assert (owners["name"], owners["retained_bytes"]) == ("CACHE (list)", 100 * MIB + 16)
+
+
+def test_a_type_retains_each_byte_once(tmp_path):
+    heap = Heap()
+    outer = heap.var("TREE", "Node", size=100)
+    heap.edge(heap.edge(outer, heap.add("Node", 100), name="left"), heap.add("str", 1000), name="text")
+    heap.var("spare", "Node", size=5000, flags=ObjectFlag.OWN)
+    (node,) = (each for each in report_of(heap, tmp_path)["types"] if each["name"] == "Node")
+    assert (node["count"], node["shallow_bytes"], node["retained_bytes"]) == (2, 200, 1200)
+
+
+@pytest.mark.parametrize(
+    ("reason", "ending", "verdict"),
+    [
+        ("exit", {}, "ended with 290 MiB."),
+        ("near_limit", {}, "was running out of memory at 290 MiB, against its container's limit of 300 MiB."),
+        ("killed", {}, "was killed at 300 MiB, its container's limit."),
+        ("killed", {"signal": 9, "oom_kill": True}, "its container's limit: it ran out of memory."),
+        ("killed", {"signal": 9, "oom_kill": False}, "not by the kernel's out-of-memory killer."),
+        ("killed", {"signal": 11}, "was ended by SIGSEGV at 290 MiB."),
+    ],
+)
+def test_the_verdict_says_how_it_ended(tmp_path, reason, ending, verdict):
+    heap = leak(
+        reason=reason, rss_bytes=290 * MIB, used_bytes=295 * MIB, limit_bytes=300 * MIB, limit_kind="cgroup"
+    )
+    assert hprof.Dump(heap.write(tmp_path / "a.hpdump"), ending=ending).report()["verdict"].endswith(verdict)
+
+
+def test_what_grew_between_the_dump_and_the_death_comes_first(tmp_path):
+    last = Heap(reason="killed", rss_bytes=900 * MIB, time_ns=START_NS + 600 * SECOND)
+    last.site(last.stack(("export", "/srv/app.py", 9)), 500 * MIB)
+    report = hprof.Dump(leak().write(tmp_path / "a.hpdump"), last.write(tmp_path / "b.hpdump")).report()
+    assert (report["reason"], report["process"]["rss_bytes"]) == ("killed", 900 * MIB)
+    assert [each["kind"] for each in report["suspects"]] == ["allocated", "retained"]
+    assert "The owners are those of 9 min before the end, at 400 MiB." in report["notes"]
+
+
+def test_a_cut_dump_says_so_and_invents_no_leak(tmp_path):
+    heap = leak()
+    data = heap.encode()
+    for length in range(len(data) // 20, len(data), len(data) // 20):
+        (tmp_path / "cut.hpdump").write_bytes(data[:length])
+        try:
+            report = hprof.load(tmp_path / "cut.hpdump").report()
+        except hprof.DumpError:
+            assert length < 500
+            continue
+        assert not report["complete"]
+        assert "cut short" in render(report)
+        assert {each["kind"] for each in report["suspects"]} <= {"retained", "allocated"}
+
+
+def test_names_from_the_program_cannot_drive_the_terminal(tmp_path):
+    odd = "\x1b[2J\n\r\x9b\u202e\udc80"
+    heap = Heap(program=odd)
+    heap.fill(heap.edge(heap.var(odd, odd), heap.add(odd), Edge.ATTRIBUTE, odd), 100, MIB, odd)
+    lines = render(report_of(heap, tmp_path)).split("\n")
+    assert all(line.isprintable() for line in lines)
+    assert lines[0].startswith(r"hprof: \x1b[2J\n\r\x9b\u202e\udc80 (pid 412)")
+
+
+@pytest.mark.parametrize(
+    ("name", "age", "source"), [("app.py", -1, "x = make()"), ("app.py", 100, ""), ("secrets", -1, "")]
+)
+def test_only_unchanged_source_files_are_quoted(tmp_path, name, age, source):
+    (file := tmp_path / name).write_text("# page\f\n    x = make()\n")
+    os.utime(file, ns=(0, START_NS + age * SECOND))
+    heap = Heap()
+    heap.site(heap.stack(("loads", "/lib/json.py", 1), ("main", str(file), 2)), MIB)
+    location = report_of(heap, tmp_path)["sites"][0]["location"]
+    assert (location["function"], location["source"]) == ("main", source)
+
+
+def test_a_filter_picks_sites_and_suspects(tmp_path):
+    heap = leak()
+    heap.fill(heap.var("OTHER", "list"), 20, MIB, "another")
+    report = hprof.load(heap.write(tmp_path / "a.hpdump")).report(function="another")
+    assert [each["path"][1] for each in report["suspects"]] == ["OTHER (list)"]
+    assert [site["live_bytes"] for site in report["sites"]] == [20 * MIB]

@@ -1,7 +1,6 @@
 """A handmade dump with something for every section of the HTML report."""
 
 from handmade import START_NS, HandmadeHeap
-
 from hprof.dumpfile.schema import EdgeKind
 
 MIB = 1 << 20

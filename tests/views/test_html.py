@@ -5,14 +5,14 @@ import re
 import stat
 
 import pytest
-from handmade import START_NS, HandmadeHeap
-from running import hprof as run_hprof
-from showcase import MIB, showcase
 
 import hprof
+from handmade import START_NS, HandmadeHeap
 from hprof.analysis.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Frame
 from hprof.report.html import charts, diff, libraries, report
+from running import hprof as run_hprof
+from showcase import MIB, showcase
 
 
 def load(heap, folder, complete=True):

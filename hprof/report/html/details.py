@@ -21,9 +21,9 @@ from hprof.report.html.parts import Row
 
 _MOST_SITES = 50
 _MOST_TYPES = 300
-_MOST_THREADS = 100
+_MOST_THREADS = 60
 _MOST_PROCESSES = 200
-_MOST_DETAILED = 20
+_MOST_DETAILED = 12
 _MOST_TREE_ROWS = 2500
 _DEEPEST = 60
 _STATES = {"python": "running Python", "native": "in native code", "gc": "collecting garbage"}

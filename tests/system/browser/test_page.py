@@ -4,10 +4,10 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from running import hprof
-from showcase import showcase
 
 from hprof.dumpfile.names import dump_name
+from running import hprof
+from showcase import showcase
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;"
 

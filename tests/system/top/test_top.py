@@ -1,0 +1,131 @@
+"""`hprof top` against a real process: through textual's pilot, and on a real terminal."""
+
+import asyncio
+import fcntl
+import os
+import pty
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import time
+
+import pytest
+from textual.widgets import DataTable, Static
+
+from hprof.cli._top.app import Top
+from running import HPROF, environment, hprof, script, wait_until
+
+SERVICE = r"""
+import gc, time
+
+HOARD = []
+BALLAST = b"b" * (150 << 20)
+
+def leak():
+    HOARD.append(b"x" * (1 << 19))
+
+leak.__code__ = leak.__code__.replace(co_qualname="leak[red]\x1b]0;owned\x07")
+for _ in range(40):
+    leak()
+print("ready", flush=True)
+while True:
+    if len(HOARD) < 250:
+        leak()
+    gc.collect()
+    time.sleep(0.2)
+"""
+
+
+@pytest.fixture
+def service(tmp_path):
+    command = [sys.executable, script(tmp_path, SERVICE, "service.py")]
+    variables = environment(HPROF=1, HPROF_OOM_LIMIT="1GiB")
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            yield process
+        finally:
+            process.kill()
+
+
+def rows(app):
+    table = app.screen.query_one(DataTable)
+    return [" ".join(cell.plain.strip() for cell in table.get_row_at(row)) for row in range(table.row_count)]
+
+
+def words(app):
+    return "\n".join(str(widget.render()) for widget in app.screen.query(Static))
+
+
+async def until(pilot, condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, words(pilot.app)
+        await pilot.pause(0.1)
+
+
+def test_growth_pauses_a_snapshot_and_the_end(service):
+    async def watch():
+        app = Top(service.pid)
+        async with app.run_test(size=(140, 30)) as pilot:
+            await until(pilot, lambda: "the longest" in words(app) and "service.py:8" in rows(app)[0])
+            assert rows(app)[0].startswith("+")
+            assert r"in leak[red]\x1b]0;owned\x07    HOARD.append" in rows(app)[0]
+            assert f"service.py (pid {service.pid})" in words(app)
+            assert "of the limit of 1.0 GiB" in words(app)
+
+            await pilot.press("o")
+            assert "150 MiB" in rows(app)[0]
+            assert "BALLAST = " in rows(app)[0]
+
+            await pilot.press("s")
+            await until(pilot, lambda: "kept by" in words(app))
+            assert "module service → HOARD (list)" in words(app)
+            assert [os.path.getsize(path) > 0 for path in app.dumps] == [True]
+
+            await pilot.press("escape")
+            service.kill()
+            await until(pilot, lambda: "has ended" in words(app))
+            assert "BALLAST = " in rows(app)[0]
+
+    asyncio.run(watch())
+
+
+def test_on_a_terminal_no_escape_code_gets_through_and_q_quits_while_the_process_is_stopped(service):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 140, 0, 0))
+    os.set_blocking(ours, False)
+    seen = bytearray()
+
+    def shows(text):
+        try:
+            seen.extend(os.read(ours, 1 << 16))
+        except BlockingIOError:
+            return text in seen
+        return shows(text)
+
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen([*HPROF, "top", str(service.pid)], env=environment(TERM="xterm"), **streams) as top:
+        try:
+            wait_until(lambda: shows(b"HOARD.append"))
+            service.send_signal(signal.SIGSTOP)
+            wait_until(lambda: shows(b"it is stopped"))
+            os.write(ours, b"q")
+            wait_until(lambda: shows(b"") and top.poll() is not None)
+        finally:
+            top.kill()
+            os.close(ours)
+            os.close(theirs)
+    assert top.returncode == 0
+    assert b"\x1b]0;owned" not in seen
+
+
+def test_errors_are_one_line(service, tmp_path):
+    assert "needs a terminal" in hprof(tmp_path, "top", service.pid, status=2).stderr
+    service.kill()
+    service.wait()
+    assert (
+        hprof(tmp_path, "top", service.pid, status=2).stderr == f"hprof: there is no process {service.pid}\n"
+    )

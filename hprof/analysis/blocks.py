@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis import spaces
 from hprof.analysis.graph import Graph
 from hprof.analysis.index import RowIndex
 from hprof.analysis.origins import Origins
@@ -34,6 +35,14 @@ class Blocks:
         self.weight = self._profile.weights * self.is_block
         self._size = samples["size"].astype(np.float64)
         self.bytes = self.weight * self._size
+        self.absent = np.zeros(
+            samples.rows
+        )  # how many of those bytes were never touched, and so take no memory
+        if untouched := spaces.untouched(contents):
+            rows = RowIndex(samples["address"], aligned=True).find(np.array(list(untouched), np.uint64))
+            self.absent[rows[rows >= 0]] = np.array(list(untouched.values()), np.float64)[rows >= 0]
+            self.absent = np.minimum(self.absent, self._size) * self.weight
+            self.bytes -= self.absent
         self.owner = np.zeros(samples.rows, np.int32)  # a node, or 0
         self.counted = np.zeros(samples.rows, np.bool_)  # whether the owner's size includes the block
         self.is_object = np.zeros(samples.rows, np.bool_)  # whether the block is the owner itself

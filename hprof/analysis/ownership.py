@@ -215,7 +215,10 @@ class Ownership:
         return result
 
     def _weigh(self) -> NDArray[np.int64]:
-        """Each group's own bytes. What was found only by sampling is scaled up, in `count` too."""
+        """Each group's own bytes. What was found only by sampling is scaled up, in `count` too.
+
+        Pages that were never touched are left out.
+        """
         graph, blocks = self.graph, self.blocks
         own_bytes = np.zeros(len(self))
         for batch in graph.batches():
@@ -227,11 +230,13 @@ class Ownership:
         is_sampled = flags & ObjectFlag.SAMPLED_ONLY != 0
         adds = (blocks.owner > 0) & (flags & ObjectFlag.OWN == 0) & (is_sampled | ~blocks.counted)
         np.add.at(own_bytes, group[adds], blocks.bytes[adds])
+        shrinks = (blocks.owner > 0) & ~adds & (flags & ObjectFlag.OWN == 0)
+        np.subtract.at(own_bytes, group[shrinks], blocks.absent[shrinks])
         scaled = adds & is_sampled & blocks.is_object
         self.count += (
             np.bincount(group[scaled], blocks.weight[scaled] - 1, len(self)).round().astype(np.int64)
         )
-        return np.minimum(own_bytes, 2.0**62 / len(self)).astype(np.int64)
+        return own_bytes.clip(0, 2.0**62 / len(self)).astype(np.int64)
 
     @cached_property
     def _by_parent(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

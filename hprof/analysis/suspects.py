@@ -11,6 +11,7 @@ from hprof.analysis import steps
 from hprof.analysis.blocks import Blocks, Rows
 from hprof.analysis.branches import FEW, Branch
 from hprof.analysis.census import TypeCount, count_by_type
+from hprof.analysis.graph import Reach
 from hprof.analysis.growth import Growth, growth_of
 from hprof.analysis.origins import Origins
 from hprof.analysis.ownership import HIDDEN_CYCLE, KINDS, Ownership

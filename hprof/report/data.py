@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hprof.analysis import spaces
 from hprof.analysis.outline import outline
 from hprof.analysis.profile import Profile
 from hprof.analysis.study import Study
@@ -61,6 +62,7 @@ def build(
         ),
     ]
     heap = {"objects": sum(each.objects for each in types), "bytes": sum(each.bytes for each in types)}
+    breakdown = spaces.summary(contents, heap["bytes"] if contents.has_graph else None)
     return {
         "schema": SCHEMA,
         "reason": reason,
@@ -79,7 +81,8 @@ def build(
             for each in types[:_MOST_TYPES]
         ],
         "owners": outline(study.tree) if contents.has_graph else None,
-        "spaces": {},
+        "spaces": spaces.tree(contents),
+        "breakdown": breakdown,
         "threads": [
             thread._asdict() | {"stack": rows.stack(thread.stack), "location": rows.location(thread.stack)}
             for thread in profile.threads()

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from hprof.analysis import spaces
 from hprof.analysis.words import counted, duration, rate, size
 from hprof.report import layout
 from hprof.report.layout import labelled, wrapped_path
@@ -150,4 +151,9 @@ def _closing(report: Report) -> list[str]:
     path = report.get("folder") or report["files"][0]
     with suppress(OSError):
         path = min(path, os.path.relpath(path), key=len)
-    return [f"  More: hprof report {shlex.quote(path)} --html report.html"]
+    lines = (
+        spaces.fragmentation(report["breakdown"]),
+        spaces.summary_line(report["breakdown"]),
+        f"More: hprof report {shlex.quote(path)} --html report.html",
+    )
+    return [f"  {line}" for line in lines if line]

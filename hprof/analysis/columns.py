@@ -55,7 +55,6 @@ def object_graph(contents: Contents, graph: Graph, profile: Profile) -> ObjectGr
     names = contents.table("names")
     name_rows = RowIndex(names["id"])
     edge_kind = graph.edge_kind & EdgeKind.MASK
-    edge_kind[edge_kind > EdgeKind.WEAK] = EdgeKind.INTERNAL  # kinds of a later version
     allocation_id, stack, stacks = _allocations(contents, graph, profile)
     entry_reach = graph.reach[graph.entries]
     columns = {

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from hprof.analysis.dominators import subtree_sums
 from hprof.analysis.index import RowIndex
 from hprof.dumpfile.contents import Contents, Progress
-from hprof.dumpfile.schema import MAX_ROWS, ObjectFlag
+from hprof.dumpfile.schema import MAX_ROWS, EdgeKind, ObjectFlag
 from hprof.dumpfile.table import Table
 from hprof.errors import DumpError
 from hprof.native import _graph
@@ -68,6 +68,9 @@ class Graph:
         self.edge_count = len(self.edge_target)
         kinds = self._take(self._edges, "kind", self._roots.rows)
         self.edge_kind: NDArray[np.uint8] = self._kept(kinds.astype(np.uint8, copy=False))
+        for batch in batches(self.edge_count):  # a later version's kinds count as internal
+            some = self.edge_kind[batch]
+            some[some & EdgeKind.MASK > EdgeKind.WEAK] &= 0xFF ^ EdgeKind.MASK
         self.root_kind: NDArray[np.int64] = self._kept(self._roots["kind"])
 
     @cached_property

@@ -185,7 +185,7 @@ class Ownership:
     def _edge_costs(self) -> NDArray[np.uint8]:
         graph = self.graph
         roots = int(graph.first_edge[1])
-        modules = graph.edge_target[:roots][graph.root_kind[:roots] == RootKind.MODULE]
+        modules = np.unique(graph.edge_target[:roots][graph.root_kind[:roots] == RootKind.MODULE])
         own_edges = _runs(graph.first_edge[modules], graph.first_edge[modules + 1])
         cost = np.empty(graph.edge_count, np.uint8)
         for batch in batches(graph.edge_count):

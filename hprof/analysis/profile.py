@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.stacks import Stacks
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.filter import SampleFilter
 from hprof.dumpfile.model import Frame, Sample, Site
-from hprof.dumpfile.schema import MAX_STACK_DEPTH, SAMPLE_KINDS, TABLES, THREAD_STATES, StackFlag
+from hprof.dumpfile.schema import SAMPLE_KINDS, TABLES, THREAD_STATES
 from hprof.dumpfile.table import Table
 
 _BATCH = 4096
@@ -26,47 +27,13 @@ class Thread(NamedTuple):
     stack: tuple[Frame, ...]
 
 
-class _Stacks:
-    """Expands stack ids on demand. A stack whose outer rows are missing or too many counts as truncated."""
-
-    def __init__(self, contents: Contents) -> None:
-        self._contents = contents
-        self._expanded: dict[int, tuple[tuple[Frame, ...], bool]] = {0: ((), False)}
-
-    @cached_property
-    def _rows(self) -> dict[int, tuple[Frame, int, bool]]:
-        symbols = self._contents.table("symbols")
-        text = dict(zip(symbols["id"].tolist(), symbols["text"], strict=True)) | {0: ""}
-        return {
-            stack: (
-                Frame(text.get(function, "?"), text.get(file, "?"), line, bool(flags & StackFlag.NATIVE)),
-                parent,
-                bool(flags & StackFlag.TRUNCATED),
-            )
-            for stack, parent, function, file, line, flags in _rows(self._contents.table("stacks"))
-        }
-
-    def expand(self, stack: int) -> tuple[tuple[Frame, ...], bool]:
-        if stack not in self._expanded:
-            frames: list[Frame] = []
-            row, truncated, rows = stack, False, self._rows
-            while row not in self._expanded and row in rows and len(frames) < MAX_STACK_DEPTH:
-                frame, row, cut = rows[row]
-                frames.append(frame)
-                truncated |= cut
-            outer, cut = self._expanded.get(row, ((), True))
-            whole = (*frames, *outer)
-            self._expanded[stack] = whole[:MAX_STACK_DEPTH], truncated or cut or len(whole) > MAX_STACK_DEPTH
-        return self._expanded[stack]
-
-
 class Profile:
     """All that a file says about allocations, apart from the object graph."""
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._samples = contents.table("samples")
-        self._stacks = _Stacks(contents)
+        self._stacks = Stacks(contents)
         self._filters: tuple[SampleFilter, ...] = ()
         self.timeline = contents.table("timeline")
 

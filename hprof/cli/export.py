@@ -1,12 +1,12 @@
 """`hprof export`"""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from hprof.cli._filters import Filters, filter_options
+from hprof.cli._open import open_filtered
 from hprof.cli._plugins import installed_plugins
 from hprof.cli._progress import progress_bar
 from hprof.cli._writing import writing
@@ -39,18 +39,13 @@ def command(path: str, name: str | None, output: str, filters: Filters) -> None:
 
     PATH is a dump, a recorder file or a folder, as for `hprof report`.
     """
-    from hprof.report.dump import Dump
-    from hprof.report.folder import open_folder
-
     exporter = _choose(name, output)
     with writing(output, path) as stream, progress_bar() as progress:
-        dump = (
-            open_folder(path, progress, pids=filters.pids)
-            if os.path.isdir(path)
-            else Dump(path, progress=progress)
-        )
-        conditions = filters.resolve(dump.process)
-        _run(exporter, _filtered(dump, conditions), stream)
+        dump = open_filtered(path, filters, progress)
+        if dump._profile.is_filtered and next(dump.samples(), None) is None:
+            hint = _why_none(dump, filters.resolve(dump.process))
+            raise Error(f"no sample in {dump.path} passes the filter{hint}")
+        _run(exporter, dump, stream)
     if not dump.complete:
         warn(f"{dump.path} was cut, so the export holds only a part of it")
 
@@ -75,18 +70,6 @@ def _choose(name: str | None, output: str) -> Exporter:
     if name not in exporters:
         raise Error(f"there is no format {name}{suggestion(name, exporters) or choices}")
     return exporters[name]
-
-
-def _filtered(dump: "Dump", conditions: dict[str, Any]) -> "Dump":
-    # A file is of one process. Naming it must not trade its sites for those of its live samples.
-    if dump.process.get("pid") in conditions.get("pid", ()):
-        del conditions["pid"]
-    if not conditions:
-        return dump
-    view = dump.filtered(**conditions)
-    if next(iter(view.samples()), None) is None:
-        raise Error(f"no sample in {dump.path} passes the filter{_why_none(dump, conditions)}")
-    return view
 
 
 def _why_none(dump: "Dump", conditions: Mapping[str, Any]) -> str:

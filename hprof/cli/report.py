@@ -1,6 +1,7 @@
 """`hprof report`"""
 
 import json
+import sys
 
 import click
 
@@ -34,4 +35,6 @@ def command(path: str, as_json: bool, page: str | None, filters: Filters) -> Non
         return
     with progress_bar() as progress:
         report = open_filtered(path, filters, progress).report()
-    click.echo(json.dumps(report, indent=2) if as_json else text.render(report))
+    if as_json:
+        json.dump(report, sys.stdout, indent=2)  # as one string, it would take several times the room
+    click.echo("" if as_json else text.render(report))

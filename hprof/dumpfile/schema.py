@@ -9,7 +9,9 @@ MAX_PAYLOAD: Final = 16 * 1024 * 1024
 MAX_KIND_LENGTH: Final = 255
 MAX_ROWS: Final = 2**31 - 16
 MAX_COLUMNS: Final = 64
+MAX_TEXT: Final = 1024  # characters
 MAX_STACK_DEPTH: Final = 1024
+MAX_FRAMES: Final = 2**24  # in all the stacks that a file uses
 
 SAMPLE_KINDS: Final = ("object", "native", "stack")
 THREAD_STATES: Final = ("python", "native", "gc", "waiting")

@@ -1,12 +1,20 @@
 """A table whose columns stay encoded, at a byte or two a value, until they are asked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.dumpfile.schema import ADDRESS_COLUMNS, LARGE_TABLES, MAX_COLUMNS, MAX_ROWS, TABLES, TEXT_COLUMNS
+from hprof.dumpfile.schema import (
+    ADDRESS_COLUMNS,
+    LARGE_TABLES,
+    MAX_COLUMNS,
+    MAX_ROWS,
+    MAX_TEXT,
+    TABLES,
+    TEXT_COLUMNS,
+)
 from hprof.native import _graph
 
 _NUMBER_CODINGS = {"varint": 0, "delta": 1, "delta8": 2}  # as in native/graph/varint.c
@@ -33,6 +41,10 @@ class _Encoded:
         return memoryview(self.data)[chunk.start : chunk.stop]
 
 
+def _shortened(texts: Iterable[str]) -> list[str]:
+    return [text[:MAX_TEXT] for text in texts]
+
+
 class Table(Mapping[str, Any]):
     """Column name to a NumPy array, or to a list for text. A documented column is never missing.
 
@@ -50,7 +62,7 @@ class Table(Mapping[str, Any]):
             self.rows = len(values)
             is_text = self._is_text(column) or (self.rows > 0 and isinstance(values[0], str))
             wide = np.uint64 if column in ADDRESS_COLUMNS else np.int64
-            self._decoded[column] = list(values) if is_text else np.asarray(values, wide)
+            self._decoded[column] = _shortened(values) if is_text else np.asarray(values, wide)
 
     def __getitem__(self, column: str) -> Any:
         if column not in self._decoded:
@@ -138,7 +150,9 @@ class Table(Mapping[str, Any]):
         if encoded := self._encoded.get(column):
             for chunk in encoded.chunks:
                 stop = chunk.first_row + chunk.rows
-                texts[chunk.first_row : stop] = _graph.decode_text(encoded.view(chunk), chunk.rows)
+                texts[chunk.first_row : stop] = _shortened(
+                    _graph.decode_text(encoded.view(chunk), chunk.rows)
+                )
         return texts
 
     def _add_column(self, column: object, value: object, rows: int) -> bool:

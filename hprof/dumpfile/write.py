@@ -7,13 +7,12 @@ from typing import Any
 
 import msgpack
 
-from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, MAX_PAYLOAD
+from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, MAX_PAYLOAD, MAX_TEXT
 from hprof.errors import DumpError
 
 HEADER: bytes = msgpack.packb([FORMAT_NAME, FORMAT_VERSION])
 
-_CHUNK_ROWS = 512
-_MAX_TEXT = 1024  # characters; with _CHUNK_ROWS, keeps a chunk well inside MAX_PAYLOAD
+_CHUNK_ROWS = 512  # with MAX_TEXT, keeps a chunk well inside MAX_PAYLOAD
 
 
 def encode_record(kind: str, fields: Mapping[str, object]) -> bytes:
@@ -45,7 +44,7 @@ def _encode_column(values: Sequence[Any]) -> tuple[str, bytearray]:
     data = bytearray()
     if isinstance(values[0], str):
         for value in values:
-            text = value[:_MAX_TEXT].encode("utf-8", "surrogatepass")
+            text = value[:MAX_TEXT].encode("utf-8", "surrogatepass")
             _put_varint(data, len(text))
             data += text
         return "text", data

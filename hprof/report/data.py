@@ -22,6 +22,7 @@ from hprof.report.rows import Rows
 SCHEMA = 1
 _MOST_SITES = 2000
 _MOST_TYPES = 2000
+_MOST_THREADS = 5000
 _SITES_EACH = 20
 _TYPES_EACH = 8
 _PROCESS_DEFAULTS = {"pid": 0, "program": "", "rss_bytes": 0, "limit_bytes": None, "limit_kind": None}
@@ -85,7 +86,7 @@ def build(
         "breakdown": breakdown,
         "threads": [
             thread._asdict() | {"stack": rows.stack(thread.stack), "location": rows.location(thread.stack)}
-            for thread in profile.threads()
+            for thread in profile.threads()[:_MOST_THREADS]
         ],
         "counters": contents.record("counters") | latest.contents.record("counters"),
         "timeline": _history("timeline", study, recorder),
@@ -159,7 +160,7 @@ def _largest(sites: list[Site]) -> list[Site]:
     kept = set(sites[: _MOST_SITES // 2])
     kept.update(sorted(sites, key=lambda site: -site.peak_bytes)[: _MOST_SITES // 4])
     kept.update(sorted(sites, key=lambda site: -site.allocated_bytes)[: _MOST_SITES // 4])
-    return [site for site in sites if site in kept]
+    return [site for site in sites if site in kept][:_MOST_SITES]
 
 
 def _failed_request(study: Study) -> dict[str, Any] | None:

@@ -229,7 +229,7 @@ def check(command):
     message = err.buffer.getvalue().decode()
     assert status in (0, 2), status
     assert message.count("\n") in ((1,) if status else (0, 1)), message
-    assert "exporter failed" not in message and "not enough memory" not in message, message
+    assert not any(words in message for words in ("exporter failed", "not enough memory", "--help`")), message
     if status == 0 and "--json" in command:
         json.dumps(json.loads(out.buffer.getvalue()), allow_nan=False)
     return status

@@ -24,6 +24,14 @@ def sample_heap(**process):
         "stack_interval_ns": SECOND // 100,
     }
     heap.maps["counters"] = {"samples_taken": 9}
+    heap.maps["spaces"] = {
+        "rss_bytes": 64 << 20,
+        "measured": [
+            {"path": "python/pymalloc", "resident_bytes": 40 << 20, "used_bytes": 30 << 20, "objects": 9},
+            {"path": "malloc/main heap", "resident_bytes": 20 << 20, "fragmentation_bytes": 1 << 20},
+        ],
+        "provided": [{"path": "pool", "attributes": {"hits": {"value": 0.5, "unit": "ratio"}}}],
+    }
     load, parse, inflate = heap.stack(LOAD, MAIN), heap.stack(PARSE, LOAD, MAIN), heap.stack(INFLATE, MAIN)
     module = heap.root(heap.add("module", 72, name="app"), "app")
     names = heap.edge(module, heap.add("dict", 400, length=1), EdgeKind.INTERNAL, "__dict__")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from hprof.analysis import columns, objects
+from hprof.analysis import columns, objects, spaces
 from hprof.analysis.objects import Object
 from hprof.analysis.profile import Thread
 from hprof.analysis.study import Study
@@ -112,6 +112,10 @@ class Dump:
 
     def threads(self) -> list[Thread]:
         return self._profile.threads()
+
+    def spaces(self) -> dict[str, Any]:
+        """Where the resident memory is: the report's `spaces`, without the work of a report."""
+        return copy.deepcopy(spaces.tree(self._contents))
 
     def record(self, kind: str) -> dict[str, Any]:
         """A map record of the dump format; empty if the file has none of that kind."""

@@ -75,7 +75,7 @@ def test_beside_loading_forking_and_restarting(check, build):
     check(source, build("libchurn1.so", "-Wl,-z,lazy"), build("libchurn2.so", "-Wl,-z,now"), timeout=120)
 
 
-def test_a_child_that_inherits_the_loaders_lock_does_not_wait_for_it(check):
+def test_the_loaders_lock_is_not_waited_for_here_or_in_a_child(check):
     check("""
         import warnings
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -89,6 +89,7 @@ def test_a_child_that_inherits_the_loaders_lock_does_not_wait_for_it(check):
 
         threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
         inside.wait()
+        library.release(Library(LIBRARY).by_calloc(MIB))
         if (child := os.fork()) == 0:
             library.by_malloc(MIB)
             seen = sizes()

@@ -17,6 +17,8 @@
 #include "service/service.h"
 
 #define TICK_NS (500 * HP_MILLISECOND)
+#define PATIENCE_IN_HOOK_NS (100 * HP_MILLISECOND)
+#define PATIENCE_WITHOUT_GIL_NS (2 * HP_SECOND)
 
 /* glibc 2.35's _dl_find_object. It takes no lock, and knows a library only once that is relocated. */
 typedef struct {
@@ -147,14 +149,14 @@ static int serve_all(struct dl_phdr_info *first, size_t Py_UNUSED(size), void *c
     return 1;
 }
 
-void hp_libraries_catch_up(void)
+static void catch_up(uint64_t patience_ns)
 {
     if (is_scanning)
         return;
     is_scanning = true;
     int saved_errno = errno;
     attempt try = {0};
-    for (hp_each_library(serve_all, &try); try.must_settle; hp_each_library(serve_all, &try)) {
+    while (hp_each_library(serve_all, &try, patience_ns) && try.must_settle) {
         dladdr(&seen, &(Dl_info){0}); /* returns only when no other thread is in dlopen */
         try.must_settle = false;
     }
@@ -162,10 +164,15 @@ void hp_libraries_catch_up(void)
     is_scanning = false;
 }
 
+void hp_libraries_catch_up(void)
+{
+    catch_up(PATIENCE_IN_HOOK_NS);
+}
+
 /* For libraries that libc loads itself, and those that were opened by name and never asked for a symbol. */
 static uint64_t look_for_libraries(void)
 {
-    hp_libraries_catch_up();
+    catch_up(0);
     return TICK_NS;
 }
 
@@ -189,7 +196,7 @@ bool hp_library_at(uintptr_t address, hp_image *image)
 {
     if (find_object == NULL) {
         search job = {address, image, false};
-        return hp_try_each_library(read_if_it_holds, &job) && job.found;
+        return hp_each_library(read_if_it_holds, &job, 0) && job.found;
     }
     found_object found;
     if (find_object((void *)address, &found) != 0 ||
@@ -219,7 +226,7 @@ void hp_libraries_want(hp_library_user user, bool wanted)
     Py_BEGIN_ALLOW_THREADS
     hp_own_code++;
     pthread_once(&once, prepare);
-    hp_libraries_catch_up();
+    catch_up(PATIENCE_WITHOUT_GIL_NS);
     hp_own_code--;
     Py_END_ALLOW_THREADS
     if (!hp_memory_is_patched())

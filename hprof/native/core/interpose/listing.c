@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MAX_NAPS 10000 /* a second or so: the other side may be waiting for a lock of ours in turn */
+#include "base/clock.h"
 
-static _Atomic int listings, forks;      /* under way; each keeps the other from beginning */
-static const pthread_mutex_t *list_lock; /* the loader's, if it was found; only ever read */
+static _Atomic int listings, forks; /* under way; each keeps the other from beginning */
+static pthread_mutex_t *list_lock;  /* the loader's, if it was found */
 static bool is_stuck;
 
 static void nap(void)
@@ -22,26 +22,31 @@ bool hp_listing_is_stuck(void)
     return is_stuck;
 }
 
-bool hp_try_each_library(hp_library_visitor *visit, void *context)
+static bool try_each_library(hp_library_visitor *visit, void *context)
 {
     listings++;
-    bool may_run = forks == 0 && !is_stuck;
-    if (may_run)
+    bool may_run = forks == 0 && !is_stuck && (list_lock == NULL || pthread_mutex_trylock(list_lock) == 0);
+    if (may_run) {
         dl_iterate_phdr(visit, context);
+        if (list_lock != NULL)
+            pthread_mutex_unlock(list_lock);
+    }
     listings--;
     return may_run;
 }
 
-void hp_each_library(hp_library_visitor *visit, void *context)
+bool hp_each_library(hp_library_visitor *visit, void *context, uint64_t patience_ns)
 {
-    for (int naps = 0; !hp_try_each_library(visit, context) && !is_stuck && naps < MAX_NAPS; naps++)
-        nap();
+    for (uint64_t start = hp_monotonic_ns(); !try_each_library(visit, context); nap())
+        if (is_stuck || hp_monotonic_ns() - start >= patience_ns)
+            return false;
+    return true;
 }
 
 static void before_fork(void)
 {
     forks++;
-    for (int naps = 0; listings > 0 && naps < MAX_NAPS; naps++)
+    for (uint64_t start = hp_monotonic_ns(); listings > 0 && hp_monotonic_ns() - start < HP_SECOND;)
         nap();
 }
 
@@ -67,7 +72,7 @@ static int find_list_lock(struct dl_phdr_info *library, size_t size, void *conte
     const loader_state *state = context;
     int self = (int)syscall(SYS_gettid);
     for (const char *at = state->start; at + sizeof *list_lock <= state->end; at += _Alignof(pthread_mutex_t)) {
-        const pthread_mutex_t *lock = (const pthread_mutex_t *)at;
+        pthread_mutex_t *lock = (pthread_mutex_t *)at;
         if (lock->__data.__owner == self && lock->__data.__count == 1 && lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE)
             list_lock = lock;
     }

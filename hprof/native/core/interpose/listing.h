@@ -1,18 +1,18 @@
-/* dl_iterate_phdr, made safe beside fork. It holds a lock that glibc does not release in a forked child:
- * if another thread had it at the fork, the child's first call never returns. */
+/* dl_iterate_phdr without the risk of waiting for ever. Its lock may be held by a thread whose callback
+ * wants the GIL, and glibc does not release it in a forked child. */
 #pragma once
 
 #include <link.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef int hp_library_visitor(struct dl_phdr_info *library, size_t size, void *context);
 
 /* Call once, before the others. */
 void hp_listing_prepare(void);
 
-/* Both give up, without a visit, in a child that inherited the lock. The first also does while a fork
- * is under way; the second waits a while for that. */
-bool hp_try_each_library(hp_library_visitor *visit, void *context);
-void hp_each_library(hp_library_visitor *visit, void *context);
+/* False, without a visit, if the lock stayed taken or a fork stayed under way. A fork waits for the visits. */
+bool hp_each_library(hp_library_visitor *visit, void *context, uint64_t patience_ns);
 
+/* True in a child that inherited the lock. */
 bool hp_listing_is_stuck(void);

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/self.h"
 #include "interpose/imports.h"
 #include "interpose/libraries.h"
 
@@ -12,6 +13,8 @@ static void *(*real_dlopen)(const char *, int);
 static int (*real_dlclose)(void *);
 static void *(*real_dlsym)(void *, const char *);
 static void (*real_ffi_call)(void *, void *, void *, void **);
+
+static HP_THREAD_LOCAL bool has_searched; /* for a library, since its last dlsym */
 
 #if defined(__x86_64__)
 #define JUMP_TO_CHOICE(choose)                                                                               \
@@ -45,6 +48,7 @@ static void *open_and_patch(const char *path, int mode)
 __attribute__((used)) void *hp_choose_dlopen(const char *path)
 {
     bool is_same_for_any_caller = path && strchr(path, '/') && !strchr(path, '$');
+    has_searched |= path && !is_same_for_any_caller;
     return is_same_for_any_caller ? (void *)open_and_patch : (void *)real_dlopen;
 }
 CHOOSING_HOOK(dlopen);
@@ -59,7 +63,10 @@ __attribute__((used)) void *hp_choose_dlsym(void *handle, const char *name)
     /* Wrappers ask for RTLD_NEXT from inside their malloc, where nothing else is safe. */
     if (handle == RTLD_NEXT)
         return (void *)real_dlsym;
-    hp_libraries_catch_up();
+    if (has_searched) {
+        has_searched = false;
+        hp_libraries_catch_up();
+    }
     /* With two allocators, which of them RTLD_DEFAULT finds depends on the caller. */
     bool is_same_for_any_caller = handle != RTLD_DEFAULT || hp_malloc_is_libc();
     bool wants_hook = is_same_for_any_caller && hp_memory_is_patched() && name && hp_is_hooked_name(name);

@@ -7,6 +7,7 @@ import hprof
 from .needs import Stack
 
 NO_STACK: Stack = (hprof.Frame("(no stack)", "", 0),)
+_MAX_CALLS = 1 << 21
 
 
 class CallTree:
@@ -21,6 +22,10 @@ class CallTree:
         call = 0
         for frame in reversed(stack or NO_STACK):
             call = self._children[call].setdefault(frame, len(self.frames))
+            if call == _MAX_CALLS:
+                raise hprof.Error(
+                    f"the stacks make a tree of over {_MAX_CALLS:,} calls: use pprof or a filter"
+                )
             if call == len(self.frames):
                 self.frames.append(frame)
                 self._children.append({})

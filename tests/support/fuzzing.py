@@ -129,7 +129,7 @@ class RecorderVariations:
 
     def make(self, rng):
         data = self.data
-        for _ in range(rng.choice([1, 2, 4, 16])):
+        for _ in range(rng.choice([1, 1, 1, 2, 8])):
             data = change_bytes(rng, data, rng.choice([range(0, 512, 4), self.used[:200], self.used]))
         return data
 

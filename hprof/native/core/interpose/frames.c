@@ -20,6 +20,7 @@
 #define MAX_INTERPRETER_FRAMES 6
 #define PLACES 4096 /* a power of two */
 #define PATIENCE_NS (200 * HP_MILLISECOND)
+#define LOADER_PATIENCE_NS (5 * HP_MILLISECOND)
 
 /* A frame may be smaller next time, so a large step could lead off the stack. */
 #define LONGEST_STEP 8192
@@ -40,8 +41,7 @@ typedef struct {
     bool runs_bytecode;
 } place;
 
-/* Guards `places` and the names. Every wait for it is bounded: on an older glibc the unwinder takes
- * the loader's lock, whose holder may be allocating. */
+/* Guards `places` and the names. Every wait for it is bounded: its holder may be stopped for a snapshot. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static place *places; /* owned; open addressing by return address */
 static size_t place_count;
@@ -187,6 +187,14 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     return path->is_whole ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+/* Many builds of libgcc take the loader's lock. In here it is this thread's already. */
+static int unwind_once(struct dl_phdr_info *library, size_t size, void *path)
+{
+    (void)library, (void)size;
+    unwind(visit_frame, path);
+    return 1;
+}
+
 static void take_frames(trace *path)
 {
     bool is_stale = places_are_stale && atomic_exchange(&places_are_stale, false);
@@ -199,8 +207,8 @@ static void take_frames(trace *path)
     if (CAN_STEP && step_through(path))
         return;
     path->count = 0;
-    if (unwind != NULL && !hp_listing_is_stuck())
-        unwind(visit_frame, path);
+    if (unwind != NULL)
+        hp_each_library(unwind_once, path, LOADER_PATIENCE_NS);
     if (path->previous == NULL) {
         hp_count(&failed_stacks, 1);
         add_frame(path, learn(path->start.pc));

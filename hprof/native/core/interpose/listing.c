@@ -7,27 +7,26 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/self.h"
 
 static _Atomic int listings, forks; /* under way; each keeps the other from beginning */
 static pthread_mutex_t *list_lock;  /* the loader's, if it was found */
-static bool is_stuck;
+static bool is_stuck;               /* this process inherited the lock */
+static HP_THREAD_LOCAL int own_listings;
 
 static void nap(void)
 {
     syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
 }
 
-bool hp_listing_is_stuck(void)
-{
-    return is_stuck;
-}
-
 static bool try_each_library(hp_library_visitor *visit, void *context)
 {
     listings++;
-    bool may_run = forks == 0 && !is_stuck && (list_lock == NULL || pthread_mutex_trylock(list_lock) == 0);
+    bool may_run = (forks == 0 || own_listings > 0) && !is_stuck && (list_lock == NULL || pthread_mutex_trylock(list_lock) == 0);
     if (may_run) {
+        own_listings++;
         dl_iterate_phdr(visit, context);
+        own_listings--;
         if (list_lock != NULL)
             pthread_mutex_unlock(list_lock);
     }

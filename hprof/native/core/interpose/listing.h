@@ -13,6 +13,3 @@ void hp_listing_prepare(void);
 
 /* False, without a visit, if the lock stayed taken or a fork stayed under way. A fork waits for the visits. */
 bool hp_each_library(hp_library_visitor *visit, void *context, uint64_t patience_ns);
-
-/* True in a child that inherited the lock. */
-bool hp_listing_is_stuck(void);

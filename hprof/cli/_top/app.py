@@ -17,7 +17,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import DataTable, Footer, ProgressBar, Sparkline, Static
 
-from hprof.analysis.words import counted, duration, printable, rate, size
+from hprof.analysis.words import counted, duration, printable, signed_size, size
 from hprof.cli._remote import Remote
 from hprof.cli._top.trend import WINDOW_SECONDS, Trend
 from hprof.cli.snapshot import take_snapshot
@@ -152,8 +152,9 @@ class Top(App[None]):
         self._parts["memory"].update(_memory(self._trend))
         self._share.display = bool(process["limit_bytes"])
         self._share.update(total=process["limit_bytes"], progress=process["used_bytes"])
-        # A sparkline's scale starts at its lowest value: the zero keeps a small change small.
-        self._history.data = [0, *self._trend.history[1 - max(self._history.size.width, 2) :]]
+        # A column for each answer. The scale starts at the lowest value, so a zero keeps small changes small.
+        width = max(self._history.size.width, 2)
+        self._history.data = ([0] * width + self._trend.history[1 - width :])[-width:]
         self._parts["collections"].update(_text(_pauses(self._trend.collections())))
         self._show_lines()
         if not self._is_snapping:
@@ -179,18 +180,20 @@ class Top(App[None]):
 
 def _memory(trend: Trend) -> Text:
     process = trend.status["process"]
-    words = [f"{size(process['rss_bytes'])} resident {_signed_rate(trend.growth)}".strip()]
-    words.append(f"{size(trend.status['live_bytes'])} allocated and live")
+    growth = f" ({_signed_rate(trend.growth)})" if trend.growth else ""
+    words = f"Memory: {size(process['rss_bytes'])} resident{growth}"
+    words += f", {size(trend.status['live_bytes'])} allocated and live"
     if limit := process["limit_bytes"]:
-        words.append(f"{size(process['used_bytes'])} of the limit of {size(limit)} ({process['limit_kind']})")
+        kind = str(process["limit_kind"]).replace("_", " ")
+        words += f"\nLimit ({kind}): {size(process['used_bytes'])} of {size(limit)} in use"
     if (left := trend.seconds_left) is not None:
-        words.append(f"full in {duration(left)} at this pace")
+        words += f", full in {duration(left)} at this pace"
     title = _text(printable(f"{process['program']} (pid {process['pid']})"), "bold")
-    return Text.assemble(title, "\n", _text(" · ".join(words)))
+    return Text.assemble(title, "\n", _text(words))
 
 
 def _signed_rate(growth: float) -> str:
-    return f"{'+' if growth > 0 else '-'}{rate(abs(growth))}" if growth else ""
+    return f"{signed_size(growth)}/s" if abs(growth) >= 1 else ""
 
 
 def _pauses(collections: Sequence[Mapping[str, int]]) -> str:

@@ -26,10 +26,12 @@ _MOST_PROCESSES = 200
 _MOST_DETAILED = 12
 _MOST_TREE_ROWS = 2500
 _DEEPEST = 60
+_MEASURES = ("live_bytes", "peak_bytes", "allocated_bytes")
 _STATES = {"python": "running Python", "native": "in native code", "gc": "collecting garbage"}
 
 
-def sites(rows: Sequence[Row]) -> Markup:
+def sites(all_sites: Sequence[Row]) -> Markup:
+    rows = _by_line(all_sites)
     top = max(site["live_bytes"] for site in rows)
     cells = (
         [
@@ -43,14 +45,26 @@ def sites(rows: Sequence[Row]) -> Markup:
             bytes_cell(site["peak_bytes"]),
             bytes_cell(site["allocated_bytes"]),
         ]
-        for site in rows[:_MOST_SITES]
+        for site in sorted(rows[:_MOST_SITES], key=lambda row: -row["live_bytes"])
     )
     return section(
         "lines",
         "Lines",
-        "Which lines allocated the memory, estimated from samples. Open one for its callers.",
+        "Which lines allocated the memory, estimated from samples. Open one for its largest stack.",
         table(["Line", "#Live", "#Peak", "#Total"], cells),
-        parts.left_out(rows, _MOST_SITES, "stacks"),
+        parts.left_out(rows, _MOST_SITES, "lines"),
+    )
+
+
+def _by_line(sites: Sequence[Row]) -> list[Row]:
+    """Each line once, by the largest share that it has of any measure."""
+    lines = {layout.place(line["location"]): line for line in layout.by_line(sites)}
+    for measure in _MEASURES[1:]:
+        for line in layout.by_line(sites, measure):
+            lines[layout.place(line["location"])][measure] = line[measure]
+    totals = {measure: sum(site[measure] for site in sites) or 1 for measure in _MEASURES}
+    return sorted(
+        lines.values(), key=lambda line: -max(line[measure] / totals[measure] for measure in totals)
     )
 
 

@@ -74,7 +74,7 @@ def test_growth_pauses_a_snapshot_and_the_end(service):
             assert rows(app)[0].startswith("+")
             assert r"in leak[red]\x1b]0;owned\x07    HOARD.append" in rows(app)[0]
             assert f"service.py (pid {service.pid})" in words(app)
-            assert "of the limit of 1.0 GiB" in words(app)
+            assert "of 1.0 GiB in use" in words(app)
 
             await pilot.press("o")
             assert "150 MiB" in rows(app)[0]

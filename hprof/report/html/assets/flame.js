@@ -7,7 +7,7 @@
   const kinds = ["user", "library", "native"];
   const frames = data.frames.map(([name, file, line, kind]) => {
     const place = data.texts[file] + (line ? `:${line}` : "");
-    const short = place.slice(place.lastIndexOf("/") + 1);
+    const short = place.split("/").slice(kinds[kind] === "library" ? -2 : -1).join("/");
     const title = [data.texts[name], place].filter(Boolean).join("  ");
     return { name: [data.texts[name], short].filter(Boolean).join("  "), title, kind: kinds[kind] };
   });

@@ -32,8 +32,7 @@ def tree(contents: Contents) -> Node:
     for row in _rows(record, "provided"):
         _place(provided, row)
     _sum_up(provided)
-    for space in provided["children"].values():
-        _graft(root, space)
+    _graft(root, provided)
     _sum_up(root)
     return _finish(root)
 
@@ -213,35 +212,39 @@ def _shrink(node: Node, resident: int) -> None:
         excess, left = excess - taken, left - share
 
 
-def _graft(root: Node, space: Node) -> None:
-    """Add a provider's space. Its resident bytes were counted somewhere already, and are moved from there."""
-    known, claimed = root["children"], space["resident_bytes"]
-    if space["name"] in known:
+def _graft(root: Node, provided: Node) -> None:
+    """Add the providers' spaces. Their resident bytes were counted somewhere already, and move from there."""
+    known = root["children"]
+    lendable = {name: _in_use(known[name]) for name in _LENDERS if name in known}
+    left = dict(lendable)
+    parts = [space for name, space in provided["children"].items() if name in known]
+    for space in [space for name, space in provided["children"].items() if name not in known]:
+        claimed, found = space["resident_bytes"], 0
+        for name in sorted(left, key=lambda name: -min(left[name], claimed)):
+            taken = min(claimed - found, left[name])
+            left[name] -= taken
+            found += taken
+        _limit(space, found)
+        known[space["name"]] = space
+    for name in left:
+        _shrink(known[name], known[name]["resident_bytes"] - (lendable[name] - left[name]))
+    for space in parts:
         _merge(known[space["name"]], space)
-        return
-    lenders = [known[name] for name in _LENDERS if name in known]
-    lenders.sort(key=lambda lender: (_in_use(lender) < claimed, -min(_in_use(lender), claimed)))
-    found = 0
-    for lender in lenders:
-        taken = min(claimed - found, _in_use(lender))
-        _shrink(lender, lender["resident_bytes"] - taken)
-        found += taken
-    _limit(space, found)
-    known[space["name"]] = space
 
 
 def _merge(node: Node, space: Node) -> None:
     """Put a provider's spaces inside a measured one, whose total stays."""
     node["attributes"] |= space["attributes"]
-    for name, child in space["children"].items():
-        if name in node["children"]:
-            _merge(node["children"][name], child)
-            continue
-        _limit(child, _in_use(node))
-        total = node["resident_bytes"]
-        _shrink(node, total - child["resident_bytes"])
-        node["resident_bytes"] = total
-        node["children"][name] = child | {"is_part": True}
+    known, total, found, room = node["children"], node["resident_bytes"], 0, _in_use(node)
+    added = {name: child for name, child in space["children"].items() if name not in known}
+    for child in added.values():
+        _limit(child, room - found)
+        found += child["resident_bytes"]
+    _shrink(node, total - found)
+    node["resident_bytes"] = total
+    for name in space["children"].keys() - added.keys():
+        _merge(known[name], space["children"][name])
+    known |= {name: child | {"is_part": True} for name, child in added.items()}
 
 
 def _limit(space: Node, resident: int) -> None:

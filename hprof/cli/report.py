@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import islice
 
 import click
 
@@ -36,5 +37,8 @@ def command(path: str, as_json: bool, page: str | None, filters: Filters) -> Non
     with progress_bar() as progress:
         report = open_filtered(path, filters, progress).report()
     if as_json:
-        json.dump(report, sys.stdout, indent=2)  # as one string, it would take several times the room
+        # As one string it would take several times the room, and stdout may be unbuffered.
+        words = json.JSONEncoder(indent=2).iterencode(report)
+        while some := "".join(islice(words, 1 << 14)):
+            sys.stdout.write(some)
     click.echo("" if as_json else text.render(report))

@@ -72,9 +72,6 @@ class Recorder(Part):
             raise DumpError(f"it needs a disk_budget of {_LEAST_SIZE // _KIB}KiB")
         path, facts = folder.recorder_path(), self._facts()
         size = _SIZE_IN_MEMORY if output.is_in_memory(self._folder) else _SIZE
-        if self._profiler.is_child:
-            # That is how a pool dismisses its workers, and it must not read as a kill.
-            _core.remove_on_termination(os.fsencode(path))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)  # of this run's earlier process with the same pid
         descriptor = output.create_private(path)
@@ -91,7 +88,6 @@ class Recorder(Part):
         if path is not None:
             with contextlib.suppress(OSError):
                 os.unlink(path)
-        _core.remove_on_termination(None)
 
     def _changing_facts(self) -> tuple[dict[str, str], dict[str, str]]:
         labels = {str(name): str(value) for name, value in dict(self._profiler.labels).items()}

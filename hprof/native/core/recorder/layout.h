@@ -4,6 +4,7 @@
 
 #include "sampler/sites.h"
 
+#include "recorder/faults.h"
 #include "sampler/history.h"
 
 #define HP_RECORDER_MAGIC "hprof-recorder\0\1"
@@ -44,11 +45,10 @@ typedef struct {
 /* NULL while none is open. Guarded by the sampler's lock. */
 hp_recorder_file *hp_open_recorder(void);
 
-/* As in the header, which is not read back: others can write to the file. */
-extern size_t hp_log_capacity;
+#define HP_CAN_TOUCH(part) hp_faults_allow(&(part), sizeof(part))
 
-/* Writes the sites afresh into the log that is not in use, and switches to it. */
-void hp_log_rewrite(hp_recorder_file *file);
+/* Writes the sites into a new file. */
+void hp_log_begin(hp_recorder_file *file, size_t log_capacity);
 
-/* Whether a site that belongs in the log is waiting for the next rewrite. */
-extern bool hp_log_is_behind;
+/* Copies the sites whose copies were left for later. */
+void hp_log_catch_up(hp_recorder_file *file);

@@ -5,20 +5,26 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "recorder/layout.h"
+#include "sampler/control.h"
 #include "sampler/symbols.h"
 
 #define REWRITE_SPACING_NS (100 * HP_MILLISECOND)
 
 HP_COUNTER(rewrites, "recorder.rewrites")
 
-size_t hp_log_capacity;
-bool hp_log_is_behind;
+static size_t log_capacity;
+static bool needs_rewrite;
+
+/* Sites that have changed too little to be worth a system call each time. */
+static uint32_t late_sites[256];
+static size_t late_count;
 
 /* An item is in the log if its `recorded_in` is the log's number. */
 static struct {
     uint32_t number;
     char *start;
     size_t used, capacity;
+    size_t allowed; /* the bytes that the kernel was asked about for the entries now being added */
     uint64_t least_bytes; /* that a site needed to be kept by the last rewrite */
     uint64_t began;
 } current;
@@ -28,6 +34,11 @@ static void *append(uint32_t kind, size_t size)
     size_t whole = sizeof(hp_entry) + (size + 7) / 8 * 8;
     if (current.used + whole > current.capacity)
         return NULL;
+    if (current.used + whole > current.allowed) {
+        current.allowed = Py_MIN(current.used + whole + 4096, current.capacity);
+        if (!hp_faults_allow(current.start + current.used, current.allowed - current.used))
+            return NULL;
+    }
     hp_entry *entry = (hp_entry *)(current.start + current.used);
     *entry = (hp_entry){kind, (uint32_t)size};
     current.used += whole;
@@ -64,6 +75,8 @@ static bool append_site(hp_site *site)
     if (row == NULL)
         return false;
     *row = hp_row_of_site(site);
+    site->recorded_bytes = site->live_bytes;
+    site->recorded_peak = site->peak_bytes;
     site->recorded_in = current.number;
     site->recorded_at = (uint32_t)((char *)row - current.start);
     return true;
@@ -71,13 +84,16 @@ static bool append_site(hp_site *site)
 
 static void publish(hp_recorder_file *file)
 {
-    atomic_store_explicit(&file->header.log, 2 * current.used + (current.start != file->logs), memory_order_release);
+    uint64_t log = 2 * current.used + (current.start != file->logs);
+    current.allowed = 0;
+    if (HP_CAN_TOUCH(file->header))
+        atomic_store_explicit(&file->header.log, log, memory_order_release);
 }
 
 static bool append_sites(uint64_t least_bytes)
 {
     current.number++;
-    current.used = 0;
+    current.used = current.allowed = 0;
     current.least_bytes = least_bytes;
     for (size_t id = 1; id < hp_sites.count; id++)
         if (hp_sites.at[id].live_bytes >= least_bytes && !append_site(&hp_sites.at[id]))
@@ -85,43 +101,85 @@ static bool append_sites(uint64_t least_bytes)
     return true;
 }
 
-void hp_log_rewrite(hp_recorder_file *file)
+/* Writes the sites afresh into the log that is not in use, and switches to it. */
+static void rewrite(hp_recorder_file *file)
 {
-    size_t capacity = hp_log_capacity;
-    current.start = file->logs + (file->header.log & 1 ? 0 : capacity);
-    current.capacity = capacity / 2; /* the rest is for sites to come */
+    current.start = current.start == file->logs ? file->logs + log_capacity : file->logs;
+    current.capacity = log_capacity / 2; /* the rest is for sites to come */
     if (!append_sites(0)) {
         hp_count(&rewrites, 1);
         for (uint64_t least = 1; !append_sites(least);)
             least = Py_MAX(2 * least, hp_live_bytes / 65536);
         current.began = hp_monotonic_ns();
     }
-    current.capacity = capacity;
-    hp_log_is_behind = false;
+    current.capacity = log_capacity;
+    needs_rewrite = false;
     publish(file);
 }
 
-/* Word by word, so that each figure is either the old one or the new. */
-static void update(volatile uint64_t *copy, hp_site_row row)
+void hp_log_begin(hp_recorder_file *file, size_t capacity)
 {
-    for (size_t i = 0; i < sizeof row / sizeof *copy; i++)
-        copy[i] = ((const uint64_t *)&row)[i];
+    log_capacity = capacity;
+    current.start = NULL;
+    late_count = 0;
+    for (size_t id = 1; id < hp_sites.count; id++)
+        hp_sites.at[id].is_late = false;
+    rewrite(file);
+}
+
+/* Word by word, so that each figure is either the old one or the new. */
+static void update(hp_site *site)
+{
+    volatile uint64_t *copy = (uint64_t *)(current.start + site->recorded_at);
+    hp_site_row row = hp_row_of_site(site);
+    site->recorded_bytes = site->live_bytes;
+    site->recorded_peak = site->peak_bytes;
+    if (site->recorded_in == current.number && hp_faults_allow((void *)copy, sizeof row))
+        for (size_t i = 0; i < sizeof row / sizeof *copy; i++)
+            copy[i] = ((const uint64_t *)&row)[i];
+}
+
+void hp_log_catch_up(hp_recorder_file *file)
+{
+    while (late_count > 0) {
+        hp_site *site = &hp_sites.at[late_sites[--late_count]];
+        site->is_late = false;
+        update(site);
+    }
+    if (needs_rewrite)
+        rewrite(file);
+}
+
+/* Temporaries come and go by a sample or two, thousands of times a second. But a copy never claims more than
+ * is live, and a site at a new peak can't wait. */
+static bool can_wait(hp_site *site)
+{
+    uint64_t lag = 2 * (uint64_t)hp_sampling.last_interval;
+    if (site->peak_bytes > site->recorded_peak || site->live_bytes < site->recorded_bytes ||
+        site->live_bytes > site->recorded_bytes + lag)
+        return false;
+    if (!site->is_late && late_count < Py_ARRAY_LENGTH(late_sites)) {
+        late_sites[late_count++] = (uint32_t)(site - hp_sites.at);
+        site->is_late = true;
+    }
+    return site->is_late;
 }
 
 void hp_recorder_copy_site(hp_site *site)
 {
     hp_recorder_file *file = hp_open_recorder();
-    site->recorded_bytes = site->live_bytes;
-    if (file == NULL)
+    if (file != NULL && site->recorded_in == current.number) {
+        if (!can_wait(site))
+            update(site);
         return;
-    if (site->recorded_in == current.number) {
-        update((uint64_t *)(current.start + site->recorded_at), hp_row_of_site(site));
-    } else if (site->live_bytes >= Py_MIN(current.least_bytes, hp_live_bytes / 256)) {
-        if (!hp_log_is_behind && append_site(site))
-            publish(file);
-        else if (hp_monotonic_ns() - current.began >= REWRITE_SPACING_NS)
-            hp_log_rewrite(file);
-        else
-            hp_log_is_behind = true;
     }
+    site->recorded_bytes = site->live_bytes;
+    if (file == NULL || site->live_bytes < Py_MIN(current.least_bytes, hp_live_bytes / 256))
+        return;
+    if (!needs_rewrite && append_site(site))
+        publish(file);
+    else if (hp_monotonic_ns() - current.began >= REWRITE_SPACING_NS)
+        rewrite(file);
+    else
+        needs_rewrite = true;
 }

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "guard/guard.h"
+#include "recorder/faults.h"
 #include "recorder/layout.h"
-#include "recorder/signals.h"
 #include "sampler/capture.h"
 #include "sampler/control.h"
 #include "sampler/lock.h"
@@ -40,7 +40,7 @@ void hp_recorder_leave_to_parent(void)
 {
     if (opened != NULL && opened->owner != getpid()) {
         opened->file = NULL;
-        hp_survive_faults_in(NULL, 0);
+        hp_faults_guard(NULL, 0);
     }
 }
 
@@ -49,9 +49,10 @@ void hp_recorder_close(void)
     hp_recorder_file *file = hp_open_recorder();
     if (file == NULL)
         return;
-    file->header.is_closed = true;
+    if (HP_CAN_TOUCH(file->header))
+        file->header.is_closed = true;
     opened->file = NULL;
-    hp_survive_faults_in(NULL, 0);
+    hp_faults_guard(NULL, 0);
     munmap(file, opened->size);
 }
 
@@ -59,7 +60,8 @@ void hp_recorder_close(void)
 void hp_recorder_copy_timeline(size_t first_changed)
 {
     hp_recorder_file *file = hp_open_recorder();
-    if (file == NULL)
+    if (file == NULL || !HP_CAN_TOUCH(file->header) ||
+        !hp_faults_allow(file->timeline + first_changed, (hp_timeline.count - first_changed) * sizeof(hp_point)))
         return;
     for (size_t i = first_changed; i < hp_timeline.count; i++) {
         volatile hp_point *copy = &file->timeline[i];
@@ -96,6 +98,8 @@ static void copy_counters(hp_recorder_file *file)
 
 static void refresh(hp_recorder_file *file, const char *limit_kind)
 {
+    if (!HP_CAN_TOUCH(file->header) || !HP_CAN_TOUCH(file->counters))
+        return;
     file->header.time_ns = hp_unix_ns();
     file->header.interval = hp_sampling.last_interval;
     file->header.stack_depth = (uint64_t)hp_stack_depth;
@@ -104,8 +108,7 @@ static void refresh(hp_recorder_file *file, const char *limit_kind)
     strncpy(file->header.limit_kind, limit_kind ? limit_kind : "", sizeof file->header.limit_kind - 1);
     hp_ledger_publish_counts();
     copy_counters(file);
-    if (hp_log_is_behind)
-        hp_log_rewrite(file);
+    hp_log_catch_up(file);
 }
 
 /* Through syscall(), since the library's own calls would let a thread be cancelled inside malloc. */
@@ -199,12 +202,11 @@ static PyObject *open_recorder(PyObject *Py_UNUSED(module), PyObject *arguments)
         return PyErr_SetFromErrno(PyExc_OSError);
     hp_lock_tables();
     hp_recorder_close();
-    hp_survive_faults_in(file, (size_t)size);
+    hp_faults_guard(file, (size_t)size);
     opened->file = file;
     opened->size = (size_t)size;
     opened->owner = getpid();
-    hp_log_capacity = log_capacity_of((size_t)size);
-    hp_log_rewrite(file);
+    hp_log_begin(file, log_capacity_of((size_t)size));
     hp_recorder_copy_timeline(0);
     hp_unlock_tables();
     hp_recorder_measure();
@@ -230,7 +232,7 @@ static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     hp_lock_tables();
     hp_recorder_file *file = hp_open_recorder();
-    if (file != NULL && size <= HP_FACTS_CAPACITY) {
+    if (file != NULL && size <= HP_FACTS_CAPACITY && HP_CAN_TOUCH(file->header) && HP_CAN_TOUCH(file->facts)) {
         uint64_t other = ~file->header.facts & 1;
         memcpy(file->facts[other], facts, (size_t)size);
         atomic_store_explicit(&file->header.facts, 2 * (uint64_t)size + other, memory_order_release);
@@ -239,16 +241,9 @@ static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *remove_on_termination(PyObject *Py_UNUSED(module), PyObject *path)
-{
-    hp_remove_on_termination(PyBytes_Check(path) ? PyBytes_AS_STRING(path) : NULL);
-    Py_RETURN_NONE;
-}
-
 PyMethodDef hp_recorder_methods[] = {
     {"open_recorder", open_recorder, METH_VARARGS, "Record into a new file. The descriptor can then be closed."},
     {"close_recorder", close_recorder, METH_NOARGS, "Let go of the file."},
     {"record_facts", record_facts, METH_VARARGS, "Replace the file's map records."},
-    {"remove_on_termination", remove_on_termination, METH_O, "Name a file to remove if SIGTERM ends this process."},
     {0},
 };

@@ -6,7 +6,7 @@
 
 #include "sampler/sites.h"
 
-/* The copy of a site of tracked blocks may be this many bytes behind. Samples are copied at once. */
+/* The copy of a site of tracked blocks may be this many bytes behind. */
 #define HP_RECORDER_LAG (16 * 1024)
 
 void hp_recorder_copy_site(hp_site *site);

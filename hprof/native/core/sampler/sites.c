@@ -37,7 +37,8 @@ uint32_t hp_site_of(hp_stack_id stack, bool native, uint16_t heap)
 /* A copy for every tracked block would cost as much as tracking it. */
 static inline void tell_recorder(hp_site *site, const hp_record *block)
 {
-    if (block->interval != 0 || site->live_bytes - site->recorded_bytes + HP_RECORDER_LAG > 2 * HP_RECORDER_LAG)
+    uint64_t live = site->live_bytes, recorded = site->recorded_bytes;
+    if (block->interval != 0 || live > recorded + HP_RECORDER_LAG || live + Py_MIN(HP_RECORDER_LAG, live) < recorded)
         hp_recorder_copy_site(site);
 }
 

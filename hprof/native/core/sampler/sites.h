@@ -17,9 +17,10 @@ typedef struct {
     uint32_t next; /* of the same stack */
     uint16_t heap;
     bool native;
-    /* The recorder's: where its copy is, and the live bytes in that copy. */
+    /* The recorder's: whether its copy is due, where that is, and what it says. */
+    bool is_late;
     uint32_t recorded_in, recorded_at;
-    uint64_t recorded_bytes;
+    uint64_t recorded_bytes, recorded_peak;
 } hp_site;
 
 /* A site as the dump, the recorder and Python have it. */

@@ -1,24 +1,23 @@
-#include "recorder/signals.h"
+#include "recorder/faults.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/counters.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 HP_COUNTER(lost, "recorder.file_lost")
 
 static void *_Atomic guarded;
 static size_t guarded_size;
 static struct sigaction before_fault;
-
-static char doomed_path[PATH_MAX];
-static _Atomic pid_t doomed_owner;
+static bool can_ask, is_lost;
 
 static void on_fault(int number, siginfo_t *details, void *context)
 {
@@ -41,41 +40,31 @@ static void on_fault(int number, siginfo_t *details, void *context)
 }
 
 /* The handler is set once and stays: one that came later may call it, and must not be called by it. */
-void hp_survive_faults_in(void *mapping, size_t size)
+void hp_faults_guard(void *mapping, size_t size)
 {
     static bool is_handled;
     guarded_size = size;
     guarded = mapping;
-    if (mapping != NULL && !is_handled) {
-        struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
+    is_lost = false;
+    if (mapping == NULL)
+        return;
+    can_ask = madvise(mapping, 1, MADV_POPULATE_WRITE) == 0 || errno == EFAULT;
+    if (!can_ask && !is_handled) {
+        struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
         is_handled = sigaction(SIGBUS, &action, &before_fault) == 0;
     }
 }
 
-/* A handler that came later may call this one as the previous. It would not have called the default. */
-static void on_termination(int number)
+bool hp_faults_allow(const void *start, size_t size)
 {
-    struct sigaction current;
-    if (sigaction(number, NULL, &current) != 0 || current.sa_handler != on_termination)
-        return;
-    if (doomed_owner == getpid())
-        unlink(doomed_path);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-void hp_remove_on_termination(const char *path)
-{
-    /* The first process of a container is not ended by a signal that it has no handler for. */
-    bool is_wanted = path != NULL && strlen(path) < sizeof doomed_path && getpid() != 1;
-    struct sigaction current;
-    doomed_owner = 0;
-    if (sigaction(SIGTERM, NULL, &current) != 0)
-        return;
-    if (is_wanted) {
-        strcpy(doomed_path, path);
-        doomed_owner = getpid();
+    int saved_errno = errno;
+    size_t offset = (uintptr_t)start % (size_t)getpagesize();
+    /* Any other failure is a lack of memory, which a plain store meets in the kernel's usual way. */
+    if (can_ask && !is_lost && madvise((char *)start - offset, offset + size, MADV_POPULATE_WRITE) != 0 &&
+        (errno == EFAULT || errno == EHWPOISON)) {
+        is_lost = true;
+        hp_count(&lost, 1);
     }
-    if (current.sa_handler == (is_wanted ? SIG_DFL : on_termination))
-        sigaction(SIGTERM, &(struct sigaction){.sa_handler = is_wanted ? on_termination : SIG_DFL, .sa_flags = SA_NODEFER}, NULL);
+    errno = saved_errno;
+    return !is_lost;
 }

@@ -34,7 +34,9 @@ class Server(NamedTuple):
         assert self.process.stdin and self.process.stdout
         print(request, file=self.process.stdin, flush=True)
         if not (answer := self.process.stdout.readline()):
-            raise RuntimeError(f"{self.process.args!r} ended:\n{(self.folder / 'errors').read_text()[-2000:]}")
+            raise RuntimeError(
+                f"{self.process.args!r} ended:\n{(self.folder / 'errors').read_text()[-2000:]}"
+            )
         return [float(word) for word in answer.split()]
 
 
@@ -47,7 +49,9 @@ def serve(profiler: str, live: int, wrapper: Sequence[str] = ()) -> Iterator[Ser
     with (
         tempfile.TemporaryDirectory() as folder,
         open(Path(folder, "errors"), "w") as errors,
-        subprocess.Popen(command, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=errors, text=True) as process,
+        subprocess.Popen(
+            command, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=errors, text=True
+        ) as process,
     ):
         yield Server(process, Path(folder))
 
@@ -64,13 +68,16 @@ class Times:
                 for job in JOBS:
                     for server in servers.values():
                         server.ask(f"time {job} {SCALE / 10}")
-                    runners = {name: partial(server.ask, f"time {job} {SCALE}") for name, server in servers.items()}
+                    runners = {
+                        name: partial(server.ask, f"time {job} {SCALE}") for name, server in servers.items()
+                    }
                     for name, runs in interleave(runners, rounds).items():
                         self._runs.setdefault((name, job), []).extend(runs)
 
     def ratios(self, profiler: str, base: str = "none", cpu: bool = False) -> dict[str, float]:
         return {
-            job: ratio(*([run[cpu] for run in self._runs[name, job]] for name in (profiler, base))) for job in JOBS
+            job: ratio(*([run[cpu] for run in self._runs[name, job]] for name in (profiler, base)))
+            for job in JOBS
         }
 
     def figure(self, name: str, profiler: str, target: float | None = None, base: str = "none") -> Figure:
@@ -80,7 +87,10 @@ class Times:
 
     def of_sampling(self, name: str) -> list[Figure]:
         job, worst = max(self.ratios("hprof").items(), key=lambda item: item[1])
-        return [self.figure(f"{name}, time", "hprof", 1.03), Figure(f"{name}, slowest job", worst, "x", 1.06, job)]
+        return [
+            self.figure(f"{name}, time", "hprof", 1.03),
+            Figure(f"{name}, slowest job", worst, "x", 1.06, job),
+        ]
 
 
 def summary(name: str, ratios: dict[str, float], target: float | None) -> Figure:
@@ -119,7 +129,9 @@ def measure(quick: bool) -> list[Figure]:
     figures = [*light.of_sampling("sampling"), *instructions("sampling", 0)]
     figures += Times(["hprof"], rounds=6 if quick else 14, live=live).of_sampling(crowded)
     figures += instructions(crowded, live)
-    figures.append(light.figure("stack samples at 100 Hz, against sampling alone", STACKS, 1.02, base="hprof"))
+    figures.append(
+        light.figure("stack samples at 100 Hz, against sampling alone", STACKS, 1.02, base="hprof")
+    )
 
     has_memray = installed("memray")
     peers = ["mprofile"] * installed("mprofile") + ["memray"] * has_memray

@@ -1,6 +1,7 @@
 """Each mean rests on over 20,000 samples, so the 3% allowed is more than four standard errors."""
 
 import pytest
+
 from estimates import assert_unbiased, build_allocator, estimate
 
 KIB, MIB = 1024, 1024**2

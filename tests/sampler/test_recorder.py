@@ -5,11 +5,11 @@ import signal
 import stat
 
 import pytest
-from killing import kill_and_read
-from running import python
 
 import hprof
 from hprof.dumpfile.recorder import read_recorder
+from killing import kill_and_read
+from running import python
 
 START = """
 import os, sys, time, hprof
@@ -53,7 +53,9 @@ def test_the_file_is_private_and_current(recorded):
 
 
 def test_it_reads_as_running_and_goes_at_exit(tmp_path):
-    source = "p = hprof.start(); os.closerange(3, 999); leak(); print(recorder_facts(p.recorder.path)['reason'])"
+    source = (
+        "p = hprof.start(); os.closerange(3, 999); leak(); print(recorder_facts(p.recorder.path)['reason'])"
+    )
     assert python(tmp_path, START + source).stdout == "running\n"
     assert not list(tmp_path.glob("*/*.hprec"))
 

@@ -1,4 +1,5 @@
 import pytest
+
 from running import python
 
 START = """
@@ -235,7 +236,8 @@ for turn in range(6):
     tracemalloc.start()
     if turn % 2: p.tracker.start()  # which needs hooks of another kind, above tracemalloc's
     kept = small(20_000)
-    near(tracemalloc.get_traced_memory()[0], 4.17e6, 0.02), near(live("small"), 4.17e6, 0.35)
+    near(tracemalloc.get_traced_memory()[0], 4.17e6, 0.02)
+    near(sum(200 * s.weight for s in sampler.samples() if s.size == 200), 4e6, 0.35)
     p.tracker.stop()
     tracemalloc.stop()
     del kept

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from running import python, run
 
 START = """
@@ -20,10 +21,14 @@ def check(folder, source, **options):
 
 def test_live_bytes_by_line_agree_with_tracemalloc(tmp_path):
     program = Path(__file__).parent / "programs" / "by_line.py"
-    ours, theirs = (json.loads(run([sys.executable, program, tool], tmp_path).stdout) for tool in ("hprof", "tracemalloc"))
+    ours, theirs = (
+        json.loads(run([sys.executable, program, tool], tmp_path).stdout) for tool in ("hprof", "tracemalloc")
+    )
     lines = [line for line in ours | theirs if max(ours.get(line, 0), theirs.get(line, 0)) > 50_000]
     assert len(lines) >= 9
-    assert {line: ours.get(line) for line in lines} == pytest.approx({line: theirs.get(line) for line in lines}, rel=0.01)
+    assert {line: ours.get(line) for line in lines} == pytest.approx(
+        {line: theirs.get(line) for line in lines}, rel=0.01
+    )
 
 
 def test_a_reused_address_is_a_new_object(tmp_path):
@@ -52,12 +57,12 @@ def test_ids_hold_across_moves_and_snapshots(tmp_path):
 class Kept: pass
 def grow():
     text = str(10**30)
-    first, addresses, walls = tracker.id_of(text), set(), []
+    first, addresses = tracker.id_of(text), set()
     for _ in range(300):
-        text += "0123456789"
+        text += "0123456789"  # a realloc, once the interpreter has specialized this line
         addresses.add(id(text))
-    assert len(addresses) > 1 and tracker.id_of(text) == first
-grow()
+    return len(addresses) > 1 and tracker.id_of(text) == first
+assert [grow() for _ in range(10)][-1]
 kept = [Kept() for _ in range(10)]
 before = set(map(tracker.id_of, kept))
 hprof.snapshot("first.hpdump")

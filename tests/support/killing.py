@@ -6,9 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from running import environment
-
 import hprof
+from running import environment
 
 LEAK = Path(__file__).parent.parent / "sampler" / "programs" / "threaded_leak.py"
 

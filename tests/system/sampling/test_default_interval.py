@@ -1,6 +1,7 @@
 """The estimates at the interval that users get, which takes tens of gigabytes of allocations to judge."""
 
 import pytest
+
 from estimates import assert_unbiased, build_allocator, estimate
 
 KIB, MIB = 1024, 1024**2

@@ -5,8 +5,6 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define W __attribute__((weak))
 W int hp_service_add_to(PyObject *m) { return 0; }
-W int hp_snapshot_add_to(PyObject *m) { return 0; }
-W int hp_snapshot_now(const hp_snapshot_request *r) { return ENOSYS; }
 W void hp_watcher_add(hp_tick *t) {}
 W void hp_watcher_remove(hp_tick *t) {}
 W void hp_pump_wake(void) {}

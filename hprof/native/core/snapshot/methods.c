@@ -1,3 +1,125 @@
-#include "snapshot/snapshot.h"
-void hp_snapshot_park(void) {}
-void hp_snapshot_unpark(void) {}
+/* Python's access to snapshots. The buffers that it passes are packed by hprof/engine. */
+#include "module.h"
+
+#include "snapshot/job.h"
+
+#define JOB_NAME "hprof.snapshot"
+
+/* (records, layouts, private, numeric_values, simplify, internals); the result borrows from it. */
+static int read_settings(PyObject *packed, void *result)
+{
+    hp_snapshot_settings *settings = result;
+    const char *layouts;
+    Py_ssize_t records_size, layouts_size;
+    int flags[4];
+    if (!PyArg_Parse(packed, "(y#y#pppp)", &settings->records, &records_size, &layouts, &layouts_size, &flags[0],
+                     &flags[1], &flags[2], &flags[3]))
+        return 0;
+    settings->records_size = (size_t)records_size;
+    settings->layouts = (const hp_layouts *)layouts;
+    settings->options = (hp_walk_options){flags[0], flags[1], flags[2], flags[3]};
+    if ((size_t)layouts_size >= sizeof(hp_layouts) &&
+        (size_t)layouts_size == sizeof(hp_layouts) + settings->layouts->count * sizeof(hp_layout))
+        return 1;
+    PyErr_SetString(PyExc_ValueError, "the type layouts are not packed as the core expects");
+    return 0;
+}
+
+/* None, or (texts, objects, edges, roots); the result borrows from it. */
+static int read_foreign(PyObject *packed, void *result)
+{
+    hp_foreign_heap *heap = result;
+    Py_ssize_t sizes[4];
+    if (packed == Py_None)
+        return 1;
+    if (!PyArg_Parse(packed, "(y#y#y#y#)", &heap->texts, &sizes[0], &heap->objects, &sizes[1], &heap->edges, &sizes[2],
+                     &heap->roots, &sizes[3]))
+        return 0;
+    heap->object_count = (size_t)sizes[1] / sizeof *heap->objects;
+    heap->root_count = (size_t)sizes[3] / sizeof *heap->roots;
+    return 1;
+}
+
+static PyObject *set_snapshot_settings(PyObject *Py_UNUSED(module), PyObject *packed)
+{
+    static PyObject *kept;
+    hp_snapshot_settings settings;
+    if (!read_settings(packed, &settings))
+        return NULL;
+    hp_standing_settings = settings;
+    Py_XSETREF(kept, Py_NewRef(packed));
+    Py_RETURN_NONE;
+}
+
+/* A job that is dropped unfinished goes on to write its dump: this may be a forked copy of its owner. */
+static void free_job(PyObject *capsule)
+{
+    PyMem_RawFree(PyCapsule_GetPointer(capsule, JOB_NAME));
+}
+
+static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    hp_job wanted = {.is_expendable = true};
+    hp_foreign_heap foreign = {0};
+    unsigned long long max_bytes;
+    int sync;
+    if (!PyArg_ParseTuple(arguments, "isO&O&Kp", &wanted.request.fd, &wanted.request.reason, read_settings,
+                          &wanted.settings, read_foreign, &foreign, &max_bytes, &sync))
+        return NULL;
+    hp_job *job = PyMem_RawMalloc(sizeof *job);
+    PyObject *capsule = job ? PyCapsule_New(job, JOB_NAME, free_job) : PyErr_NoMemory();
+    if (capsule == NULL) {
+        PyMem_RawFree(job);
+        return NULL;
+    }
+    *job = wanted;
+    job->foreign = foreign.texts ? &foreign : NULL; /* like the settings, only read until the start returns */
+    job->request.max_bytes = max_bytes;
+    job->request.usage = hp_guard_usage();
+    if ((errno = hp_job_start(job, sync, false)) == 0)
+        return capsule;
+    PyErr_SetFromErrno(PyExc_OSError);
+    Py_DECREF(capsule);
+    return NULL;
+}
+
+static int read_job(PyObject *capsule, void *result)
+{
+    hp_job *job = *(hp_job **)result = PyCapsule_GetPointer(capsule, JOB_NAME);
+    if (job != NULL && job->status == NULL)
+        PyErr_SetString(PyExc_ValueError, "this snapshot has ended");
+    return job != NULL && job->status != NULL;
+}
+
+static PyObject *wait_for_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    hp_job *job;
+    double seconds;
+    int keeps_gil;
+    if (!PyArg_ParseTuple(arguments, "O&dp", read_job, &job, &seconds, &keeps_gil))
+        return NULL;
+    PyThreadState *thread = keeps_gil || seconds <= 0 ? NULL : PyEval_SaveThread();
+    bool has_ended = hp_job_wait(job, seconds > 0 ? (uint64_t)(seconds * 1e9) : 0);
+    if (thread != NULL)
+        PyEval_RestoreThread(thread);
+    return Py_BuildValue("NK", PyBool_FromLong(has_ended), (unsigned long long)job->status->objects);
+}
+
+static PyObject *end_snapshot(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    hp_job *job;
+    return read_job(capsule, &job) ? PyLong_FromLong(hp_job_end(job)) : NULL;
+}
+
+static PyMethodDef methods[] = {
+    {"set_snapshot_settings", set_snapshot_settings, METH_O, "Set what snapshots use that no Python code asks for."},
+    {"start_snapshot", start_snapshot, METH_VARARGS, "Fork the child that writes a dump, and return the job."},
+    {"wait_for_snapshot", wait_for_snapshot, METH_VARARGS, "Whether the job has ended, and the objects written."},
+    {"end_snapshot", end_snapshot, METH_O, "Kill the job if it runs. Returns 0 for a whole dump, or an errno."},
+    {0},
+};
+
+int hp_snapshot_add_to(PyObject *module)
+{
+    return PyModule_AddFunctions(module, methods);
+}

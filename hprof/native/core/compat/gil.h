@@ -1,0 +1,78 @@
+/* Reads and steers a GIL from a thread that may have no thread state. */
+#pragma once
+
+#include "compat/python.h"
+
+#include <stdbool.h>
+#if PY_VERSION_HEX >= 0x030D0000
+#include <internal/pycore_ceval.h>
+#endif
+
+typedef struct _gil_runtime_state hp_gil;
+
+/* NULL while the interpreter is being made or ended. */
+static inline hp_gil *hp_gil_of(PyInterpreterState *interpreter)
+{
+#if PY_VERSION_HEX >= 0x030C0000
+    return interpreter->ceval.gil;
+#else
+    (void)interpreter;
+    return &_PyRuntime.ceval.gil;
+#endif
+}
+
+#if PY_VERSION_HEX >= 0x030D0000
+#define HP_GIL_FIELD(gil, field) ((gil)->field)
+#else
+#define HP_GIL_FIELD(gil, field) ((gil)->field._value)
+#endif
+
+/* Certain only while the GIL's mutex is held. */
+static inline PyThreadState *hp_gil_holder(volatile hp_gil *gil)
+{
+    return HP_GIL_FIELD(gil, locked) > 0 ? (PyThreadState *)HP_GIL_FIELD(gil, last_holder) : NULL;
+}
+
+/* The GIL that the calling thread holds, or NULL. */
+static inline hp_gil *hp_gil_of_caller(void)
+{
+#if PY_VERSION_HEX >= 0x030D0000
+    PyThreadState *thread = PyThreadState_GetUnchecked();
+#else
+    PyThreadState *thread = _PyThreadState_UncheckedGet(); /* in 3.11, that of whoever holds the GIL */
+    if (thread != NULL && thread != PyGILState_GetThisThreadState() &&
+        thread->thread_id != (unsigned long)pthread_self())
+        return NULL;
+#endif
+    hp_gil *gil = thread ? hp_gil_of(thread->interp) : NULL;
+    return gil && hp_gil_holder(gil) ? gil : NULL;
+}
+
+/* With the GIL's mutex held. A holder that yields on request waits for hp_gil_note_switch. */
+static inline void hp_gil_request_drop(PyThreadState *holder, bool wanted)
+{
+#if PY_VERSION_HEX >= 0x030D0000
+    if (wanted)
+        _Py_set_eval_breaker_bit(holder, _PY_GIL_DROP_REQUEST_BIT);
+    else
+        _Py_unset_eval_breaker_bit(holder, _PY_GIL_DROP_REQUEST_BIT);
+#else
+    /* Threads that share a GIL may be in any interpreter. Taking the GIL works out eval_breaker anew. */
+    for (PyInterpreterState *each = PyInterpreterState_Head(); each != NULL; each = each->next)
+        if (hp_gil_of(each) == hp_gil_of(holder->interp)) {
+            _Py_atomic_store_relaxed(&each->ceval.gil_drop_request, wanted);
+            if (wanted)
+                _Py_atomic_store_relaxed(&each->ceval.eval_breaker, 1);
+        }
+#endif
+}
+
+/* With the mutex of a free GIL held: lets its last holder go on as if another thread had taken it. */
+static inline void hp_gil_note_switch(hp_gil *gil)
+{
+    pthread_mutex_lock(&gil->switch_mutex);
+    HP_GIL_FIELD(gil, last_holder) = 0;
+    gil->switch_number++;
+    pthread_cond_broadcast(&gil->switch_cond);
+    pthread_mutex_unlock(&gil->switch_mutex);
+}

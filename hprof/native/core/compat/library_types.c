@@ -1,0 +1,240 @@
+/* Names and buffers of the standard library's C types. The structs that no header declares are mirrored
+ * here, as far as they are needed; tests/snapshot checks them on every interpreter. */
+#include "walk/walk.h"
+
+#define _PY_DATETIME_IMPL /* only the structs, without the capsule */
+#include <datetime.h>
+#include <internal/pycore_context.h>
+
+#define CERTAIN HP_EDGE_SLOT
+#define HIDDEN (HP_EDGE_SLOT | HP_EDGE_HIDDEN)
+#define GUESSED (HP_EDGE_SLOT | HP_EDGE_GUESSED)
+
+static void describe_deque(PyObject *object)
+{
+    struct block {
+        struct block *left;
+        PyObject *items[64];
+        struct block *right;
+    };
+    struct {
+        PyObject_VAR_HEAD
+        struct block *left, *right;
+        Py_ssize_t left_index, right_index, state, max_length, free_count;
+        struct block *free[16];
+    } *deque = (void *)object;
+    hp_walk.row.length = (uint64_t)Py_SIZE(object);
+    struct block *block = deque->left;
+    for (Py_ssize_t most = Py_SIZE(object) / 64 + 2; block != NULL && most > 0; most--, hp_heartbeat++) {
+        hp_owns((hp_buffer){block, sizeof *block});
+        block = block == deque->right ? NULL : block->right;
+    }
+    for (Py_ssize_t i = 0; i < Py_MIN(deque->free_count, 16); i++)
+        hp_owns((hp_buffer){deque->free[i], sizeof *block});
+}
+
+static void describe_ordered_dict(PyObject *object)
+{
+    struct node {
+        PyObject *key;
+        Py_hash_t hash;
+        struct node *next, *previous;
+    };
+    struct {
+        PyDictObject dict;
+        struct node *first, *last, **table;
+        Py_ssize_t table_size;
+    } *ordered = (void *)object;
+    hp_owns((hp_buffer){ordered->table, (size_t)ordered->table_size * sizeof *ordered->table});
+    Py_ssize_t most = ordered->dict.ma_used + 1;
+    for (struct node *node = ordered->first; node != NULL && most-- > 0; node = node->next, hp_heartbeat++)
+        hp_owns((hp_buffer){node, sizeof *node});
+}
+
+static void describe_array(PyObject *object)
+{
+    struct {
+        PyObject_VAR_HEAD
+        char *items;
+        Py_ssize_t allocated;
+        struct {
+#if PY_VERSION_HEX >= 0x030F0000
+            char typecode[3];
+#else
+            char typecode;
+#endif
+            int item_size;
+        } *kind;
+    } *array = (void *)object;
+    hp_owns((hp_buffer){array->items, (size_t)array->allocated * (size_t)array->kind->item_size});
+}
+
+/* The pages of a file are the page cache's, not the object's. */
+static void describe_mmap(PyObject *object)
+{
+    struct {
+        PyObject_HEAD
+        char *data;
+        Py_ssize_t size, position;
+        off_t offset;
+        Py_ssize_t exports;
+        int fd;
+    } *map = (void *)object;
+    if (map->fd == -1)
+        hp_owns((hp_buffer){map->data, (size_t)map->size});
+}
+
+static void describe_string_io(PyObject *object)
+{
+    struct {
+        PyObject_HEAD
+        Py_UCS4 *characters;
+        Py_ssize_t position, length;
+        size_t capacity;
+        int state;
+#if PY_VERSION_HEX >= 0x030E0000
+        _PyUnicodeWriter *writer;
+#elif PY_VERSION_HEX >= 0x030C0000
+        _PyUnicodeWriter writer[1];
+#else
+        PyObject *large, *small;
+#endif
+    } *stream = (void *)object;
+    hp_owns((hp_buffer){stream->characters, stream->capacity * sizeof(Py_UCS4)});
+    if (stream->state != 2) /* it no longer gathers what is written elsewhere */
+        return;
+#if PY_VERSION_HEX >= 0x030C0000
+    _PyUnicodeWriter *writer = stream->writer;
+    hp_reference(writer ? writer->buffer : NULL, HP_EDGE_INTERNAL, hp_name_of("buffer"));
+#else
+    hp_reference(stream->large, HP_EDGE_INTERNAL, hp_name_of("buffer"));
+    hp_reference(stream->small, HP_EDGE_INTERNAL, hp_name_of("buffer"));
+#endif
+}
+
+static void describe_ctypes_value(PyObject *object)
+{
+    struct {
+        PyObject_HEAD
+        char *data;
+        int owns_data;
+        PyObject *base;
+        Py_ssize_t size;
+    } *value = (void *)object;
+    bool is_inline = (size_t)(value->data - (char *)object) < (size_t)Py_TYPE(object)->tp_basicsize;
+    if (value->owns_data && !is_inline)
+        hp_owns((hp_buffer){value->data, (size_t)value->size});
+    if (hp_walk.has_blocks && is_inline)
+        hp_suspect_block(*(void **)value->data);
+}
+
+/* Without a time zone, these are made too short to have the field. */
+static void describe_zoned(PyObject *object, size_t offset)
+{
+    if (((_PyDateTime_BaseTZInfo *)object)->hastzinfo)
+        hp_reference(*(PyObject **)((char *)object + offset), HIDDEN, hp_name_of("tzinfo"));
+    else if (!PyType_IS_GC(Py_TYPE(object)))
+        hp_walk.row.size -= sizeof(PyObject *);
+}
+
+static void describe_datetime(PyObject *object)
+{
+    describe_zoned(object, offsetof(PyDateTime_DateTime, tzinfo));
+}
+
+static void describe_time(PyObject *object)
+{
+    describe_zoned(object, offsetof(PyDateTime_Time, tzinfo));
+}
+
+static void describe_context_variable(PyObject *object)
+{
+    hp_walk.row.name = hp_code_name(((PyContextVar *)object)->var_name);
+}
+
+/* A context's variables and values alternate in the nodes of a tree. */
+static void describe_context_node(PyObject *object)
+{
+    PyObject **items = (PyObject **)((char *)object + sizeof(PyVarObject) + sizeof(void *));
+    for (Py_ssize_t i = 0; i + 1 < Py_SIZE(object); i += 2)
+        if (items[i] != NULL && PyContextVar_CheckExact(items[i]))
+            hp_reference(items[i + 1], GUESSED, hp_code_name(((PyContextVar *)items[i])->var_name));
+}
+
+/* Each thread has a dict of attributes. */
+static void describe_thread_local(PyObject *object)
+{
+    for (Py_ssize_t offset = sizeof(PyObject); offset < 72 && offset < Py_TYPE(object)->tp_basicsize; offset += 8) {
+        PyObject *table = *(PyObject **)((char *)object + offset);
+        if (offset == Py_TYPE(object)->tp_weaklistoffset || !hp_is_live_object(table) || !PyDict_CheckExact(table))
+            continue;
+        hp_entries entries = hp_dict_entries(table);
+        for (size_t i = 0; i < entries.count && entries.key_stride == 3; i++) {
+            PyObject *attributes = entries.values[i * entries.value_stride];
+            hp_namespace(attributes, true, false);
+        }
+    }
+}
+
+/* In older releases, this is what holds a thread's dict. */
+static void describe_thread_local_holder(PyObject *object)
+{
+    PyObject *attributes = *(PyObject **)(object + 1);
+    if (attributes == NULL || !PyDict_CheckExact(attributes))
+        return;
+    hp_namespace(attributes, true, false);
+    hp_reference(attributes, HP_EDGE_INTERNAL, hp_name_of("__dict__"));
+}
+
+#define FIELD(name, type, member) {name, offsetof(type, member), GUESSED}
+
+static const hp_library_type types[] = {
+    {"function", .fields = {FIELD("__code__", PyFunctionObject, func_code), FIELD("__name__", PyFunctionObject, func_name),
+                            FIELD("__qualname__", PyFunctionObject, func_qualname),
+                            FIELD("__defaults__", PyFunctionObject, func_defaults),
+                            FIELD("__kwdefaults__", PyFunctionObject, func_kwdefaults),
+                            FIELD("__annotations__", PyFunctionObject, func_annotations)}},
+    {"cell", .fields = {FIELD("cell_contents", PyCellObject, ob_ref)}},
+    {"BaseException", .fields = {FIELD("args", PyBaseExceptionObject, args), FIELD("__notes__", PyBaseExceptionObject, notes),
+                                 FIELD("__traceback__", PyBaseExceptionObject, traceback),
+                                 FIELD("__context__", PyBaseExceptionObject, context),
+                                 FIELD("__cause__", PyBaseExceptionObject, cause)}},
+    {"traceback", .fields = {FIELD("tb_next", PyTracebackObject, tb_next), FIELD("tb_frame", PyTracebackObject, tb_frame)}},
+    {"builtin_function_or_method", .fields = {FIELD("__self__", PyCFunctionObject, m_self)}},
+    {"memoryview", .fields = {FIELD("buffer", PyMemoryViewObject, mbuf)}},
+    {"managedbuffer", .fields = {FIELD("obj", _PyManagedBufferObject, master.obj)}},
+    {"range", .fields = {{"length", 40, HIDDEN}}},
+    {"functools._lru_cache_wrapper", HP_EDGE_MEMBER,
+     .fields = {{"cache", 72, GUESSED}, {"__wrapped__", 88, GUESSED}, {"kwd_mark", 112, GUESSED},
+                {"element type", 120, GUESSED}, {"cache_info type", 128, GUESSED}}},
+    {"_abc._abc_data", .fields = {{"_abc_registry", 16, GUESSED}, {"_abc_cache", 24, GUESSED}, {"_abc_negative_cache", 32, GUESSED}}},
+    {"_asyncio.Future", .fields = {{"_loop", 16, GUESSED}, {"_callbacks", 24, GUESSED}, {"callback context", 32, GUESSED},
+                                   {"_callbacks", 40, GUESSED}, {"_exception", 48, GUESSED},
+                                   {"_exception_tb", 56, GUESSED}, {"_result", 64, GUESSED}}},
+    {"_queue.SimpleQueue", .unnamed_kind = HP_EDGE_MEMBER},
+    {"_contextvars.Context", .fields = {FIELD("variables", PyContext, ctx_vars), FIELD("previous", PyContext, ctx_prev)}},
+    {"_contextvars.ContextVar", .describe_more = describe_context_variable,
+     .fields = {FIELD("default", PyContextVar, var_default)}},
+    {"hamt_bitmap_node", .describe_more = describe_context_node},
+    {"hamt_collision_node", .describe_more = describe_context_node},
+    {"_thread._local", .describe_more = describe_thread_local},
+    {"_thread._localdummy", .describe_more = describe_thread_local_holder},
+    {"collections.deque", HP_EDGE_ITEM, .describe_more = describe_deque},
+    {"collections.OrderedDict", HP_EDGE_KEY, .describe_more = describe_ordered_dict},
+    {"array.array", .describe_more = describe_array},
+    {"mmap.mmap", .describe_more = describe_mmap},
+    {"_io.BytesIO", .fields = {{"buffer", 16, CERTAIN}}},
+    {"_io.StringIO", .describe_more = describe_string_io},
+    {"_ctypes._CData", .describe_more = describe_ctypes_value},
+    {"datetime.datetime", .describe_more = describe_datetime},
+    {"datetime.time", .describe_more = describe_time},
+    {"datetime.timezone", .fields = {{"offset", 16, HIDDEN}, {"name", 24, HIDDEN}}},
+};
+
+const hp_library_type *hp_library_type_named(const char *name)
+{
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
+        if (strcmp(types[i].name, name) == 0)
+            return &types[i];
+    return NULL;
+}

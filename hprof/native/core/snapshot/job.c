@@ -1,0 +1,186 @@
+/* The child is made by clone() with no exit signal: no fork handler runs, no SIGCHLD comes, and
+ * wait() does not see it. */
+#include "snapshot/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/self.h"
+#include "sampler/countdown.h"
+#include "snapshot/pause.h"
+#include "spaces/spaces.h"
+
+HP_COUNTER(taken, "snapshot.taken")
+HP_COUNTER(failed, "snapshot.failed")
+HP_COUNTER(without_fork, "snapshot.in_process")
+
+hp_snapshot_settings hp_standing_settings = {.options = {.is_private = true, .internals = true}};
+
+/* Only children touch it. The thread that forks may have little stack left. */
+static _Alignas(16) char child_stack[256 * 1024];
+
+/* A pipe or socket that the program closes must not stay open here. */
+static void close_all_but(int kept)
+{
+#ifdef SYS_close_range
+    if ((kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) && syscall(SYS_close_range, kept + 1, ~0u, 0) == 0)
+        return;
+#endif
+    for (long fd = Py_MIN(sysconf(_SC_OPEN_MAX), 65536); fd-- > 0;)
+        if (fd != kept)
+            close((int)fd);
+}
+
+static void offer_to_oom_killer(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        ssize_t unused = write(fd, "1000", 4);
+        (void)unused;
+        close(fd);
+    }
+}
+
+static void lift_soft_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* Every signal is blocked here, so none of the program's handlers runs. */
+static int run_child(void *context)
+{
+    hp_job *job = context;
+    hp_sampler_release();
+    prctl(PR_SET_NAME, "hprof-dump");
+    close_all_but(job->request.fd);
+    if (job->is_expendable)
+        offer_to_oom_killer();
+    lift_soft_limit(RLIMIT_AS);
+    lift_soft_limit(RLIMIT_DATA);
+    job->status->error = hp_write_dump(job, true);
+    job->status->has_ended = true;
+    _exit(job->status->error);
+}
+
+static pid_t fork_child(hp_job *job)
+{
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pid_t child = clone(run_child, child_stack + sizeof child_stack, 0, job);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return child;
+}
+
+static void write_dump_somehow(hp_job *job, bool sync)
+{
+    hp_spaces_prepare();
+    hp_sampler_hold(); /* first, so that no thread is stopped with the sampler's lock */
+    hp_stop_threads(job->request.hold_all);
+    job->time_ns = hp_unix_ns();
+    job->child = Py_MAX(fork_child(job), 0);
+    if (job->child == 0) {
+        hp_count(&without_fork, 1);
+        job->status->error = hp_write_dump(job, false);
+        job->status->has_ended = true;
+    }
+    hp_sampler_release();
+    while (sync && !hp_job_wait(job, 5 * HP_MILLISECOND))
+        hp_stop_threads(job->request.hold_all); /* some may have woken */
+    hp_release_threads();
+}
+
+int hp_job_start(hp_job *job, bool sync, bool standing)
+{
+    static hp_job_status unshared; /* for when even one page is refused */
+    if (!hp_take_turn())
+        return EDEADLK;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    hp_own_code++;
+    uint64_t outer = hp_nest();
+    job->status = mmap(NULL, sizeof *job->status, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (job->status == MAP_FAILED) {
+        unshared = (hp_job_status){0};
+        job->status = &unshared;
+    }
+    job->status_is_shared = job->status != &unshared;
+    job->process = getpid();
+    job->caller = (pid_t)syscall(SYS_gettid);
+    job->caller_stack = __builtin_frame_address(0);
+    hp_count(&taken, 1);
+
+    job->is_consistent = hp_pause_interpreters(job->request.patience_ns);
+    if (standing)
+        job->settings = hp_standing_settings;
+    write_dump_somehow(job, sync);
+    hp_resume_interpreters();
+
+    hp_unnest(outer);
+    hp_own_code--;
+    pthread_setcancelstate(cancel_state, NULL);
+    hp_end_turn();
+    return 0;
+}
+
+static bool reap(hp_job *job, int flags)
+{
+    int status;
+    pid_t ended = waitpid(job->child, &status, flags | __WCLONE);
+    if (ended == 0 || (ended < 0 && errno == EINTR))
+        return false;
+    if (ended > 0 && !job->status->has_ended) {
+        job->status->error = WIFEXITED(status) ? WEXITSTATUS(status) : ECANCELED;
+        job->status->has_ended = true;
+    }
+    job->child = 0;
+    return true;
+}
+
+bool hp_job_wait(hp_job *job, uint64_t timeout_ns)
+{
+    uint64_t deadline = hp_monotonic_ns() + timeout_ns;
+    while (job->child != 0 && !reap(job, WNOHANG)) {
+        if (hp_monotonic_ns() >= deadline)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 2 * HP_MILLISECOND}, NULL);
+    }
+    return true;
+}
+
+int hp_job_end(hp_job *job)
+{
+    if (job->child != 0 && job->process == getpid() && !reap(job, WNOHANG)) {
+        kill(job->child, SIGKILL);
+        while (!reap(job, 0))
+            continue;
+    }
+    int error = job->status->has_ended ? job->status->error : ECANCELED;
+    hp_count(&failed, error != 0 && job->process == getpid());
+    if (job->status_is_shared)
+        munmap(job->status, sizeof *job->status);
+    job->status = NULL;
+    return error;
+}
+
+int hp_snapshot_now(const hp_snapshot_request *request)
+{
+    int saved_errno = errno;
+    hp_job job = {.request = *request};
+    int error = hp_job_start(&job, true, true);
+    if (error == 0)
+        error = hp_job_end(&job);
+    errno = saved_errno;
+    return error;
+}

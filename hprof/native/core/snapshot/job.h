@@ -1,0 +1,50 @@
+/* One snapshot, from its start to its end. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+#include "walk/heap.h"
+
+/* What Python has given the core. The records are whole, and go into the dump as they are. */
+typedef struct {
+    hp_walk_options options;
+    const char *records;
+    size_t records_size;
+    const hp_layouts *layouts;
+} hp_snapshot_settings;
+
+/* Shared with the child. */
+typedef struct {
+    volatile uint64_t objects;
+    volatile int error;
+    volatile bool has_ended;
+} hp_job_status;
+
+typedef struct {
+    hp_snapshot_request request;
+    hp_snapshot_settings settings;
+    const hp_foreign_heap *foreign;
+    bool is_expendable; /* if memory runs out meanwhile, the kernel should kill the child first */
+
+    bool is_consistent;
+    uint64_t time_ns;
+    const void *caller_stack;
+    pid_t process, caller, child; /* `child` is 0 if there is none to wait for */
+    hp_job_status *status;
+    bool status_is_shared;
+} hp_job;
+
+/* For hp_snapshot_now. Python replaces them while it holds the GIL. */
+extern hp_snapshot_settings hp_standing_settings;
+
+/* Returns 0 after the fork or, with `sync` or where fork is refused, when the dump is written. Only after 0
+ * may the others be called, and hp_job_end must be. `standing` takes hp_standing_settings for the job's. */
+int hp_job_start(hp_job *job, bool sync, bool standing);
+
+/* Whether the child has ended. Waits for at most about `timeout_ns`. */
+bool hp_job_wait(hp_job *job, uint64_t timeout_ns);
+
+/* Kills a child that still runs. Returns 0 if the dump is whole, else an errno. */
+int hp_job_end(hp_job *job);
+
+/* records.c: writes the whole dump, and returns 0 or an errno. */
+int hp_write_dump(const hp_job *job, bool in_child);

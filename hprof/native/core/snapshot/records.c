@@ -1,0 +1,175 @@
+/* Writes a dump's records in order: what tells most comes first. */
+#include "snapshot/job.h"
+
+#include <errno.h>
+
+#include "base/counters.h"
+#include "format/table.h"
+#include "service/service.h"
+#include "snapshot/pause.h"
+#include "spaces/spaces.h"
+#include "walk/recover.h"
+
+typedef struct {
+    const hp_job *job;
+    hp_writer writer;
+    uint64_t written;
+} dump;
+
+static int write_all(void *context, const void *bytes, size_t size)
+{
+    dump *self = context;
+    const hp_snapshot_request *request = &self->job->request;
+    if (request->max_bytes != 0 && self->written + size > request->max_bytes)
+        return EFBIG;
+    self->written += size;
+    hp_awaiting_output = true;
+    int error = 0;
+    for (const char *next = bytes; size > 0 && error == 0;) {
+        ssize_t count = write(request->fd, next, size);
+        if (count >= 0)
+            next += count, size -= (size_t)count;
+        else if (errno != EINTR)
+            error = errno;
+    }
+    hp_awaiting_output = false;
+    hp_heartbeat++;
+    return error;
+}
+
+static void write_process(dump *self)
+{
+    const hp_job *job = self->job;
+    const hp_usage *usage = &job->request.usage;
+    hp_writer *writer = &self->writer;
+    hp_record_begin(writer, "process");
+    hp_put_map(writer, 8);
+    hp_put_uint_field(writer, "pid", (uint64_t)job->process);
+    hp_put_uint_field(writer, "time_ns", job->time_ns);
+    hp_put_text(writer, "reason");
+    hp_put_text(writer, job->request.reason);
+    hp_put_uint_field(writer, "rss_bytes", usage->rss_bytes);
+    hp_put_uint_field(writer, "used_bytes", usage->used_bytes);
+    hp_put_text(writer, "limit_bytes");
+    usage->limit_bytes ? hp_put_uint(writer, usage->limit_bytes) : hp_put_nil(writer);
+    hp_put_text(writer, "limit_kind");
+    usage->limit_bytes && usage->limit_kind ? hp_put_text(writer, usage->limit_kind) : hp_put_nil(writer);
+    hp_put_text(writer, "consistent");
+    hp_put_bool(writer, job->is_consistent);
+    hp_record_end(writer);
+
+    if (job->request.failed_bytes != 0) {
+        hp_record_begin(writer, "failed_request");
+        hp_put_map(writer, 2);
+        hp_put_uint_field(writer, "bytes", job->request.failed_bytes);
+        hp_put_uint_field(writer, "stack", job->request.failed_stack);
+        hp_record_end(writer);
+    }
+}
+
+static void write_counters(hp_writer *writer)
+{
+    hp_counter *first = hp_first_counter();
+    uint32_t count = 0;
+    for (hp_counter *counter = first; counter != NULL; counter = counter->next)
+        count++;
+    hp_record_begin(writer, "counters");
+    hp_put_map(writer, count);
+    for (hp_counter *counter = first; counter != NULL; counter = counter->next)
+        hp_put_uint_field(writer, counter->name, counter->value);
+    hp_record_end(writer);
+}
+
+static hp_thread_state state_of(PyThreadState *thread, pid_t caller)
+{
+    if (hp_held_a_gil(thread->native_thread_id))
+        return thread->interp->gc.collecting ? HP_STATE_GC : HP_STATE_PYTHON;
+    return (pid_t)thread->native_thread_id == caller ? HP_STATE_NATIVE : HP_STATE_WAITING;
+}
+
+static hp_table threads;
+
+static void write_thread(dump *self, PyThreadState *thread)
+{
+    static char name[HP_MAX_TEXT];
+    size_t name_size = hp_thread_name(thread, name);
+    uint64_t thread_id = thread->native_thread_id, interpreter_id = (uint64_t)thread->interp->id;
+    hp_thread_state state = state_of(thread, self->job->caller);
+    hp_stack_id stack = hp_stack_of_thread(thread);
+    hp_table_put(&threads, 0, thread_id);
+    hp_table_put(&threads, 1, interpreter_id);
+    hp_table_put_text(&threads, 2, name, name_size);
+    hp_table_put(&threads, 3, state);
+    hp_table_put(&threads, 4, stack);
+    hp_table_end_row(&threads);
+    hp_heartbeat++;
+}
+
+static void write_each_thread(void *self)
+{
+    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next)
+        for (PyThreadState *thread = PyInterpreterState_ThreadHead(interpreter); thread != NULL; thread = thread->next)
+            if (!hp_is_own_thread((pid_t)thread->native_thread_id))
+                write_thread(self, thread);
+}
+
+static void write_threads(dump *self)
+{
+    static const hp_column columns[] = {
+        {"thread_id", HP_VARINT}, {"interpreter_id", HP_VARINT}, {"name", HP_TEXT}, {"state", HP_VARINT}, {"stack", HP_VARINT}};
+    if (hp_table_open(&threads, &self->writer, "threads", columns, Py_ARRAY_LENGTH(columns)))
+        hp_attempt(write_each_thread, self);
+    hp_table_close(&threads);
+}
+
+static void write_samples(void *writer)
+{
+    hp_sampler_write(writer);
+}
+
+static void write_spaces(void *writer)
+{
+    hp_spaces_write(writer);
+}
+
+static void write_graph(dump *self)
+{
+    const hp_job *job = self->job;
+    hp_writer *writer = &self->writer;
+    hp_walk_totals totals = hp_walk_heap(writer, &(hp_walk_request){
+        .options = job->settings.options,
+        .layouts = job->settings.layouts,
+        .foreign = job->foreign,
+        .caller_stack = job->caller_stack,
+        .progress = &job->status->objects,
+    });
+    job->status->objects = totals.objects;
+    hp_record_begin(writer, "counters");
+    hp_put_map(writer, 2);
+    hp_put_uint_field(writer, "walk.crashed_objects", totals.crashed);
+    hp_put_uint_field(writer, "walk.unreadable_objects", totals.unreadable);
+    hp_record_end(writer);
+    hp_record_begin(writer, "end");
+    hp_put_map(writer, 2);
+    hp_put_uint_field(writer, "objects", totals.objects);
+    hp_put_uint_field(writer, "edges", totals.edges);
+    hp_record_end(writer);
+}
+
+int hp_write_dump(const hp_job *job, bool in_child)
+{
+    dump self = {.job = job};
+    hp_recovery_begin(in_child);
+    hp_writer_open(&self.writer, write_all, &self);
+    hp_writer_copy(&self.writer, job->settings.records, job->settings.records_size);
+    write_process(&self);
+    write_counters(&self.writer);
+    write_threads(&self);
+    hp_attempt(write_samples, &self.writer);
+    hp_attempt(write_spaces, &self.writer);
+    if (self.writer.error == 0)
+        write_graph(&self);
+    hp_writer_close(&self.writer);
+    hp_recovery_end();
+    return self.writer.error;
+}

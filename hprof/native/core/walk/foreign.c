@@ -1,0 +1,36 @@
+/* Adds an embedder's objects, edges and roots to the graph. */
+#include "walk/walk.h"
+
+static uint32_t type_of(hp_map *types, const hp_foreign_heap *heap, const hp_foreign_object *object)
+{
+    uint64_t *id = hp_map_place(types, (object->heap << 32 | object->type) + 1);
+    if (*id == 0)
+        *id = hp_synthetic_type(heap->texts + object->type, heap->texts + object->heap);
+    return (uint32_t)*id;
+}
+
+void hp_describe_foreign(const hp_foreign_heap *heap)
+{
+    static hp_map types;
+    hp_map_free(&types); /* of a walk that failed here */
+    for (const hp_foreign_edge *root = heap->roots; root < heap->roots + heap->root_count; root++) {
+        hp_root((void *)root->target, HP_ROOT_EMBEDDER, hp_name_of(heap->texts + root->name));
+        if (root->leads_to_python)
+            hp_reach((PyObject *)root->target);
+    }
+    const hp_foreign_edge *edge = heap->edges;
+    for (const hp_foreign_object *object = heap->objects; object < heap->objects + heap->object_count; object++) {
+        hp_row_begin((void *)object->address, type_of(&types, heap, object), HP_IS_SYNTHETIC);
+        hp_owns((hp_buffer){(void *)object->address, object->size});
+        hp_walk.row.name = hp_name_of(heap->texts + object->name);
+        for (uint64_t i = 0; i < object->edge_count; i++, edge++) {
+            uint64_t name = edge->kind == HP_EDGE_ITEM ? edge->name : hp_name_of(heap->texts + edge->name);
+            if (edge->leads_to_python)
+                hp_edge((PyObject *)edge->target, (unsigned)edge->kind, name);
+            else
+                hp_edge_row((void *)edge->target, (unsigned)edge->kind, name);
+        }
+        hp_row_end();
+    }
+    hp_map_free(&types);
+}

@@ -1,0 +1,25 @@
+/* The walk's own memory. When the kernel refuses some, the dump fails with ENOMEM. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zeroed, aligned to 16 bytes, and kept until hp_scratch_free_all. Does not return on failure. */
+void *hp_scratch(size_t size);
+void hp_scratch_free_all(void);
+
+/* From nonzero keys to numbers. All zero is an empty map. */
+typedef struct {
+    struct hp_map_entry {
+        uint64_t key, value;
+    } *entries;
+    size_t capacity, count;
+} hp_map;
+
+/* 0 for a key that is not there. */
+uint64_t hp_map_get(const hp_map *map, uint64_t key);
+
+/* The key's value, which is 0 at first. Valid until the next call. */
+uint64_t *hp_map_place(hp_map *map, uint64_t key);
+
+void hp_map_free(hp_map *map);

@@ -1,0 +1,259 @@
+/* What the files of the heap walk share. An object is marked when it is first reached, and described
+ * later: its edges are written as they are found, and then its row. */
+#pragma once
+
+#include "compat/objects.h"
+
+#include "format/table.h"
+#include "walk/heap.h"
+#include "walk/marks.h"
+#include "walk/recover.h"
+
+/* As in docs/dump-format.md. */
+enum {
+    HP_EDGE_INTERNAL, HP_EDGE_ATTRIBUTE, HP_EDGE_SLOT, HP_EDGE_GLOBAL, HP_EDGE_LOCAL, HP_EDGE_CELL,
+    HP_EDGE_ITEM, HP_EDGE_KEY, HP_EDGE_VALUE, HP_EDGE_MEMBER, HP_EDGE_TYPE, HP_EDGE_WEAK,
+    HP_EDGE_HIDDEN = 16, HP_EDGE_UNCOUNTED = 32,
+};
+enum {
+    HP_IS_TRACKED = 1, HP_IS_IMMORTAL = 2, HP_IS_SAMPLED = 4, HP_IS_CRASHED = 8,
+    HP_IS_FROZEN = 16, HP_IS_SYNTHETIC = 32, HP_IS_OWN = 64,
+};
+enum { HP_ROOT_MODULE, HP_ROOT_THREAD, HP_ROOT_INTERPRETER, HP_ROOT_EMBEDDER };
+
+/* No two objects start within the same 16 bytes. The marks that fall inside an object, where no other
+ * starts, are free to say more about it: these are their offsets. */
+#define HP_GRAIN 4
+enum {
+    HP_TAG_FROZEN = -16,    /* in the collector's header */
+    HP_TAG_ATTRIBUTES = 16, /* of a dict: its keys are attribute names */
+    HP_TAG_FILE = 16,       /* of a str: it is a module's __file__, which is no secret */
+    HP_TAG_DECLARED = 32,   /* of a dict: it belongs to a module or, with the tag above, to a class */
+};
+
+#define HP_STACK_CAPACITY 16384
+
+typedef uint32_t hp_name;
+
+typedef struct {
+    const void *address;
+    uint64_t size, length, refcount, first_edge;
+    uint32_t type, flags;
+    hp_name name;
+} hp_row;
+
+extern struct hp_walk {
+    const hp_walk_request *request;
+    hp_walk_options options;
+    hp_writer *writer;
+    hp_table names, types, objects, edges, roots, owners;
+    hp_walk_totals totals;
+    hp_row row;           /* of the object being described; its address is NULL between objects */
+    uint32_t phase_flags; /* given to each object described now */
+    bool has_blocks, has_frozen;
+
+    hp_marks reached;
+    /* Reached, and not described yet. What the stack can't hold waits in a set, which takes less memory. */
+    PyObject **stack;
+    size_t depth;
+    hp_marks waiting, waiting_unaligned;
+    hp_marks left_for_last; /* not reached, and to be described if no owner turns up */
+} hp_walk;
+
+/* heap.c */
+_Noreturn void hp_walk_fail(int error);
+void hp_describe_reached(void);
+void hp_describe_stack(void); /* leaves out those that wait */
+void hp_overflow(PyObject *object);
+
+/* Takes an object that was marked ahead of time, so that it would not be described until now. */
+static inline void hp_enqueue(PyObject *object)
+{
+    if (hp_unlikely(hp_walk.depth == HP_STACK_CAPACITY)) {
+        hp_overflow(object);
+        return;
+    }
+    __builtin_prefetch(object);
+    hp_walk.stack[hp_walk.depth++] = object;
+}
+
+static inline void hp_reach(PyObject *object)
+{
+    if (hp_mark(&hp_walk.reached, HP_GRAIN, object))
+        hp_enqueue(object);
+}
+
+static inline void hp_tag(PyObject *object, int tag)
+{
+    hp_mark(&hp_walk.reached, HP_GRAIN, (char *)object + tag);
+}
+
+static inline bool hp_has_tag(PyObject *object, int tag)
+{
+    return hp_is_marked(&hp_walk.reached, (char *)object + tag);
+}
+
+/* rows.c */
+void hp_rows_open(void);
+void hp_rows_close(void);
+void hp_row_begin(const void *address, uint32_t type, uint32_t flags);
+void hp_row_end(void);
+void hp_root(const void *address, int kind, hp_name name);
+uint32_t hp_type_row(const char *name, size_t name_size, const char *module, size_t module_size, const void *address);
+uint32_t hp_synthetic_type(const char *name, const char *module);
+void hp_weak_edge(PyObject *target);
+bool hp_is_shared_constant(const PyObject *object);
+
+/* An edge to a row that the caller sees to. */
+static inline void hp_edge_row(const void *target, unsigned kind, uint64_t name)
+{
+    hp_table_put_address(&hp_walk.edges, 0, target);
+    hp_table_put(&hp_walk.edges, 1, kind);
+    hp_table_put(&hp_walk.edges, 2, name);
+    hp_table_end_row(&hp_walk.edges);
+}
+
+static inline bool hp_is_address(const void *pointer)
+{
+    return (uintptr_t)pointer >= 4096 && (uintptr_t)pointer % 8 == 0;
+}
+
+/* `target` may be NULL. It is not read here. */
+static inline void hp_edge(PyObject *target, unsigned kind, uint64_t name)
+{
+    if (!hp_is_address(target) || (hp_unlikely(hp_walk.options.simplify) && hp_is_shared_constant(target)))
+        return;
+    hp_edge_row(target, kind, name);
+    hp_reach(target);
+}
+
+/* names.c */
+hp_name hp_name_of(const char *text);             /* text that stays unchanged at its address */
+hp_name hp_code_name(PyObject *text);             /* an identifier from the program's code */
+hp_name hp_attribute_name(PyObject *text);        /* perhaps made from data: its text may be withheld */
+void hp_appears_in_code(PyObject *names);         /* a tuple: these names need not be withheld */
+hp_name hp_value_name(PyObject *value);           /* 0 unless the options allow it */
+hp_name hp_new_name(const char *text, size_t size);
+size_t hp_encode_text(PyObject *text, char *utf8, size_t capacity); /* 0 if it is no str */
+void hp_names_reset(void);
+
+/* lookup.c */
+bool hp_text_equals(PyObject *text, const char *ascii);
+PyObject *hp_find_entry(hp_entries entries, const char *key);
+PyObject *hp_find_in_dict(PyObject *dict_or_null, const char *key);
+bool hp_is_type(const void *address);        /* may fault */
+bool hp_is_live_object(const void *address); /* for an address that may hold anything */
+
+/* types.c */
+typedef enum {
+    HP_SHAPE_PLAIN, HP_SHAPE_STR, HP_SHAPE_INT, HP_SHAPE_FLOAT, HP_SHAPE_BYTES, HP_SHAPE_BYTEARRAY,
+    HP_SHAPE_TUPLE, HP_SHAPE_LIST, HP_SHAPE_DICT, HP_SHAPE_SET, HP_SHAPE_TYPE, HP_SHAPE_MODULE,
+    HP_SHAPE_FUNCTION, HP_SHAPE_CODE, HP_SHAPE_FRAME, HP_SHAPE_GENERATOR, HP_SHAPE_WEAKREF,
+} hp_shape;
+
+typedef struct {
+    uint32_t offset;
+    hp_name name;
+    uint8_t kind;
+} hp_field;
+
+/* Added to a kind: the reference is real only if tp_traverse reports it too. */
+#define HP_EDGE_GUESSED 64
+
+typedef struct hp_type {
+    PyTypeObject *type;
+    uint32_t id;
+    hp_shape shape;
+    uint32_t preheader, fixed_size, least_size;
+    uint32_t opaque_size;  /* up to here, an instance holds C data that may point to blocks */
+    bool calls_traverse;   /* false if the fields and the shape account for every reference */
+    bool traverses_items;  /* tp_traverse is the only way to the items of a container */
+    bool traverse_hangs;
+    uint8_t unnamed_kind;  /* of the edges that only tp_traverse knows */
+    uint32_t field_count, layout_count;
+    hp_field *fields;
+    const hp_layout **layouts;
+    void (*describe_more)(PyObject *object);
+} hp_type;
+
+hp_type *hp_type_of(PyObject *object); /* NULL if its type is none */
+void hp_types_reset(void);
+
+/* objects.c */
+void hp_describe(PyObject *object);
+uint64_t hp_inline_size(PyObject *object, const hp_type *type);
+void hp_namespace(PyObject *dict, bool has_attributes, bool is_declared);
+
+/* references.c: joins the references that have names with those that tp_traverse reports. */
+void hp_references_begin(PyObject *object, hp_type *type);
+void hp_reference(PyObject *target, unsigned kind, uint64_t name);
+void hp_references_end(void);
+void hp_references_reset(void);
+
+/* containers.c */
+void hp_describe_items(PyObject **items, Py_ssize_t count);
+void hp_describe_dict(PyObject *dict);
+void hp_describe_set(PyObject *set);
+void hp_describe_attributes(PyObject *object);
+
+/* code.c */
+void hp_describe_type(PyTypeObject *type);
+void hp_describe_module(PyObject *module);
+void hp_describe_function(PyFunctionObject *function);
+void hp_describe_code(PyCodeObject *code);
+
+/* frames.c */
+void hp_describe_frame_object(PyFrameObject *frame);
+void hp_describe_generator(PyObject *generator);
+void hp_describe_thread(PyThreadState *thread);
+void hp_frames_reset(void);
+
+/* roots.c */
+void hp_walk_from_roots(void);
+void hp_walk_interned_strings(void); /* after all else: it keeps only what nothing else does */
+
+/* collector.c */
+void hp_tag_frozen(void);
+void hp_walk_collector_lists(void);
+
+/* blocks.c */
+void hp_blocks_begin(void);
+void hp_claim_block(const void *start);
+void hp_suspect_block(const void *start);
+void hp_suspect_blocks_in(PyObject *object, size_t size);
+void hp_walk_unclaimed_blocks(void);
+void hp_blocks_end(void);
+
+/* Charges a buffer to the object being described. */
+static inline void hp_owns(hp_buffer buffer)
+{
+    hp_walk.row.size += buffer.start ? buffer.size : 0;
+    if (hp_walk.has_blocks && buffer.start != NULL)
+        hp_claim_block(buffer.start);
+}
+
+/* layouts.c */
+void hp_find_layouts(hp_type *type);
+void hp_apply_layouts(PyObject *object, const hp_type *type);
+
+/* getters.c */
+uint32_t hp_offset_read_by(getter function);
+
+/* compat/library_types.c */
+typedef struct {
+    const char *name;
+    uint32_t offset;
+    uint8_t kind;
+} hp_named_offset;
+
+typedef struct {
+    const char *name;
+    uint8_t unnamed_kind;
+    void (*describe_more)(PyObject *object);
+    hp_named_offset fields[12];
+} hp_library_type;
+
+const hp_library_type *hp_library_type_named(const char *name);
+
+/* foreign.c */
+void hp_describe_foreign(const hp_foreign_heap *heap);

@@ -80,7 +80,7 @@ class OOMEvent(NamedTuple):
 
 
 class DumpEvent(NamedTuple):
-    """A snapshot ended. `status` is "complete" or "failed"; `path` is None for a stream or callback."""
+    """A snapshot's `status`: "complete", "failed", "running" or "cancelled". A stream has no `path`."""
 
     reason: str
     status: str

@@ -73,6 +73,7 @@ static int run_child(void *context)
     _exit(job->status->error);
 }
 
+/* 0 if the kernel refuses. */
 static pid_t fork_child(hp_job *job)
 {
     sigset_t all, old;
@@ -80,7 +81,7 @@ static pid_t fork_child(hp_job *job)
     pthread_sigmask(SIG_SETMASK, &all, &old);
     pid_t child = clone(run_child, child_stack + sizeof child_stack, 0, job);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return child;
+    return child < 0 ? 0 : child;
 }
 
 static void write_dump_somehow(hp_job *job, bool sync)
@@ -89,7 +90,7 @@ static void write_dump_somehow(hp_job *job, bool sync)
     hp_sampler_hold(); /* first, so that no thread is stopped with the sampler's lock */
     hp_stop_threads(job->request.hold_all);
     job->time_ns = hp_unix_ns();
-    job->child = Py_MAX(fork_child(job), 0);
+    job->child = fork_child(job);
     if (job->child == 0) {
         hp_count(&without_fork, 1);
         job->status->error = hp_write_dump(job, false);

@@ -17,7 +17,8 @@ static void each_in_list(PyGC_Head *list, void (*visit)(PyObject *object))
     uint64_t steps = 0;
     for (PyGC_Head *head = hp_gc_next(list); head != list && head != landmark; head = hp_gc_next(head)) {
         visit(object_after(head));
-        if ((++steps & (steps - 1)) == 0)
+        steps++;
+        if ((steps & (steps - 1)) == 0)
             landmark = head;
         hp_heartbeat++;
     }

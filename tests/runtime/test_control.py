@@ -16,13 +16,13 @@ from hprof.engine.identity import start_ticks
 from hprof.engine.rendezvous import socket_paths
 from running import HPROF, environment, hprof, report, wait_until
 
-ON = {"HPROF": "1"}
+ON = {"HPROF": "1", "HPROF_SAMPLING_INTERVAL": "16KiB"}
 LEAK = """
     import ctypes, gc, os, sys, time
     HOARD = []
 
     def leak():
-        HOARD.extend(bytes(20_000) for _ in range(1000))
+        HOARD.extend(b"x" * (20_000 + n) for n in range(1000))
 
     leak()
 """

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hprof.analysis import spaces
+from hprof.analysis.activity import activities
 from hprof.analysis.outline import outline
 from hprof.analysis.profile import Profile
 from hprof.analysis.study import Study
@@ -87,6 +88,11 @@ def build(
         "threads": [
             thread._asdict() | {"stack": rows.stack(thread.stack), "location": rows.location(thread.stack)}
             for thread in profile.threads()[:_MOST_THREADS]
+        ],
+        "activity": [
+            each._asdict() | {"stack": rows.stack(stack), "location": rows.location(stack)}
+            for each in activities(contents, profile)[:_MOST_SITES]
+            if (stack := profile.stack(each.stack))
         ],
         "counters": contents.record("counters") | latest.contents.record("counters"),
         "timeline": _history("timeline", study, recorder),

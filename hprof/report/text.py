@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -30,7 +31,7 @@ def render(report: Report, brief: bool = False) -> str:
         *(_suspect(suspect, report, brief) for suspect in suspects),
         [] if suspects else _nothing(report),
         [f"  Note: {note}" for note in report["notes"]],
-        *(() if brief else (_sites(report), _types(report), _threads(report))),
+        *(() if brief else (_sites(report), _types(report), _activity(report), _threads(report))),
         _processes(report, brief),
         _closing(report),
     ]
@@ -117,6 +118,20 @@ def _types(report: Report) -> list[str]:
     ]
     heap = f"{counted(report['heap']['objects'], 'object')}, {size(report['heap']['bytes'])}"
     return [f"  Largest types ({heap})", *layout.table([("size", "retained", "count", "type"), *rows], 3)]
+
+
+def _activity(report: Report) -> list[str]:
+    grown: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
+    for each in report["activity"]:
+        if each["state"] != "waiting":
+            line = layout.place_and_source(each["location"])
+            grown[line] += each["grown_bytes"]
+            seen[line] += each["samples"]
+    lines = sorted(seen, key=lambda line: (-grown[line], -seen[line]))[:_ROWS]
+    rows = [(size(grown[line]), f"{seen[line] / seen.total():.0%}", line) for line in lines]
+    header = ("growth", "running", "line")
+    return ["  What ran while memory grew", *layout.table([header, *rows], 2)] if rows else []
 
 
 def _threads(report: Report) -> list[str]:

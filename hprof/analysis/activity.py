@@ -40,7 +40,11 @@ def activities(contents: Contents, profile: Profile) -> list[Activity]:
 
 def _grown_bytes(contents: Contents, rows: NDArray[np.intp]) -> NDArray[np.float64]:
     """Each rise between two points of the timeline is shared evenly by the samples that ran between them."""
-    samples, timeline, process = contents.table("samples"), contents.table("timeline"), contents.record("process")
+    samples, timeline, process = (
+        contents.table("samples"),
+        contents.table("timeline"),
+        contents.record("process"),
+    )
     times = np.append(timeline["time_ns"], process.get("time_ns", 0))
     rss = np.append(timeline["rss_bytes"], process.get("rss_bytes", 0))
     order = np.argsort(times, kind="stable")

@@ -50,7 +50,7 @@ class Spaces(Part):
     def _ask(self, reason: str) -> None:
         if not self._profiler._plugins.implements(_HOOK):
             _core.provide_spaces(None)
-            return
+            return None
         import msgpack
 
         from hprof.hooks.memory_dump import MemoryDump

@@ -9,7 +9,9 @@ def test_growth_goes_to_what_ran_meanwhile(tmp_path):
     heap = HandmadeHeap(time_ns=START_NS + 3 * SECOND, rss_bytes=90 * MIB)
     for second, rss in enumerate((10, 10, 110)):
         heap.row("timeline", time_ns=START_NS + second * SECOND, rss_bytes=rss * MIB)
-    looks = [("compute", 0, 0)] * 6 + [("load", 1, 0)] * 3 + [("parse", 1, 1), ("sleep", 1, 3), ("save", 2, 0)]
+    looks = (
+        [("compute", 0, 0)] * 6 + [("load", 1, 0)] * 3 + [("parse", 1, 1), ("sleep", 1, 3), ("save", 2, 0)]
+    )
     for function, second, state in looks:
         stack = heap.stack((function, "app.py", len(function)))
         heap.row("samples", kind=2, time_ns=START_NS + second * SECOND + 5, stack=stack, state=state)

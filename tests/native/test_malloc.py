@@ -171,17 +171,17 @@ def test_all_is_put_back_at_stop(check):
             return [line.split()[:2] for line in open("/proc/self/maps") if LIBRARY in line or "/libc.so" in line]
 
         library = Library(LIBRARY)
-        real, before = library.address_of_malloc(), protections()
+        real, before = library.address_of_calloc(), protections()
         for _ in range(2):
             profiler = start()
             late = Library(None)
             late.malloc
-            assert library.address_of_malloc() != real and protections() == before
+            assert library.address_of_calloc() != real and protections() == before
             library.by_malloc(MIB)
             assert sizes() == [MIB]
             profiler.stop()
-            assert library.address_of_malloc() == real and protections() == before
+            assert library.address_of_calloc() == real and protections() == before
             late.free(late.malloc(MIB))
         profiler = start(sampling_native=False)
-        assert library.address_of_malloc() == real
+        assert library.address_of_calloc() == real
     """)

@@ -16,7 +16,9 @@ MIB = 1 << 20
 def assert_adds_up(node):
     assert node["resident_bytes"] >= 0
     if node["children"]:
-        assert sum(child["resident_bytes"] for child in node["children"]) == node["resident_bytes"], node["name"]
+        assert sum(child["resident_bytes"] for child in node["children"]) == node["resident_bytes"], node[
+            "name"
+        ]
     for child in node["children"]:
         assert_adds_up(child)
 
@@ -131,7 +133,10 @@ def test_generations_are_counted(dumps):
         young = [[] for _ in range(10_000)]
         dump()
     """)
-    counts = {node["name"]: node["objects"] for node in by_path(dump.spaces())["python/interpreter 0/gc"]["children"]}
+    counts = {
+        node["name"]: node["objects"]
+        for node in by_path(dump.spaces())["python/interpreter 0/gc"]["children"]
+    }
     assert counts["frozen"] > 30_000 and 10_000 <= counts["generation 0"] < 20_000
     assert 20_000 <= counts["generation 1"] + counts["generation 2"] < 21_000
 
@@ -146,12 +151,17 @@ def test_each_interpreter_has_its_own_spaces(dumps):
         _interpreters.destroy(other)
     """)
     found = by_path(dump.spaces())
-    assert mib(found["python/interpreter 1/pymalloc"]) == about(24) and mib(found["python/interpreter 0"]) < 10
+    assert (
+        mib(found["python/interpreter 1/pymalloc"]) == about(24) and mib(found["python/interpreter 0"]) < 10
+    )
 
 
 def test_under_a_preloaded_jemalloc(dumps):
     jemalloc = ctypes.util.find_library("jemalloc") or pytest.skip("jemalloc is not installed")
-    [dump] = dumps("kept = [b'x' * 10_000 for _ in range(4000)] + [bytearray(b'x' * 10_000) for _ in range(4000)]\ndump()", env={"LD_PRELOAD": jemalloc})
+    [dump] = dumps(
+        "kept = [b'x' * 10_000 for _ in range(4000)] + [bytearray(b'x' * 10_000) for _ in range(4000)]\ndump()",
+        env={"LD_PRELOAD": jemalloc},
+    )
     found = by_path(dump.spaces())
     assert mib(found["malloc/preloaded allocator"]) > 38 and mib(found["other_spaces"]) < 1
 

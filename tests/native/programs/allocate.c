@@ -68,7 +68,7 @@ void release_many(void **blocks, size_t count, size_t step)
             free(blocks[i]);
 }
 
-void *address_of_malloc(void) { return (void *)malloc; }
+void *address_of_calloc(void) { return (void *)calloc; }
 void *open_library(const char *name) { return dlopen(name, RTLD_NOW); }
 void *find(void *handle, const char *name) { return dlsym(handle, name); }
 void *find_next(const char *name) { return dlsym(RTLD_NEXT, name); }

@@ -26,11 +26,18 @@ static void *refuse(void)
     return NULL;
 }
 
+/* Opaque to the compiler, so that the short paths jump here and keep nothing but the size. */
+static __attribute__((cold, noinline)) void *failed(size_t size)
+{
+    void *volatile nothing = NULL;
+    if (size > 0 && errno == ENOMEM)
+        hp_request_failed(size);
+    return nothing;
+}
+
 static inline void *checked(void *block, size_t size)
 {
-    if (hp_unlikely(block == NULL) && size > 0 && errno == ENOMEM)
-        hp_request_failed(size);
-    return block;
+    return hp_likely(block != NULL) ? block : failed(size);
 }
 
 static void *settle(void *block, size_t size, hp_verdict verdict, hp_call_site caller)
@@ -152,7 +159,7 @@ static void *hook_reallocarray(void *old, size_t count, size_t each)
 
 static inline void before_free(void *block)
 {
-    if (hp_unlikely(hp_might_be_sampled(block)) && block != NULL)
+    if (hp_unlikely(hp_might_be_sampled(block)))
         hp_note_free(block);
 }
 

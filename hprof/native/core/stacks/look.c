@@ -45,7 +45,7 @@ static struct {
     bool is_cut;
 } path;
 
-static bool copy_frames(const void *slot, int skipped, int depth)
+static bool copy_frames(const void *slot, int skipped, int depth, bool is_last_attempt)
 {
     const _PyInterpreterFrame *next;
     path.count = 0;
@@ -59,7 +59,7 @@ static bool copy_frames(const void *slot, int skipped, int depth)
         next = frame.previous;
         const PyCodeObject *code = hp_code_of_copy(&frame);
         bool is_generator = frame.owner == FRAME_OWNED_BY_GENERATOR;
-        if (is_generator && next == NULL && path.count == 0) /* it yielded meanwhile, and forgot its caller */
+        if (is_generator && next == NULL && !is_last_attempt) /* it may have yielded, and forgotten its caller */
             return false;
         if (code == NULL || skipped-- > 0)
             continue;
@@ -136,7 +136,8 @@ static bool look_at(sighting *now, const sighting *before, PyThreadState *copy, 
             return false;
         const void *slot = hp_innermost_frame_slot(copy, now->thread);
         bool holds_gil = hp_copy_holds_gil(copy, now->thread);
-        if (!slot || !copy_frames(slot, is_caller && holds_gil, settings->depth) || !name_frames(read_at, &now->stack, &opcode))
+        if (!slot || !copy_frames(slot, is_caller && holds_gil, settings->depth, attempt == ATTEMPTS - 1) ||
+            !name_frames(read_at, &now->stack, &opcode))
             continue;
         if (!holds_gil)
             now->state = state_without_gil(now, before);

@@ -1,3 +1,5 @@
+#include "compat/python.h"
+
 #include "stacks/peek.h"
 
 #include <errno.h>
@@ -22,6 +24,11 @@ static int memory_file = -1;
 
 bool hp_peek_now(void *into, const void *address, size_t size)
 {
+    /* The main interpreter and its first thread lie in here, which is always mapped. */
+    if ((uintptr_t)address - (uintptr_t)&_PyRuntime <= sizeof _PyRuntime - size) {
+        memcpy(into, address, size);
+        return true;
+    }
     if (process == 0)
         process = getpid();
     if (!is_call_refused) {

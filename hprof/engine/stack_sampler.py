@@ -34,7 +34,7 @@ class StackSampler(Part):
         return self._running
 
     def start(self, interval: float | str | None = None, *, depth: int | None = None) -> None:
-        """Start sampling every `interval` seconds, or change how it is done. What is left out stays as it was."""
+        """Sample every `interval` seconds, or change how it is done. What is left out stays as it was."""
         with own_code:
             self._profiler._require_running()
             interval = self._interval if interval is None else checked(_INTERVAL, interval)

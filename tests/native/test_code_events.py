@@ -47,6 +47,7 @@ def test_libraries_come_with_their_address_range(check):
     [event] = told(file=LIBRARY)
     assert (event.kind, event.name) == ("library", "liballocate.so")
     assert event.address < ctypes.cast(library["by_malloc"], pointer).value < event.address + event.size
-    assert event.address == min(int(line.split("-")[0], 16) for line in open("/proc/self/maps") if LIBRARY in line)
+    first_mapping = next(line for line in open("/proc/self/maps") if LIBRARY in line)
+    assert event.address == int(first_mapping.split("-")[0], 16)
     """
     check(LISTENER + source)

@@ -105,7 +105,8 @@ def test_small_blocks_are_estimated(check):
     check("""
         profiler, library = start(), Library(LIBRARY)
         blocks = (pointer * 200_000)()
-        live = lambda: sum(site.live_bytes for site in profiler.sampler.sites() if site.stack[0].function == "many")
+        sites = profiler.sampler.sites
+        live = lambda: sum(site.live_bytes for site in sites() if site.stack[0].function == "many")
         library.many(blocks, len(blocks), 100)
         assert 18e6 < live() < 22e6, live()
         library.release_many(blocks, len(blocks), 0)
@@ -138,7 +139,7 @@ def test_frames_are_the_same_once_they_are_known(check):
             for name in ("by_helpers", "by_other_helpers", "by_alloca"):
                 block = getattr(library, name)(MIB, 64 + 512 * turn)
                 names = native_names(large_blocks()[0])
-                expected = ["hidden_inner", name] if name == "by_alloca" else ["hidden_inner", "hidden_outer", name]
+                expected = ["hidden_inner", *["hidden_outer"] * (name != "by_alloca"), name]
                 assert names[: len(expected)] == expected and "(unknown)" not in names, names
                 library.release(block)
         assert profiler.counters()["native.stacks_failed"] == 0
@@ -168,7 +169,8 @@ def test_a_thread_that_python_does_not_know(check):
 def test_all_is_put_back_at_stop(check):
     check("""
         def protections():
-            return [line.split()[:2] for line in open("/proc/self/maps") if LIBRARY in line or "/libc.so" in line]
+            lines = open("/proc/self/maps")
+            return [line.split()[:2] for line in lines if LIBRARY in line or "/libc.so" in line]
 
         library = Library(LIBRARY)
         real, before = library.address_of_calloc(), protections()

@@ -159,7 +159,7 @@ def test_each_interpreter_has_its_own_spaces(dumps):
 def test_under_a_preloaded_jemalloc(dumps):
     jemalloc = ctypes.util.find_library("jemalloc") or pytest.skip("jemalloc is not installed")
     [dump] = dumps(
-        "kept = [b'x' * 10_000 for _ in range(4000)] + [bytearray(b'x' * 10_000) for _ in range(4000)]\ndump()",
+        "kept = [bytearray(b'x' * 10_000) for _ in range(4000)]\ndump()",
         env={"LD_PRELOAD": jemalloc},
     )
     found = by_path(dump.spaces())
@@ -171,8 +171,10 @@ def test_providers_come_and_go(dumps):
         class Pool:
             @hprof.hookimpl
             def hprof_memory_dump(self, dump):
-                dump.add("pool/host", size=40 * MIB, used=MIB, available=39 * MIB, resident=20 * MIB, objects=7)
-                dump.add("pool/device", size=900 * MIB, attributes={"hits": (0.5, "ratio"), "why": (dump.reason, "")})
+                dump.add("pool/host", size=40 * MIB, used=MIB, available=39 * MIB)
+                dump.add("pool/host", resident=20 * MIB, objects=7)
+                attributes = {"hits": (0.5, "ratio"), "why": (dump.reason, "")}
+                dump.add("pool/device", size=900 * MIB, attributes=attributes)
 
         profiler = start(sampling_interval="512KiB")
         ctypes.memset(Library(LIBRARY).by_mmap(40 * MIB), 1, 20 * MIB)

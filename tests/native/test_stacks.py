@@ -96,7 +96,8 @@ def test_each_state_is_told(check_stacks):
             time.sleep(0.02)
 
         profiler, library = start(stacks_enabled=True, stacks_interval="2ms"), Library(LIBRARY)
-        for state, work in dict(python=in_python, native=in_c_with_the_gil, gc=in_collection, waiting=asleep).items():
+        works = dict(python=in_python, native=in_c_with_the_gil, gc=in_collection, waiting=asleep)
+        for state, work in works.items():
             until_seen(state, work)
         assert stacks(function="in_python", state="gc") == stacks(function="asleep", state="gc") == []
         thread = threading.Thread(target=library.churn, args=(None,))

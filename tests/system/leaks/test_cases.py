@@ -24,7 +24,10 @@ each_case = pytest.mark.parametrize(
 
 @each_case
 def test_the_first_suspect_is_the_leak(case, program):
-    assert GRADER["faults"](case, GRADER["profile"](program)) == []
+    report = GRADER["profile"](program)
+    assert GRADER["faults"](case, report) == []
+    [other] = [space for space in report["spaces"]["children"] if space["name"] == "other_spaces"]
+    assert other["resident_bytes"] < report["spaces"]["resident_bytes"] / 10
 
 
 @each_case

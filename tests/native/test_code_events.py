@@ -49,5 +49,9 @@ def test_libraries_come_with_their_address_range(check):
     assert event.address < ctypes.cast(library["by_malloc"], pointer).value < event.address + event.size
     first_mapping = next(line for line in open("/proc/self/maps") if LIBRARY in line)
     assert event.address == int(first_mapping.split("-")[0], 16)
+    import _ctypes
+    _ctypes.dlclose(library._handle)
+    [gone] = told(file=LIBRARY, kind="deleted")
+    assert gone == event._replace(kind="deleted", seq=gone.seq)
     """
     check(LISTENER + source)

@@ -66,10 +66,11 @@ static void add(entry event)
         hp_pump_wake();
 }
 
-void hp_code_library_loaded(const char *path, uintptr_t address, size_t size)
+void hp_code_library_changed(bool is_loaded, const char *path, uintptr_t address, size_t size)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    add((entry){0, address, size, LIBRARY, 0, {name, (uint32_t)strlen(name), 0}, {path, (uint32_t)strlen(path), 0}});
+    add((entry){0, address, size, is_loaded ? LIBRARY : DELETED, 0,
+                {name, (uint32_t)strlen(name), 0}, {path, (uint32_t)strlen(path), 0}});
 }
 
 static text text_of(PyObject *string)

@@ -30,9 +30,9 @@ typedef struct {
 static int (*find_object)(const void *address, found_object *found);
 
 typedef struct {
-    uintptr_t start;
-    uint32_t path_hash;
+    hp_range range;
     uint32_t scan; /* the last one that saw it */
+    char path[300]; /* a longer one is cut */
 } known_library;
 
 /* The lock that dl_iterate_phdr holds around its callbacks guards all this, and keeps libraries loaded. */
@@ -58,13 +58,11 @@ bool hp_memory_is_patched(void)
     return users & HP_PATCH_MEMORY;
 }
 
-static bool is_new(const struct dl_phdr_info *library, uintptr_t start, size_t *cursor)
+static bool is_new(const char *path, hp_range range, size_t *cursor)
 {
-    uint32_t hash = 0;
-    for (const char *letter = library->dlpi_name; *letter; letter++)
-        hash = hash * 33 + (uint8_t)*letter;
+    const size_t longest = sizeof seen.libraries->path - 1;
     for (size_t i = *cursor; i < seen.count; i++) {
-        if (seen.libraries[i].start == start && seen.libraries[i].path_hash == hash) {
+        if (seen.libraries[i].range.start == range.start && strncmp(seen.libraries[i].path, path, longest) == 0) {
             seen.libraries[i].scan = seen.scan;
             *cursor = i + 1;
             return false;
@@ -78,16 +76,27 @@ static bool is_new(const struct dl_phdr_info *library, uintptr_t start, size_t *
         seen.libraries = larger;
         seen.capacity_bytes = bytes;
     }
-    seen.libraries[seen.count++] = (known_library){start, hash, seen.scan};
+    known_library *added = &seen.libraries[seen.count++];
+    *added = (known_library){.range = range, .scan = seen.scan};
+    memcpy(added->path, path, strnlen(path, longest));
     return true;
 }
 
-static void forget_unseen(void)
+static void report(bool is_loaded, const char *path, hp_range range)
+{
+    hp_code_library_changed(is_loaded, path, range.start, range.end - range.start);
+}
+
+static void forget_unseen(bool reports)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < seen.count; i++)
-        if (seen.libraries[i].scan == seen.scan)
-            seen.libraries[kept++] = seen.libraries[i];
+    for (size_t i = 0; i < seen.count; i++) {
+        const known_library *library = &seen.libraries[i];
+        if (library->scan != seen.scan && reports)
+            report(false, library->path, library->range);
+        else if (library->scan == seen.scan && kept++ != i)
+            seen.libraries[kept - 1] = *library;
+    }
     seen.count = kept;
 }
 
@@ -106,13 +115,13 @@ static int serve_library(struct dl_phdr_info *library, size_t Py_UNUSED(size), v
         job->skipped_some = true;
         return 0;
     }
-    bool came = is_new(library, range.start, &job->cursor);
-    if (came || job->patches_all) {
-        unsigned families = (job->users ? HP_LOADER_FAMILIES : 0) | (job->users & HP_PATCH_MEMORY ? HP_MEMORY_FAMILIES : 0);
-        hp_imports_patch(library, families);
-    }
+    const char *path = hp_library_path(library->dlpi_name);
+    bool came = is_new(path, range, &job->cursor);
+    unsigned families = job->users & HP_PATCH_MEMORY ? HP_LOADER_FAMILIES | HP_MEMORY_FAMILIES : HP_LOADER_FAMILIES;
+    if (came || job->patches_all)
+        hp_imports_patch(library, job->users ? families : 0);
     if ((came || job->reports_all) && job->users & HP_REPORT_LIBRARIES)
-        hp_code_library_loaded(hp_library_path(library->dlpi_name), range.start, range.end - range.start);
+        report(true, path, range);
     return 0;
 }
 
@@ -141,7 +150,7 @@ static int serve_all(struct dl_phdr_info *first, size_t Py_UNUSED(size), void *c
     job.reports_all = job.users & ~seen.users & HP_REPORT_LIBRARIES;
     seen.scan++;
     dl_iterate_phdr(serve_library, &job);
-    forget_unseen();
+    forget_unseen(job.users & seen.users & HP_REPORT_LIBRARIES);
     seen.users = job.users;
     seen.unloads = first->dlpi_subs;
     if (!job.skipped_some)

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "format/writer.h"
+
 #define HP_MAX_SPACES 1024
 
 /* One leaf of the tree. Its path is `parent`/`name`. */
@@ -22,6 +24,8 @@ typedef struct {
 
 /* Finds or adds a space. When there is no room, gives one that is left out of the record. */
 hp_space *hp_space_named(const char *parent, const char *name);
+
+hp_space *hp_interpreter_space(int64_t interpreter_id, const char *name);
 
 /* A mapping of private anonymous memory. */
 typedef struct {
@@ -53,3 +57,6 @@ uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);
 
 /* Counts the heap that glibc grows with brk. */
 void hp_claim_main_heap(const hp_run *run, uintptr_t start, uintptr_t end);
+
+/* A `spaces` record with the key `untouched`, if there is anything to say. */
+void hp_write_untouched(hp_writer *writer);

@@ -3,18 +3,12 @@
 
 #include "spaces/spaces.h"
 
-#include <sys/mman.h>
-
 #include "base/mappings.h"
 #include "base/pages.h"
 #include "interpose/imports.h"
-#include "sampler/sampler.h"
 #include "spaces/census.h"
-#include "walk/recover.h"
 
 #define MAX_FILE_SPACES (HP_MAX_SPACES - 128) /* leaves room for every other kind */
-#define MAX_UNTOUCHED 8192
-#define LARGE_BLOCK (256 * 1024)
 #define MAX_PROVIDED (HP_RECORD_CAPACITY / 2)
 
 /* Both are changed under the GIL, which a snapshot holds. */
@@ -43,6 +37,17 @@ hp_space *hp_space_named(const char *parent, const char *name)
     *space = (hp_space){.parent = parent};
     memcpy(space->name, name, strnlen(name, longest));
     return space;
+}
+
+hp_space *hp_interpreter_space(int64_t interpreter_id, const char *name)
+{
+    char path[sizeof census.spaces->name], digits[24] = {0}, *first = digits + sizeof digits - 1;
+    uint64_t left = (uint64_t)interpreter_id;
+    do
+        *--first = (char)('0' + left % 10);
+    while (left /= 10);
+    strcpy(stpcpy(stpcpy(stpcpy(path, "interpreter "), first), "/"), name);
+    return hp_space_named("python", path);
 }
 
 static void add_region(const hp_mapping *mapping)
@@ -124,11 +129,13 @@ static void put_space(hp_writer *writer, const hp_space *space)
 {
     char path[sizeof space->name + 32];
     strcpy(stpcpy(stpcpy(path, space->parent), *space->parent ? "/" : ""), space->name);
-    hp_put_map(writer, 3u + 3u * space->knows_use + space->knows_blocks);
+    hp_put_map(writer, 1u + 2u * (space->size > 0) + 3u * space->knows_use + space->knows_blocks);
     hp_put_text(writer, "path");
     hp_put_text(writer, path);
-    hp_put_uint_field(writer, "size_bytes", space->size);
-    hp_put_uint_field(writer, "resident_bytes", space->resident);
+    if (space->size > 0) {
+        hp_put_uint_field(writer, "size_bytes", space->size);
+        hp_put_uint_field(writer, "resident_bytes", space->resident);
+    }
     if (space->knows_use) {
         hp_put_uint_field(writer, "used_bytes", space->used);
         hp_put_uint_field(writer, "available_bytes", space->available);
@@ -138,60 +145,18 @@ static void put_space(hp_writer *writer, const hp_space *space)
         hp_put_uint_field(writer, "objects", space->blocks);
 }
 
-typedef struct {
-    size_t count;
-    uint64_t pairs[MAX_UNTOUCHED][2];
-    unsigned char pages[16384];
-} untouched_blocks;
-
-static void add_if_untouched(const hp_block *block, void *context)
+static void flush_spaces(hp_writer *writer, const char *key)
 {
-    untouched_blocks *blocks = context;
-    if (block->size < LARGE_BLOCK || block->origin == HP_FROM_EMBEDDER || blocks->count == MAX_UNTOUCHED)
-        return;
-    size_t page_size = (size_t)getpagesize(), untouched = 0;
-    uintptr_t at = ((uintptr_t)block->address + page_size - 1) & ~(page_size - 1);
-    for (size_t left = ((uintptr_t)block->address + block->size - at) / page_size, count; left > 0; left -= count) {
-        count = Py_MIN(left, sizeof blocks->pages);
-        if (mincore((void *)at, count * page_size, blocks->pages) < 0)
-            return;
-        for (size_t i = 0; i < count; i++)
-            untouched += blocks->pages[i] & 1 ? 0 : page_size;
-        at += count * page_size;
-        hp_heartbeat++;
-    }
-    if (untouched > 0) {
-        blocks->pairs[blocks->count][0] = (uintptr_t)block->address;
-        blocks->pairs[blocks->count++][1] = untouched;
-    }
-}
-
-static void find_untouched(void *blocks)
-{
-    hp_each_block(add_if_untouched, blocks);
-}
-
-static void write_untouched(hp_writer *writer)
-{
-    untouched_blocks *blocks = hp_pages_map(sizeof *blocks);
-    if (blocks != NULL && hp_attempt(find_untouched, blocks) && blocks->count > 0) {
-        hp_record_begin(writer, "spaces");
-        hp_put_map(writer, 1);
-        hp_put_text(writer, "untouched");
-        hp_put_array(writer, (uint32_t)blocks->count);
-        for (size_t i = 0; i < blocks->count; i++) {
-            hp_put_array(writer, 2);
-            hp_put_uint(writer, blocks->pairs[i][0]);
-            hp_put_uint(writer, blocks->pairs[i][1]);
-        }
-        hp_record_end(writer);
-    }
-    hp_pages_unmap(blocks, sizeof *blocks);
+    hp_put_text(writer, key);
+    hp_put_array(writer, (uint32_t)census.space_count);
+    for (size_t i = 0; i < census.space_count; i++)
+        put_space(writer, &census.spaces[i]);
+    census.space_count = 0;
 }
 
 void hp_spaces_write(hp_writer *writer)
 {
-    write_untouched(writer); /* the suspects need this, so it does not depend on the plugin */
+    hp_write_untouched(writer); /* the suspects need this, so it does not depend on the plugin */
     if (!census.is_ready)
         return;
     hp_survey(census.regions, census.region_count);
@@ -199,14 +164,31 @@ void hp_spaces_write(hp_writer *writer)
     hp_put_map(writer, 3u + (provided != NULL));
     hp_put_uint_field(writer, "rss_bytes", census.resident);
     hp_put_uint_field(writer, "swapped_bytes", census.swapped);
-    hp_put_text(writer, "measured");
-    hp_put_array(writer, (uint32_t)census.space_count);
-    for (size_t i = 0; i < census.space_count; i++)
-        put_space(writer, &census.spaces[i]);
+    flush_spaces(writer, "measured");
     if (provided != NULL) {
         hp_put_text(writer, "provided");
         hp_put_encoded(writer, PyBytes_AS_STRING(provided), (size_t)PyBytes_GET_SIZE(provided));
     }
+    hp_record_end(writer);
+}
+
+void hp_spaces_count_generation(int64_t interpreter_id, int list, uint64_t objects)
+{
+    static const char *const names[] = {"gc/generation 0", "gc/generation 1", "gc/generation 2", "gc/frozen"};
+    if (!census.is_ready)
+        return;
+    hp_space *space = hp_interpreter_space(interpreter_id, names[list]);
+    space->knows_blocks = true;
+    space->blocks = objects;
+}
+
+void hp_spaces_write_generations(hp_writer *writer)
+{
+    if (!census.is_ready)
+        return;
+    hp_record_begin(writer, "spaces");
+    hp_put_map(writer, 1);
+    flush_spaces(writer, "generations");
     hp_record_end(writer);
 }
 

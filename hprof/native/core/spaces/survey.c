@@ -90,20 +90,6 @@ static uintptr_t claim_known(survey *job, uintptr_t page)
     return claim(job, space, page, Py_MIN(range->end, job->run.end));
 }
 
-static hp_space *pools_of(int64_t interpreter)
-{
-    char name[48] = "interpreter ", digits[20];
-    char *next = name + strlen(name);
-    int count = 0;
-    do
-        digits[count++] = (char)('0' + interpreter % 10);
-    while (interpreter /= 10);
-    while (count > 0)
-        *next++ = digits[--count];
-    strcpy(next, "/pymalloc");
-    return hp_space_named("python", name);
-}
-
 static uintptr_t claim_pool(survey *job, uintptr_t page)
 {
     const hp_pool_header *pool = (const hp_pool_header *)page;
@@ -111,7 +97,7 @@ static uintptr_t claim_pool(survey *job, uintptr_t page)
         return 0;
     int64_t interpreter = hp_interpreter_of_pool(pool);
     if (job->pools == NULL || interpreter != job->last_interpreter)
-        job->pools = pools_of(job->last_interpreter = interpreter);
+        job->pools = hp_interpreter_space(job->last_interpreter = interpreter, "pymalloc");
     hp_space *space = job->pools;
     uint64_t resident = hp_resident_between(&job->run, page, page + HP_POOL_BYTES);
     uint64_t used = pool->block_count * hp_pool_block_bytes(pool);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import TYPE_CHECKING
 
 from hprof.engine import identity
@@ -36,6 +37,8 @@ class Control(Part):
             serve(self._profiler, path)
 
     def _after_fork(self) -> None:
+        if hang_up_all := getattr(sys.modules.get("hprof.engine.requests"), "hang_up_all", None):
+            hang_up_all()
         self._listen()
 
     def _close(self) -> None:

@@ -229,8 +229,7 @@ class Profiler:
             process_events.follow(self)
             self._inheritance.offer(self._sources)
             for name in _ALWAYS_MADE:
-                if os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):
-                    self._part(name)
+                self._part(name)
             self._tell_parts("_plugins_changed")
             self._plugins.call("hprof_start", profiler=self)
         if self.running:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import contextlib
+import io
 import os
 import sys
 import time
@@ -17,76 +18,96 @@ from hprof.native import _core
 
 if TYPE_CHECKING:
     from hprof.engine.profiler import Profiler
+    from hprof.hooks.events import DumpEvent
 
 _PATIENCE_SECONDS = 2.0
 _LONGEST_REQUEST = 4096
 _MOST_SITES = 200
 
 
-class _Held:
-    """A descriptor that the program may close at any time, and then use its number for another file."""
+class _Caller:
+    """A command's connection, until it has its answer.
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    The program may close the descriptor at any time, and then use its number for a file of its own.
+    """
+
+    def __init__(self) -> None:
+        self.connection = _socket.socket(_socket.AF_UNIX)
         self._identity = self._identify()
+        _unanswered.add(self)
 
-    def _identify(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
+    def _identify(self) -> tuple[int, int] | None:
+        try:
+            status = os.fstat(self.connection.fileno())
+        except OSError:
+            return None
         return status.st_dev, status.st_ino
 
-    def fileno(self) -> int:
-        if self._identify() != self._identity:
-            raise OSError("the program closed the descriptor")
-        return self._descriptor
+    def read_request(self, path: bytes) -> tuple[bytes, int | None]:
+        """Nothing from a command that has gone, or is another user's."""
+        self.connection.settimeout(_PATIENCE_SECONDS)
+        self.connection.connect(path)
+        if rendezvous.peer_of(self.connection)[1] not in (0, os.geteuid()):
+            return b"", None
+        self.connection.sendall(rendezvous.READY, _socket.MSG_NOSIGNAL)
+        room = _socket.CMSG_LEN(4)
+        request, extras, _, _ = self.connection.recvmsg(_LONGEST_REQUEST, room, _socket.MSG_CMSG_CLOEXEC)
+        return request, int.from_bytes(extras[0][2], sys.byteorder) if extras else None
 
-    def write(self, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[os.write(self.fileno(), rest) :]
-
-    def close(self) -> None:
+    def answer(self, answer: dict[str, Any]) -> None:
+        """Only the first answer is sent."""
+        packed = msgpack.packb(answer, default=str, unicode_errors="surrogatepass")
         with contextlib.suppress(OSError):
-            os.close(self.fileno())
+            if self._identify() == self._identity:
+                self.connection.sendall(packed, _socket.MSG_NOSIGNAL)
+        self.hang_up()
+
+    def hang_up(self) -> None:
+        _unanswered.discard(self)
+        if self._identify() == self._identity:
+            self.connection.close()
+        else:
+            self.connection.detach()
+
+
+_unanswered: set[_Caller] = set()
+
+
+def hang_up_all() -> None:
+    """In a forked child, whose parent will answer."""
+    for caller in list(_unanswered):
+        caller.hang_up()
 
 
 def serve(profiler: Profiler, path: bytes) -> None:
-    """Answer the command that listens at `path`. One that has gone, or is another user's, is passed over."""
-    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-        connection = _socket.socket(_socket.AF_UNIX)
-        stack.callback((held := _Held(connection.fileno())).close)
-        stack.callback(connection.detach)
-        connection.settimeout(_PATIENCE_SECONDS)
-        connection.connect(path)
-        if rendezvous.peer_of(connection)[1] not in (0, os.geteuid()):
-            _core.count("control.refused")
-            return
-        connection.sendall(rendezvous.READY, _socket.MSG_NOSIGNAL)
-        request, extras, _, _ = connection.recvmsg(
-            _LONGEST_REQUEST, _socket.CMSG_LEN(4), _socket.MSG_CMSG_CLOEXEC
-        )
-        file = _Held(int.from_bytes(extras[0][2], sys.byteorder)) if extras else None
-        if file:
-            stack.callback(file.close)
-        if request:
-            answer = msgpack.packb(_answer(profiler, request, file), unicode_errors="surrogatepass")
-            held.fileno()
-            connection.sendall(answer, _socket.MSG_NOSIGNAL)
-
-
-def _answer(profiler: Profiler, packed: bytes, file: _Held | None) -> dict[str, Any]:
+    """Answer the command that listens at `path`: at once, or when its snapshot is written."""
     try:
-        request = msgpack.unpackb(packed)
-        if request["request"] == "snapshot":
-            return _snapshot(profiler, file)
-        if request["request"] == "status":
-            return _status(profiler)
-        raise Error(f"hprof there is too old for a request of {request['request']}")
+        caller = _Caller()
+    except OSError:
+        _core.count("control.no_descriptor")
+        return
+    try:
+        packed, descriptor = caller.read_request(path)
+        kind = msgpack.unpackb(packed)["request"] if packed else None
+        if kind == "snapshot":
+            _snapshot(profiler, caller, descriptor)
+        elif kind == "status":
+            caller.answer(_status(profiler))
+        elif kind is None:
+            caller.hang_up()
+        else:
+            raise Error(f"its hprof is too old for a request of {kind}")
     except Exception as error:
-        return {"error": str(error) or type(error).__name__}
+        caller.answer({"error": str(error) or type(error).__name__})
 
 
-def _snapshot(profiler: Profiler, file: _Held | None) -> dict[str, Any]:
-    raise Error("not yet")
+def _snapshot(profiler: Profiler, caller: _Caller, descriptor: int | None) -> None:
+    def tell(event: DumpEvent) -> None:
+        is_whole = event.status == "complete"
+        caller.answer({"path": event.path} if is_whole else {"error": event.error or "it was cancelled"})
+
+    with contextlib.nullcontext() if descriptor is None else io.FileIO(descriptor, "w") as file:
+        profiler.snapshot(file, sync=profiler.config["dump.sync"], on_done=tell)
 
 
 def _status(profiler: Profiler) -> dict[str, Any]:

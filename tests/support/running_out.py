@@ -51,7 +51,7 @@ def rest():
     time.sleep(0.7)
 
 def wait_for(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 30
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)

@@ -15,6 +15,7 @@ HP_COUNTER(refused_requests, "oom.refused_requests")
 HP_COUNTER(spared_dumps, "oom.dumps_spared")
 
 static hp_ladder ladders[HP_LIMITS];
+static bool has_observed;
 static hp_ration large_requests, large_failures, failures_at_limit;
 
 /* The last request that would not fit if it were touched. */
@@ -37,12 +38,15 @@ void hp_judge_observe(const hp_reading *reading)
             continue;
         }
         hp_mark now = {reading->of[i].used, reading->rss};
-        hp_ladder_fit(ladder, reading->of[i].limit, hp_settings.threshold, hp_limit_is_shared(i), now);
+        hp_ladder_fit(ladder, reading->of[i].limit, hp_settings.threshold, now);
+        if (!has_observed && hp_limit_is_shared(i))
+            hp_ladder_accept_usage(ladder);
         if (ladder->is_climbing && hp_awaits_python())
             hp_ladder_held_up(ladder);
         hp_ladder_observe(ladder, now, hp_settings.max_dumps - 1);
         is_near_rlimit |= hp_limit_is_rlimit(i) && now.used >= ladder->limit / 4 * 3;
     }
+    has_observed = true;
     if (!is_near_rlimit)
         aftermath_ends_ns = 0;
 }
@@ -138,8 +142,13 @@ static bool judge_raise(int index, hp_occasion occasion)
     uint64_t step = Py_MAX(margin / 8, 2 * HP_MIB); /* room for the handlers */
     if (used + step < ladder->first_rung)
         ladder->raise_at = ladder->first_rung;
-    if (occasion.request >= HP_GUARD_STRIDE && occasion.request > hp_excess(ladder->first_rung, used))
-        return occasion.request > hp_excess(ladder->top, used) || is_to_blame(index) || used < ladder->first_rung;
+    if (occasion.request >= HP_GUARD_STRIDE && occasion.request > hp_excess(ladder->first_rung, used)) {
+        /* A bystander's modest request passes, even though others have filled the limit. */
+        if (used >= ladder->first_rung && occasion.request <= hp_excess(ladder->top, used) && !is_to_blame(index))
+            return false;
+        ladder->raise_at = Py_MAX(ladder->raise_at, used + step);
+        return true;
+    }
     if (used < ladder->raise_at || !is_to_blame(index))
         return false;
     bool has_raised = ladder->raise_at > ladder->first_rung;
@@ -243,4 +252,5 @@ void hp_judge_forget(void)
             ladders[i] = (hp_ladder){0};
     large_requests = large_failures = failures_at_limit = (hp_ration){0};
     doubt.bytes = aftermath_ends_ns = 0;
+    has_observed = false;
 }

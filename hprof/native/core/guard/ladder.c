@@ -30,7 +30,7 @@ static void set_rung_above(hp_ladder *ladder, uint64_t used)
     forget_growth(ladder);
 }
 
-void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, bool is_shared, hp_mark now)
+void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, hp_mark now)
 {
     /* A snapshot needs the child's page tables and a bit for each object. */
     uint64_t top = limit - MIN(MAX(limit / 100, 3 * HP_MIB), limit / 8);
@@ -48,10 +48,13 @@ void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, bool is_
     ladder->reached_ns = 0;
     ladder->latest = now;
     forget_growth(ladder);
-    if (is_new && is_shared && now.used >= first_rung) {
-        set_rung_above(ladder, now.used);
-        ladder->rung = MIN(ladder->rung, now.used + MAX(hp_excess(limit, now.used) / 2, HP_MIB));
-    }
+}
+
+void hp_ladder_accept_usage(hp_ladder *ladder)
+{
+    uint64_t used = ladder->latest.used;
+    if (used >= ladder->first_rung)
+        ladder->rung = used + MAX(hp_excess(ladder->limit, used) / 2, HP_MIB);
 }
 
 void hp_ladder_observe(hp_ladder *ladder, hp_mark now, int restarts)

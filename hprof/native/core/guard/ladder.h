@@ -32,9 +32,11 @@ typedef struct {
     hp_mark latest, marks[HP_LADDER_MARKS]; /* how things stood when usage was last at each part of the limit */
 } hp_ladder;
 
-/* Follows a change of the limit or threshold. On a shared limit, what was used before the first call
- * is not this process's doing, and is no cause for a dump. */
-void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, bool is_shared, hp_mark now);
+/* Follows a change of the limit or threshold. */
+void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, hp_mark now);
+
+/* What is used so far is no cause for a dump, or each process that starts in a full cgroup would write one. */
+void hp_ladder_accept_usage(hp_ladder *ladder);
 
 /* Call with every reading. `restarts` is the size of the ration. */
 void hp_ladder_observe(hp_ladder *ladder, hp_mark now, int restarts);

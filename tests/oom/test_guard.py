@@ -58,7 +58,7 @@ def test_a_caught_memory_error_in_a_thread_is_dumped_once(tmp_path):
         def ask_too_much():
             for _ in range(50):
                 try:
-                    bytearray(1 << 32)
+                    bytearray(1 << 50)
                 except MemoryError:
                     HOARD.append(None)
         limit_address_space(512 * MIB)
@@ -70,7 +70,7 @@ def test_a_caught_memory_error_in_a_thread_is_dumped_once(tmp_path):
     )
     report = report_of(*oom_dumps(tmp_path))
     assert report["reason"] == "memory_error" and report["complete"]
-    assert report["failed_request"]["bytes"] >= 1 << 32
+    assert report["failed_request"]["bytes"] >= 1 << 50
     assert functions(report["failed_request"]["stack"])[0].endswith("ask_too_much")
     assert facts(tmp_path)[0]["limit_kind"] == "address_space"
 

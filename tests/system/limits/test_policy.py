@@ -77,7 +77,7 @@ def test_a_second_climb_has_its_own_dump(tmp_path):
 
 
 def test_caught_failures_in_many_places_leave_the_real_one_its_dump(tmp_path):
-    program(
+    done = program(
         tmp_path,
         """
         start()
@@ -94,7 +94,7 @@ def test_caught_failures_in_many_places_leave_the_real_one_its_dump(tmp_path):
         """,
         status=1,
     )
-    assert len(oom_dumps(tmp_path)) == 3
+    assert done.stderr.endswith("MemoryError\n") and len(oom_dumps(tmp_path)) == 3
     report = report_of(oom_dumps(tmp_path)[-1])
     assert report["reason"] == "memory_error" and report["complete"]
     assert functions(report["failed_request"]["stack"])[0] == "fill"

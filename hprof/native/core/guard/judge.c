@@ -1,5 +1,7 @@
 #include "guard/dump.h"
 
+#include <sys/mman.h>
+
 #include "base/clock.h"
 #include "base/counters.h"
 #include "guard/action.h"
@@ -159,6 +161,15 @@ static bool judge_raise(int index, hp_occasion occasion)
     return false;
 }
 
+/* Asks the kernel, which alone knows its policy on overcommit. */
+static bool is_bound_to_fail(uint64_t request)
+{
+    void *pages = mmap(NULL, request, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != MAP_FAILED)
+        munmap(pages, request);
+    return pages == MAP_FAILED;
+}
+
 bool hp_judge_usage(const hp_reading *reading, hp_occasion occasion)
 {
     bool raises = hp_settings.action == HP_ACTION_RAISE, has_doubted = false;
@@ -177,6 +188,8 @@ bool hp_judge_usage(const hp_reading *reading, hp_occasion occasion)
             ladder->reached_ns = 0;
             bool may_not_fit = request > hp_excess(raises ? ladder->first_rung : ladder->top, used);
             if (is_large && may_not_fit && !has_doubted && (raises || !hp_limit_is_rlimit(i))) {
+                if (is_bound_to_fail(request))
+                    return true;
                 judge_large_request(reading, i, request);
                 has_doubted = true;
             }

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hprof.analysis.stacks import Stacks
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.filter import SampleFilter
+from hprof.dumpfile.heap_keys import address_of
 from hprof.dumpfile.model import Frame, Sample, Site
 from hprof.dumpfile.schema import SAMPLE_KINDS, TABLES, THREAD_STATES
 from hprof.dumpfile.table import Table
@@ -121,7 +122,7 @@ class Profile:
                     *self._stacks.expand(stack),
                     number,
                     self.heap_name(heap),
-                    address,
+                    address_of(address),
                     size,
                     weight,
                 )

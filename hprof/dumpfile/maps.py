@@ -58,7 +58,7 @@ _KEYS: dict[str, dict[str, _Check]] = {
         "labels": _map_of(_text),
     },
     "options": {},
-    "failed_request": {"bytes": _count, "stack": _count},
+    "failed_request": {"bytes": _count, "stack": _count, "heap": _text},
     "sampling": {
         **dict.fromkeys(("interval", "stack_depth", "stack_interval_ns"), _count),
         **dict.fromkeys(("native", "tracking"), _flag),

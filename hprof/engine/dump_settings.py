@@ -9,7 +9,7 @@ from typing import Any
 from hprof.config import values
 from hprof.config.core import CORE_OPTIONS
 from hprof.dumpfile.write import encode_record
-from hprof.engine import identity
+from hprof.engine import heap_list, identity
 from hprof.errors import ConfigError
 from hprof.hooks.layout import LONGEST_NAME, MOST_FIELDS, MOST_OFFSETS, Field, TypeLayout
 from hprof.notice import warn_once
@@ -36,9 +36,12 @@ def resolve_options(config: Mapping[str, Any], given: Mapping[str, object]) -> d
     return options
 
 
-def pack_settings(options: Mapping[str, bool], labels: Mapping[str, str], layouts: bytes) -> Settings:
+def pack_settings(
+    options: Mapping[str, bool], labels: Mapping[str, str], layouts: bytes, further_records: bytes = b""
+) -> Settings:
     facts = identity.process_facts({str(key): str(value) for key, value in labels.items()})
     records = encode_record("process", facts) + encode_record("options", options)
+    records += encode_record("heaps", heap_list.record()) + further_records
     flags = options["private"], options["numeric_values"], options["simplify"], options["internals"]
     return records, layouts, *flags
 

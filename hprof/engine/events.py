@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hprof.dumpfile.heap_keys import address_of
 from hprof.engine.part import Part
 from hprof.engine.tables import Tables, rows, weight
 from hprof.hooks.events import AllocationEvent, GCEvent, MoveEvent
@@ -57,6 +58,8 @@ class EventRelay(Part):
         for row in iter_unpack(_LAYOUT, packed):
             seq, number, address, old_address, size, time_ns = row[:6]
             stack, interval, thread, interpreter, heap, kind, native = row[6:]
+            if heap and kind in blocks:
+                address, old_address = address_of(address), address_of(old_address)
             if kind == _MOVE:
                 blocks[kind].append(MoveEvent(number, seq, heap_of(heap), old_address, address, size))
             elif kind in blocks:

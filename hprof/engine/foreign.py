@@ -1,68 +1,70 @@
-"""Packs the objects of an embedder's heap for the core, which writes them into a dump's graph."""
+"""Packs the objects of embedders' heaps for the core, which writes them into a dump's graph."""
 
 from __future__ import annotations
 
+import operator
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from hprof.dumpfile.heap_keys import ADDRESS_LIMIT, key_of
 from hprof.dumpfile.schema import EdgeKind
-from hprof.errors import Error
 
 Packed = tuple[bytes, bytes, bytes, bytes]
+Edges = Mapping[str, Any] | Iterable[Any]
+Objects = Iterable[tuple[int, str, int, Edges]]
 
 
 class ForeignGraph:
-    """Each of `Snapshots.foreign_heaps` fills this in, just before a snapshot that Python asks for.
-
-    An object is known by its address: a multiple of 8 that no other object, Python's included, has.
-    The target of an edge or root is such an address, or a Python object wrapped by `python_object`.
-    """
+    """The rows are those of core/walk/foreign.h. An object is added whole or not at all."""
 
     def __init__(self) -> None:
         self._texts = bytearray(1)
         self._offsets = {"": 0}
         self._objects, self._edges, self._roots = array("Q"), array("Q"), array("Q")
-        self._kept: list[object] = []
+        self._kept: list[object] = []  # the Python objects that edges lead to, alive until the fork
 
-    def python_object(self, target: object) -> int:
-        """Stands for a Python object, which is kept alive until the fork."""
-        self._kept.append(target)
-        return id(target) | 1
-
-    def add_object(
-        self,
-        heap: str,
-        address: int,
-        type_name: str,
-        size: int,
-        edges: Iterable[tuple[str | int | None, int]] = (),
-        name: str = "",
-    ) -> None:
-        """An edge is (an attribute's name, an item's index or None; its target). Names are never withheld."""
-        if not (0 < address < 2**63 and address % 8 == 0 and 0 <= size < 2**48):
-            raise Error(
-                f"an object needs an address that is a multiple of 8, and a size: not {address}, {size}"
-            )
-        rows = array("Q", [number for label, target in edges for number in self._edge(label, target)])
-        row = array("Q", (address, self._text(type_name), self._text(heap), size, self._text(name)))
-        self._edges += rows
-        self._objects += row
-        self._objects.append(len(rows) // 4)
-
-    def add_root(self, name: str, target: int) -> None:
-        self._roots += array("Q", self._edge(name, target))
+    def add_heap(self, heap: int, name: str, roots: Mapping[str, Any], objects: Objects) -> None:
+        self._roots += self._edge_rows(heap, {f"{name} {root}": target for root, target in roots.items()})
+        for address, type_name, size, edges in objects:
+            rows = self._edge_rows(heap, edges)
+            names = self._text(type_name), self._text(name)
+            row = array("Q", (key_of(heap, _checked(address)), *names, _checked(size), 0, len(rows) // 4))
+            self._edges += rows
+            self._objects += row
 
     def pack(self) -> Packed:
         return bytes(self._texts), self._objects.tobytes(), self._edges.tobytes(), self._roots.tobytes()
 
-    def _edge(self, label: str | int | None, target: int) -> tuple[int, int, int, int]:
-        if isinstance(label, int):
-            return target & ~7, EdgeKind.ITEM, label, target & 1
-        kind = EdgeKind.ATTRIBUTE if label else EdgeKind.MEMBER
-        return target & ~7, kind, self._text(label or ""), target & 1
+    def _edge_rows(self, heap: int, edges: Edges) -> array[int]:
+        if isinstance(edges, Mapping):
+            kind, named = EdgeKind.ATTRIBUTE, [(self._text(name), target) for name, target in edges.items()]
+        else:
+            kind, named = EdgeKind.ITEM, list(enumerate(edges))
+        rows = array("Q")
+        for name, target in named:
+            if isinstance(target, int) or _is_scalar_number(target):
+                rows.extend((key_of(heap, _checked(target)), kind, name, False))
+            elif target is not None:
+                self._kept.append(target)
+                rows.extend((id(target), kind, name, True))
+        return rows
 
     def _text(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"the name of a type or an edge must be text, not {type(text).__name__}")
         if text not in self._offsets:
             self._offsets[text] = len(self._texts)
             self._texts += text.encode(errors="replace") + b"\0"
         return self._offsets[text]
+
+
+def _is_scalar_number(value: object) -> bool:
+    """Such as NumPy's integers; its arrays have `__index__` too."""
+    return hasattr(type(value), "__index__") and not hasattr(type(value), "__len__")
+
+
+def _checked(value: Any) -> int:
+    if not 0 <= (number := operator.index(value)) < ADDRESS_LIMIT:
+        raise ValueError(f"an address or size must be from 0 to below 2**50, not {number}")
+    return number

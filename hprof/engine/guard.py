@@ -35,6 +35,7 @@ class Guard(Part):
     def __init__(self, profiler: Profiler) -> None:
         super().__init__(profiler)
         self._folder: str | None = None  # None while disarmed
+        self._max_dumps = 0
         self._has_listener = False
         self._has_searched = False  # for what dead processes have left
 
@@ -71,6 +72,7 @@ class Guard(Part):
                 )
             except OSError as error:
                 raise Error(f"can't use the output folder {folder[:80]}: {error.strerror}") from None
+            self._max_dumps = max_dumps
             if folder != self._folder:
                 self._folder, self._has_searched = folder, False
                 self._warn_if_in_memory(folder)

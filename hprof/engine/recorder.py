@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgpack
 
-from hprof.engine import identity, limits, output
+from hprof.engine import heap_list, identity, limits, output
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
 from hprof.errors import DumpError, Error
@@ -91,8 +91,7 @@ class Recorder(Part):
 
     def _changing_facts(self) -> tuple[dict[str, str], dict[str, str]]:
         labels = {str(name): str(value) for name, value in dict(self._profiler.labels).items()}
-        heaps = dict(self._profiler._part("events").tables.heap_names)
-        return labels, {str(number): name for number, name in heaps.items()}
+        return labels, heap_list.record()
 
     def _facts(self) -> bytes:
         labels, heaps = self._noted = self._changing_facts()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from hprof.config.sources import Sources
 from hprof.config.values import suggestion
-from hprof.engine import dump_settings
+from hprof.engine import dump_settings, heap_list
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
 from hprof.errors import ConfigError, DumpError
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from hprof.config.resolve import Config
     from hprof.engine.dump_job import Job, Progress
     from hprof.engine.dump_targets import Target
-    from hprof.engine.foreign import ForeignGraph
     from hprof.engine.profiler import Profiler
     from hprof.hooks.manager import PluginManager
 
@@ -58,7 +57,6 @@ class _Taker:
     """What is the same with and without a profiler."""
 
     def __init__(self) -> None:
-        self.foreign_heaps: list[Callable[[ForeignGraph], object]] = []
         # Whoever takes a job out of here is the one to wait for it.
         self._running: dict[Job, OnDone | None] = {}
 
@@ -66,13 +64,15 @@ class _Taker:
         self,
         target: object,
         reason: str,
+        records: bytes = b"",
+        /,
         *,
         format: str | None = None,
         progress: Progress | None = None,
         on_done: OnDone | None = None,
         **given: object,
     ) -> DumpEvent:
-        """As `hprof.snapshot`."""
+        """As `hprof.snapshot`. `records` are encoded ones to add."""
         with own_code:
             for name, callback in (("progress", progress), ("on_done", on_done)):
                 if not (callback is None or callable(callback)):
@@ -82,7 +82,7 @@ class _Taker:
             returns_early = given.get("sync") is not None and not options["sync"]
             opened = self._open(target, reason, _checked_format(plugins, format))
             try:
-                job = self._start(opened, reason, options, plugins, progress)
+                job = self._start(opened, reason, options, plugins, progress, records)
             except BaseException:
                 opened.close()
                 raise
@@ -114,6 +114,7 @@ class _Taker:
         options: dict[str, bool],
         plugins: PluginManager,
         progress: Progress | None,
+        records: bytes,
     ) -> Job:
         from hprof.engine.dump_job import Job
 
@@ -126,19 +127,9 @@ class _Taker:
         self._prepare(reason)
         options["sync"] = options["sync"] or not _has_room_for_a_copy()
         layouts = dump_settings.pack_layouts(plugins.collect("hprof_type_layouts"))
-        settings = dump_settings.pack_settings(options, self._labels(), layouts)
-        graph = self._foreign_graph()
+        settings = dump_settings.pack_settings(options, self._labels(), layouts, records)
+        graph = heap_list.graph()
         return Job(target, reason, settings, graph and graph.pack(), options["sync"], progress)
-
-    def _foreign_graph(self) -> ForeignGraph | None:
-        if not self.foreign_heaps:
-            return None
-        from hprof.engine.foreign import ForeignGraph
-
-        graph = ForeignGraph()
-        for add_to in list(self.foreign_heaps):
-            add_to(graph)
-        return graph
 
     def _see_through(self, job: Job, on_done: OnDone | None) -> DumpEvent:
         try:

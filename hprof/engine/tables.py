@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from hprof.dumpfile.heap_keys import address_of
 from hprof.dumpfile.model import Frame, Sample, Site
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES, StackFlag
+from hprof.engine import heap_list
 from hprof.native import _core
 
 _MOST_CACHED_STACKS = 4096
@@ -33,7 +35,6 @@ class Tables:
     """One profiler's view: a stack's number means the same until that profiler stops. Call as own code."""
 
     def __init__(self) -> None:
-        self.heap_names = {0: "python"}
         self._stacks: dict[int, tuple[tuple[Frame, ...], bool]] = {}
 
     def stack(self, number: int) -> tuple[tuple[Frame, ...], bool]:
@@ -54,7 +55,7 @@ class Tables:
         return known
 
     def heap(self, number: int) -> str:
-        return self.heap_names.get(number) or str(number)
+        return heap_list.names.get(number) or str(number)
 
     def sites(self) -> list[Site]:
         _core.check_hooks()
@@ -81,7 +82,7 @@ class Tables:
                 *self.stack(stack),
                 number,
                 self.heap(heap),
-                address,
+                address_of(address),
                 size,
                 weight(size, interval),
             )

@@ -69,7 +69,9 @@ def build(
         "schema": SCHEMA,
         "reason": reason,
         "complete": contents.complete,
-        "verdict": sentences.what_happened(reason, process, ending),
+        "verdict": sentences.what_happened(
+            reason, process, ending, contents.record("failed_request").get("heap")
+        ),
         "notes": _notes(study, latest, profile),
         "files": [contents.path, *([recorder.contents.path] if recorder else [])],
         "process": process,
@@ -174,7 +176,12 @@ def _failed_request(study: Study) -> dict[str, Any] | None:
     if not request.get("bytes"):
         return None
     rows, stack = Rows(study.contents), study.profile.stack(request.get("stack", 0))
-    return {"bytes": request["bytes"], "stack": rows.stack(stack), "location": rows.location(stack)}
+    where = {
+        "stack": rows.stack(stack),
+        "location": rows.location(stack),
+        "heap": request.get("heap", "python"),
+    }
+    return {"bytes": request["bytes"], **where}
 
 
 def _history(name: str, *studies: Study | None) -> list[dict[str, int]]:

@@ -18,7 +18,9 @@ _AT_LIMIT = 0.85
 _LENGTH_UNITS = {"str": "character", "bytes": "byte", "bytearray": "byte", "mmap": "byte"}
 
 
-def what_happened(reason: str, process: Mapping[str, Any], ending: Mapping[str, Any]) -> str:
+def what_happened(
+    reason: str, process: Mapping[str, Any], ending: Mapping[str, Any], full_heap: str | None = None
+) -> str:
     who = f"{process.get('program') or 'python'} (pid {process['pid']})"
     rss, limit = size(process["rss_bytes"]), process["limit_bytes"]
     used = process.get("used_bytes") or process["rss_bytes"]
@@ -38,6 +40,8 @@ def what_happened(reason: str, process: Mapping[str, Any], ending: Mapping[str, 
         return f"{who} was killed at {rss}."
     if reason == "near_limit":
         return f"{who} was running out of memory at {rss}, against {of_limit}."
+    if reason == "memory_error" and full_heap:
+        return f"{who} ran out of memory in its heap {full_heap}."
     if reason == "memory_error":
         return f"{who} ran out of memory at {rss}{f', against {of_limit}' if limit else ''}."
     phrase = {"exit": "ended with", "peak": "peaked near", "running": "is running with"}.get(

@@ -7,6 +7,7 @@
 #include "sampler/collections.h"
 #include "sampler/control.h"
 #include "sampler/countdown.h"
+#include "sampler/embedder.h"
 #include "sampler/events.h"
 #include "sampler/free_lists.h"
 #include "sampler/history.h"
@@ -131,6 +132,8 @@ int hp_sampler_add_to(PyObject *module)
 {
     hp_capture_prepare();
     if (PyModule_AddFunctions(module, methods) < 0 || PyModule_AddFunctions(module, hp_read_methods) < 0)
+        return -1;
+    if (PyModule_AddFunctions(module, hp_embedder_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hp_recorder_methods);
 }

@@ -6,6 +6,7 @@
 #include "sampler/blocks.h"
 #include "sampler/capture.h"
 #include "sampler/control.h"
+#include "sampler/embedder.h"
 #include "sampler/history.h"
 #include "sampler/lock.h"
 #include "sampler/rows.h"
@@ -25,7 +26,8 @@ bool hp_block_at(const void *address, hp_block *block)
 {
     if (hp_live_blocks.tracked == 0 && !hp_might_be_sampled(address))
         return false;
-    const hp_record *record = hp_blocks_find((uintptr_t)address, 0);
+    uint16_t heap = hp_is_heap_key((uintptr_t)address) ? hp_heap_of_key((uintptr_t)address) : 0;
+    const hp_record *record = hp_blocks_find((uintptr_t)address, heap);
     if (record == NULL && (record = hp_blocks_find((uintptr_t)address, HP_MAPPING_SPACE)) == NULL)
         return false;
     *block = block_of(record);

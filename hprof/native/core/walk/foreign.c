@@ -20,8 +20,9 @@ void hp_describe_foreign(const hp_foreign_heap *heap)
     }
     const hp_foreign_edge *edge = heap->edges;
     for (const hp_foreign_object *object = heap->objects; object < heap->objects + heap->object_count; object++) {
-        hp_row_begin((void *)object->address, type_of(&types, heap, object), HP_IS_SYNTHETIC);
-        hp_owns((hp_buffer){(void *)object->address, object->size});
+        hp_row_begin((void *)object->address, type_of(&types, heap, object), 0);
+        hp_walk.row.size = object->size;
+        hp_claim_block((void *)object->address);
         hp_walk.row.name = hp_name_of(heap->texts + object->name);
         for (uint64_t i = 0; i < object->edge_count; i++, edge++) {
             uint64_t name = edge->kind == HP_EDGE_ITEM ? edge->name : hp_name_of(heap->texts + edge->name);

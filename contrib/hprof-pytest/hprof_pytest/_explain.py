@@ -4,12 +4,13 @@ import linecache
 import os
 import re
 import sysconfig
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import hprof
+
+_Stack = tuple[hprof.Frame, ...]
 
 _MOST = 5
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
@@ -22,7 +23,7 @@ _NO_ROOT = {
 
 
 @lru_cache(maxsize=1024)
-def is_the_tests(stack: tuple[hprof.Frame, ...]) -> bool:
+def is_the_tests(stack: _Stack) -> bool:
     """False for what an import keeps, and for pytest's own records of output and warnings."""
     files = [frame.file for frame in stack if not frame.native]
     if any(file.startswith("<frozen importlib") for file in files):
@@ -36,51 +37,48 @@ def _is_standard(file: str) -> bool:
     return file.startswith(("<", _STANDARD)) and not _INSTALLED.search(file)
 
 
-def total(samples: Iterable[hprof.Sample]) -> float:
-    return sum(sample.size * sample.weight for sample in samples)
+class Holdings:
+    """What a snapshot has of the test's allocations: under each owner, or under no object."""
+
+    def __init__(self, dump: hprof.Dump) -> None:
+        graph = dump.object_graph()
+        self._sites = [site for site in dump.sites() if is_the_tests(site.stack)]
+        self._owned = set(graph.stacks if graph else ())
+        self._found: list[tuple[int, str, _Stack]] = []
+        for owner in dump.why():
+            sites = [(_frames(site), site["live_bytes"]) for site in owner["sites"]]
+            self._owned.update(stack for stack, _ in sites)
+            if sites := [(stack, amount) for stack, amount in sites if is_the_tests(stack)]:
+                holder = " → ".join(filter(None, [_NO_ROOT.get(owner["kind"]), *owner["path"]]))
+                self._found.append((sum(amount for _, amount in sites), holder, sites[0][0]))
+        loose = (site for site in self._sites if site.stack not in self._owned)
+        self._found += [
+            (site.live_bytes, "native code: no Python object owns it", site.stack) for site in loose
+        ]
+
+    def leaked_bytes(self, allowed: int) -> int:
+        """Under a tracer, such as coverage's, the interpreter keeps a block for each function that has run.
+
+        So Python's blocks that no object owns count only where one stack has more of them than is allowed.
+        """
+        return sum(
+            site.live_bytes
+            for site in self._sites
+            if site.stack in self._owned or site.native or site.live_bytes > allowed
+        )
+
+    def lines(self, least: float) -> list[str]:
+        """The largest holder, and the others that have at least so much."""
+        found = sorted(self._found, key=lambda finding: -finding[0])[:_MOST]
+        return [
+            _printable(line)
+            for amount, holder, stack in found
+            if amount >= min(least, found[0][0])
+            for line in ("", f"  {size(amount)}", f"    kept by    {holder}", _allocated(stack))
+        ]
 
 
-def leaked_bytes(dump: hprof.Dump, allowed: int) -> float:
-    """Under a tracer, such as coverage's, the interpreter keeps a block for each function that has run.
-
-    So Python's blocks that no object owns count only where one stack has more of them than is allowed.
-    """
-    owned, loose = _by_ownership(dump)
-    counted = (site for site in loose.values() if site[0].kind == "native" or total(site) > allowed)
-    return total(owned) + sum(map(total, counted))
-
-
-def _by_ownership(dump: hprof.Dump) -> tuple[list[hprof.Sample], dict[object, list[hprof.Sample]]]:
-    """The test's samples that an object owns; and the others, by site."""
-    blocks = set(dump.table("owners")["block"].tolist())
-    owned: list[hprof.Sample] = []
-    loose: dict[object, list[hprof.Sample]] = defaultdict(list)
-    for sample in dump.samples():
-        if is_the_tests(sample.stack):
-            (owned if sample.address in blocks else loose[sample.stack, sample.kind]).append(sample)
-    return owned, loose
-
-
-def owners(dump: hprof.Dump, least: float) -> list[str]:
-    """The largest owner, and the others that hold at least so much."""
-    found: list[tuple[int, str, Sequence[hprof.Frame]]] = []
-    for owner in dump.why():
-        sites = [(_frames(site), site["live_bytes"]) for site in owner["sites"]]
-        if sites := [(stack, amount) for stack, amount in sites if is_the_tests(stack)]:
-            holder = " → ".join(filter(None, [_NO_ROOT.get(owner["kind"]), *owner["path"]]))
-            found.append((sum(amount for _, amount in sites), holder, sites[0][0]))
-    for site in _by_ownership(dump)[1].values():
-        found.append((round(total(site)), "native code: no Python object owns it", site[0].stack))
-    found.sort(key=lambda finding: -finding[0])
-    return [
-        _printable(line)
-        for amount, holder, stack in found[:_MOST]
-        if amount >= min(least, found[0][0])
-        for line in ("", f"  {size(amount)}", f"    kept by    {holder}", _allocated(stack))
-    ]
-
-
-def _frames(site: Mapping[str, Any]) -> tuple[hprof.Frame, ...]:
+def _frames(site: Mapping[str, Any]) -> _Stack:
     return tuple(hprof.Frame(*(frame[field] for field in hprof.Frame._fields)) for frame in site["stack"])
 
 

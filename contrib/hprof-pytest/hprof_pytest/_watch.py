@@ -26,7 +26,10 @@ class Watch(ExitStack):
 
     def judge(self) -> str | None:
         """Why the test fails, if it does. Call this after its teardown."""
-        failures = (self._judge_peak(), self._judge_leak())
+        try:
+            failures = (self._judge_peak(), self._judge_leak())
+        except (hprof.Error, OSError, MemoryError) as error:
+            return f"hprof could not judge this test's memory: {error!r}"
         return "\n\n".join(filter(None, failures)) or None
 
     @contextmanager
@@ -103,7 +106,7 @@ class Watch(ExitStack):
             return None
         peak, most = map(_explain.size, (self._peak, limit))
         headline = f"The test's memory peaked at {peak}, over its limit of {most}."
-        lines = _explain.owners(dump, limit / 20) if (dump := self._load("peak")) else []
+        lines = holdings.lines(limit / 20) if (holdings := self._load("peak")) else []
         lines = [re.sub(_OWN_FRAME, f"what {self._returning}() returns", line) for line in lines]
         return "\n".join([headline, *(lines or _explain.peaks(self._sites, limit / 20))])
 
@@ -115,18 +118,23 @@ class Watch(ExitStack):
         gc.collect()  # what the first one's finalizers let go
         _clear_caches()
         samples = self._sampler.samples(kind=_BLOCKS, **self._window)
-        if _explain.total(sample for sample in samples if _explain.is_the_tests(sample.stack)) <= allowed:
+        if (
+            sum(sample.size * sample.weight for sample in samples if _explain.is_the_tests(sample.stack))
+            <= allowed
+        ):
             return None
         del samples
         self._snapshot("leak")
-        if (dump := self._load("leak")) is None:
+        if (holdings := self._load("leak")) is None:
             return "The test seems to leak, but no snapshot could be taken to tell."
-        if (leaked := _explain.leaked_bytes(dump, allowed)) <= allowed:
+        if (leaked := holdings.leaked_bytes(allowed)) <= allowed:
             return None
         headline = f"The test leaked {_explain.size(leaked)}, and may leave {_explain.size(allowed)}."
-        return "\n".join([headline, *_explain.owners(dump, leaked / 20)])
+        return "\n".join([headline, *holdings.lines(leaked / 20)])
 
-    def _load(self, name: str) -> hprof.Dump | None:
+    def _load(self, name: str) -> _explain.Holdings | None:
         """The snapshot, with only the samples of the test's body."""
         path = self._folder / f"{name}.hpdump"
-        return hprof.load(path).filtered(kind=_BLOCKS, **self._window) if path.exists() else None
+        if not path.exists():
+            return None
+        return _explain.Holdings(hprof.load(path).filtered(kind=_BLOCKS, **self._window))

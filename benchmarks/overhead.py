@@ -60,7 +60,7 @@ class Times:
     """The wall and CPU seconds of each profiler's runs of each job, round by round."""
 
     def __init__(self, profilers: Sequence[str], rounds: int, processes: int = 1, live: int = 0) -> None:
-        """A process is a percent or two faster or slower for life, by the luck of its addresses: so take several."""
+        """A process is a percent or two faster or slower for life, by the luck of its addresses."""
         self._runs: dict[tuple[str, str], list[list[float]]] = {}
         for _ in range(processes):
             with ExitStack() as stack:
@@ -99,7 +99,7 @@ def summary(name: str, ratios: dict[str, float], target: float | None) -> Figure
 
 
 def count_instructions(profiler: str, live: int) -> dict[str, int]:
-    """A child's count includes its parent's so far, so each job is measured against children that do nothing."""
+    """A child's count includes its parent's so far, so a job is measured against idle children."""
     with serve(profiler, live, _CACHEGRIND) as server:
 
         def count(job: str, scale: float) -> int:

@@ -110,7 +110,8 @@ assert calls == [("start", 2), ("stop", 2)] and errors == [ZeroDivisionError] * 
 gc.callbacks.clear()
 gc.collect(0)
 p.flush()
-assert [(kind, event.generation) for kind, event in seen] == [("prologue", 2), ("epilogue", 2), ("prologue", 0), ("epilogue", 0)]
+told = [(kind, event.generation) for kind, event in seen]
+assert told == [("prologue", 2), ("epilogue", 2), ("prologue", 0), ("epilogue", 0)]
 assert seen[1][1].collected == collected >= 10 and seen[1][1].duration_ns > 0
 p.remove_plugin("collections")
 gc.callbacks.append(lambda phase, details: calls.append(phase))

@@ -117,7 +117,11 @@ print(p.recorder.path, p.sampler.live_bytes > 0)
 
 
 def test_a_file_that_is_cut_does_not_end_the_program(tmp_path):
-    source = "p = hprof.start(); leak(); os.truncate(p.recorder.path, 0); leak(); print(p.counters()['recorder.file_lost'])"
+    source = """
+p = hprof.start(); leak()
+os.truncate(p.recorder.path, 0); leak()
+print(p.counters()["recorder.file_lost"])
+"""
     assert python(tmp_path, START + source).stdout == "1\n"
 
 

@@ -125,7 +125,8 @@ thread.start(), thread.join()
 class Cycle:
     def __del__(self): kept.append(make(7, 10**6))
 cycle = Cycle(); cycle.itself = cycle; del cycle; gc.collect()
-count = lambda **conditions: sum(sample.size > 10**6 for sample in sampler.samples(function="make", **conditions))
+def count(**conditions):
+    return sum(sample.size > 10**6 for sample in sampler.samples(function="make", **conditions))
 assert count() == count(kind="object", pid=os.getpid(), interpreter_id=0) == 15
 assert (count(thread_id=thread.native_id), count(state="gc"), count(kind="native")) == (5, 7, 0)
 assert (count(time_origin_ns=between), count(time_origin_ns=0, time_extent_ns=between)) == (12, 3)
@@ -258,7 +259,8 @@ def test_subinterpreters_are_sampled(tmp_path):
 try: import _interpreters as interpreters
 except ImportError: import _xxsubinterpreters as interpreters
 other = interpreters.create()
-interpreters.run_string(other, "def inside(): return [b'x' * (167 + 0 * n) for n in range(100_000)]\\nkept = inside()")
+interpreters.run_string(other, "def inside(): return [b'x' * (167 + 0 * n) for n in range(100_000)]")
+interpreters.run_string(other, "kept = inside()")
 near(live("inside"), 20.8e6)
 assert {sample.interpreter_id for sample in sampler.samples(function="inside")} == {int(other)}
 interpreters.destroy(other)

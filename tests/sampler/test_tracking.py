@@ -38,7 +38,8 @@ def test_a_reused_address_is_a_new_object(tmp_path):
 class Plain: pass
 makers = [
     lambda n: n + 0.5, lambda n: n + 1000, lambda n: (n, n), lambda n: [n], lambda n: {n: n}, lambda n: {n},
-    lambda n: slice(n), lambda n: range(n), lambda n: f"text {n}", lambda n: Plain(), lambda n: contextvars.copy_context(),
+    lambda n: slice(n), lambda n: range(n), lambda n: f"text {n}", lambda n: Plain(),
+    lambda n: contextvars.copy_context(),
 ]
 for _ in range(2):
     for maker in makers:
@@ -71,7 +72,8 @@ kept += [Kept() for _ in range(5)]
 after = set(map(tracker.id_of, kept))
 hprof.snapshot("second.hpdump")
 p.stop()
-first, second = (set(hprof.load(f"{name}.hpdump").table("samples")["id"].tolist()) for name in ("first", "second"))
+ids_in = lambda path: set(hprof.load(path).table("samples")["id"].tolist())
+first, second = ids_in("first.hpdump"), ids_in("second.hpdump")
 assert len(before & after) == 5 and before <= first and after <= second
 assert not (before - after) & second and not (after - before) & first
 """,
@@ -90,7 +92,8 @@ times.append(time.time_ns())
 count = tracker.id_count
 del kept[1][200:]
 assert abs(count - tracker.id_count - 300) < 3
-sizes = lambda first, last: [s.size for s in tracker.between(times[first], times[last]) if 1000 < s.size < 1004]
+def sizes(first, last):
+    return [s.size for s in tracker.between(times[first], times[last]) if 1000 < s.size < 1004]
 assert (sizes(0, 1), sizes(1, 2), len(sizes(1, 3)), sizes(2, 2)) == ([1001] * 500, [1002] * 200, 700, [])
 sample = next(s for s in tracker.between(times[1], times[2]) if s.size == 1002)
 assert (sample.id, sample.weight, sample.stack[0].line) == (tracker.id_of(kept[1][0]), 1, 6)
@@ -112,7 +115,8 @@ class Listener:
     def hprof_slices(self, slices): streamed.extend(slices)
 p.add_plugin(Listener)
 tracker.update()
-large = lambda slices: {s.number: (round(s.live_count, -2), round(s.live_bytes, -5)) for s in slices if s.number in (1, 2)}
+def large(slices):
+    return {s.number: (round(s.live_count, -2), round(s.live_bytes, -5)) for s in slices if s.number in (1, 2)}
 first = make(1000, 1000)
 assert large(tracker.update()) == {1: (1000, 1_000_000)}
 second = make(2000, 1000)

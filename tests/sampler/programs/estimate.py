@@ -1,4 +1,7 @@
-"""Usage: estimate.py LIBRARY CASES. A case is [family, way, size, intervals, seeds, bytes for each interval]."""
+"""Usage: estimate.py LIBRARY CASES.
+
+A case is [family, way, size, intervals, seeds, bytes for each interval].
+"""
 
 import ctypes
 import json

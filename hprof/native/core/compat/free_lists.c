@@ -18,7 +18,9 @@ static struct _Py_freelist *list_of_objects(size_t number)
 {
     struct _Py_freelists *all = &PyInterpreterState_Main()->object_state.freelists;
     struct _Py_freelist *list = (struct _Py_freelist *)all + number;
-    return list == &all->dictkeys || list == &all->object_stack_chunks || list == &all->unicode_writers ? NULL : list;
+    return list == &all->dictkeys || list == &all->object_stack_chunks || list == &all->unicode_writers
+               ? NULL
+               : list;
 }
 
 void hp_free_lists_disable(void)

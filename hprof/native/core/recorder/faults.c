@@ -25,7 +25,8 @@ static void on_fault(int number, siginfo_t *details, void *context)
     void *mapping = guarded;
     bool is_fault = details->si_code > 0;
     if (is_fault && mapping != NULL && (uintptr_t)details->si_addr - (uintptr_t)mapping < guarded_size &&
-        mmap(mapping, guarded_size, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == mapping) {
+        mmap(mapping, guarded_size, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+            mapping) {
         hp_count(&lost, 1);
     } else if (before_fault.sa_handler == SIG_DFL || (before_fault.sa_handler == SIG_IGN && is_fault)) {
         signal(number, SIG_DFL);
@@ -50,7 +51,8 @@ void hp_faults_guard(void *mapping, size_t size)
         return;
     can_ask = madvise(mapping, 1, MADV_POPULATE_WRITE) == 0 || errno == EFAULT;
     if (!can_ask && !is_handled) {
-        struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+        struct sigaction action = {.sa_sigaction = on_fault,
+                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
         is_handled = sigaction(SIGBUS, &action, &before_fault) == 0;
     }
 }

@@ -24,7 +24,7 @@ static struct {
     uint32_t number;
     char *start;
     size_t used, capacity;
-    size_t allowed; /* the bytes that the kernel was asked about for the entries now being added */
+    size_t allowed;       /* the bytes that the kernel was asked about for the entries now being added */
     uint64_t least_bytes; /* that a site needed to be kept by the last rewrite */
     uint64_t began;
 } current;
@@ -62,11 +62,13 @@ static bool append_symbol(uint32_t id)
 /* After false the log is no use for more: a frame may be in it without its callers. */
 static bool append_site(hp_site *site)
 {
-    for (hp_stack_id id = site->stack; id && hp_nodes.at[id].recorded_in != current.number; id = hp_nodes.at[id].parent) {
+    for (hp_stack_id id = site->stack; id && hp_nodes.at[id].recorded_in != current.number;
+         id = hp_nodes.at[id].parent) {
         hp_place place = hp_nodes.at[id].place;
         uint32_t row[] = {id, hp_nodes.at[id].parent, place.function, place.file, place.line, place.flags};
         void *entry;
-        if (!append_symbol(place.function) || !append_symbol(place.file) || !(entry = append(HP_ENTRY_STACK, sizeof row)))
+        if (!append_symbol(place.function) || !append_symbol(place.file) ||
+            !(entry = append(HP_ENTRY_STACK, sizeof row)))
             return false;
         memcpy(entry, row, sizeof row);
         hp_nodes.at[id].recorded_in = current.number;

@@ -61,7 +61,8 @@ void hp_recorder_copy_timeline(size_t first_changed)
 {
     hp_recorder_file *file = hp_open_recorder();
     if (file == NULL || !HP_CAN_TOUCH(file->header) ||
-        !hp_faults_allow(file->timeline + first_changed, (hp_timeline.count - first_changed) * sizeof(hp_point)))
+        !hp_faults_allow(file->timeline + first_changed,
+                         (hp_timeline.count - first_changed) * sizeof(hp_point)))
         return;
     for (size_t i = first_changed; i < hp_timeline.count; i++) {
         volatile hp_point *copy = &file->timeline[i];
@@ -147,7 +148,8 @@ static uint64_t tick(void)
     hp_recorder_file *file = hp_open_recorder();
     if (file != NULL)
         refresh(file, limit_kind);
-    bool is_stale = hp_timeline.count == 0 || hp_unix_ns() - hp_timeline.at[hp_timeline.count - 1].time_ns >= TICK_NS;
+    bool is_stale =
+        hp_timeline.count == 0 || hp_unix_ns() - hp_timeline.at[hp_timeline.count - 1].time_ns >= TICK_NS;
     hp_unlock_tables();
     if (is_stale)
         hp_recorder_measure();
@@ -165,7 +167,8 @@ static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts
     int flags;
     if (ioctl(descriptor, FS_IOC_GETFLAGS, &flags) == 0) /* so that btrfs too needs no more space later */
         ioctl(descriptor, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});
-    hp_recorder_header header = {.log_capacity = log_capacity_of(size), .facts = 2 * facts_size, .time_ns = hp_unix_ns()};
+    hp_recorder_header header = {
+        .log_capacity = log_capacity_of(size), .facts = 2 * facts_size, .time_ns = hp_unix_ns()};
     memcpy(header.magic, HP_RECORDER_MAGIC, sizeof header.magic);
     char start[sizeof header + HP_FACTS_CAPACITY];
     memcpy(start, &header, sizeof header);
@@ -232,7 +235,8 @@ static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     hp_lock_tables();
     hp_recorder_file *file = hp_open_recorder();
-    if (file != NULL && size <= HP_FACTS_CAPACITY && HP_CAN_TOUCH(file->header) && HP_CAN_TOUCH(file->facts)) {
+    if (file != NULL && size <= HP_FACTS_CAPACITY && HP_CAN_TOUCH(file->header) &&
+        HP_CAN_TOUCH(file->facts)) {
         uint64_t other = ~file->header.facts & 1;
         memcpy(file->facts[other], facts, (size_t)size);
         atomic_store_explicit(&file->header.facts, 2 * (uint64_t)size + other, memory_order_release);
@@ -242,7 +246,8 @@ static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
 }
 
 PyMethodDef hp_recorder_methods[] = {
-    {"open_recorder", open_recorder, METH_VARARGS, "Record into a new file. The descriptor can then be closed."},
+    {"open_recorder", open_recorder, METH_VARARGS,
+     "Record into a new file. The descriptor can then be closed."},
     {"close_recorder", close_recorder, METH_NOARGS, "Let go of the file."},
     {"record_facts", record_facts, METH_VARARGS, "Replace the file's map records."},
     {0},

@@ -93,10 +93,12 @@ const hp_record *hp_blocks_find(uintptr_t address, uint32_t space)
     return index ? &hp_blocks.at[index] : NULL;
 }
 
-/* A bucket for each 16 bytes of a stretch of memory means no collisions in it. A large table can't afford that. */
+/* A bucket for each 16 bytes of a stretch of memory means no collisions in it. A large table can't afford
+ * that. */
 static size_t buckets_for(size_t blocks)
 {
-    size_t wanted = hp_is_tracking && blocks < (1 << 20) ? (blocks < (1 << 18) ? 16 * blocks : 1 << 22) : 2 * blocks;
+    size_t wanted =
+        hp_is_tracking && blocks < (1 << 20) ? (blocks < (1 << 18) ? 16 * blocks : 1 << 22) : 2 * blocks;
     return wanted <= FEWEST_BUCKETS ? FEWEST_BUCKETS : (size_t)2 << (63 - __builtin_clzll(wanted - 1));
 }
 
@@ -104,7 +106,8 @@ static bool add_unused_records(void)
 {
     if (hp_blocks.count + 64 > UINT32_MAX || !hp_array_reserve(hp_blocks, 64) || !hp_array_reserve(unused, 1))
         return false;
-    if (buckets.size < buckets_for(hp_blocks.count) && hp_buckets_renew(&buckets, buckets_for(hp_blocks.count)))
+    if (buckets.size < buckets_for(hp_blocks.count) &&
+        hp_buckets_renew(&buckets, buckets_for(hp_blocks.count)))
         HP_EACH_BLOCK(block)
             link_block(block);
     if (buckets.size == 0)
@@ -181,7 +184,8 @@ void hp_blocks_shrink(void)
     unused.at[cursor] = UINT64_MAX << kept % 64;
     size_t count = hp_blocks.count = 64 * unused.count;
     memset(hp_blocks.at + kept, 0, (count - kept) * sizeof(hp_record));
-    hp_record *smaller = hp_pages_resize(hp_blocks.at, hp_blocks.capacity * sizeof *smaller, count * sizeof *smaller);
+    hp_record *smaller =
+        hp_pages_resize(hp_blocks.at, hp_blocks.capacity * sizeof *smaller, count * sizeof *smaller);
     if (smaller != NULL)
         hp_blocks = (hp_record_array){smaller, count, count};
 }

@@ -138,7 +138,8 @@ static hp_stack_id descend_in_part(int count)
     if (count > native_count + 8)
         node = descend(native_count + 8, CUT_ROOT, hp_node_limit / 8 * 7);
     if (node == 0)
-        node = descend(Py_MIN(count, native_count + 1), count > native_count + 1 ? CUT_ROOT : 0, hp_node_limit);
+        node =
+            descend(Py_MIN(count, native_count + 1), count > native_count + 1 ? CUT_ROOT : 0, hp_node_limit);
     hp_count(node ? &shortened : &failed, 1);
     return node;
 }
@@ -152,7 +153,8 @@ hp_stack_id hp_capture(PyThreadState *thread, int depth, const hp_native_frame *
 
     hp_stack_id root = 0;
     const struct step *end = step + Py_MIN(depth, HP_MAX_STACK_DEPTH);
-    for (_PyInterpreterFrame *frame = thread ? hp_innermost_frame(thread) : NULL; frame; frame = frame->previous) {
+    for (_PyInterpreterFrame *frame = thread ? hp_innermost_frame(thread) : NULL; frame;
+         frame = frame->previous) {
         if (!hp_frame_is_shown(frame))
             continue;
         if (step >= end) {
@@ -176,7 +178,8 @@ hp_stack_id hp_stack_of_thread_to_depth(PyThreadState *thread, int depth)
     return stack;
 }
 
-hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char *file, int line, unsigned flags)
+hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char *file, int line,
+                           unsigned flags)
 {
     hp_lock_tables();
     hp_place place = {hp_symbol_of_text(function), hp_symbol_of_text(file), (uint32_t)Py_MAX(line, 0), flags};

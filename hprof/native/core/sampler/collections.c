@@ -10,14 +10,16 @@
 #include "sampler/history.h"
 #include "sampler/lock.h"
 
-/* Guarded by the GIL. Each holds a reference for good, since a collection may be going through either. */
+/* Guarded by the GIL. Ours is kept for good, since a collection may be going through it. The program's is
+ * held while ours stands in for it, and is NULL otherwise. */
 static PyObject *own_list, *program_list;
 
 uint64_t hp_note_gc_prologue(uint16_t heap, uint64_t generation)
 {
     if (hp_event_is_wanted(HP_EVENT_GC_PROLOGUE)) {
         hp_lock_tables();
-        hp_events_add((hp_event){.kind = HP_EVENT_GC_PROLOGUE, .id = generation, .time_ns = hp_unix_ns(), .heap = heap});
+        hp_events_add((hp_event){
+            .kind = HP_EVENT_GC_PROLOGUE, .id = generation, .time_ns = hp_unix_ns(), .heap = heap});
         hp_unlock_tables();
     }
     return hp_monotonic_ns();
@@ -29,8 +31,12 @@ void hp_note_gc_epilogue(uint16_t heap, uint64_t generation, uint64_t collected,
     hp_lock_tables();
     hp_history_add_collection((hp_collection){now, generation, collected, duration});
     if (hp_event_is_wanted(HP_EVENT_GC_EPILOGUE))
-        hp_events_add((hp_event){.kind = HP_EVENT_GC_EPILOGUE, .id = generation, .address = duration,
-                                 .size = collected, .time_ns = now, .heap = heap});
+        hp_events_add((hp_event){.kind = HP_EVENT_GC_EPILOGUE,
+                                 .id = generation,
+                                 .address = duration,
+                                 .size = collected,
+                                 .time_ns = now,
+                                 .heap = heap});
     hp_unlock_tables();
 }
 
@@ -45,7 +51,7 @@ static uint64_t number_in(PyObject *details, const char *name)
 
 static void call_program(PyObject *const *arguments)
 {
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(program_list); i++) {
+    for (Py_ssize_t i = 0; program_list != NULL && i < PyList_GET_SIZE(program_list); i++) {
         PyObject *callback = Py_NewRef(PyList_GET_ITEM(program_list, i));
         PyObject *result = PyObject_Vectorcall(callback, arguments, 2, NULL);
         if (result == NULL)
@@ -76,30 +82,31 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *argum
     Py_RETURN_NONE;
 }
 
-static int make_lists(PyObject *current)
+static int make_own_list(void)
 {
-    static PyMethodDef definition = {"hprof_on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL};
+    static PyMethodDef definition = {"hprof_on_collection", (PyCFunction)(void (*)(void))on_collection,
+                                     METH_FASTCALL, NULL};
     PyObject *module = PyImport_ImportModule("gc"); /* it keeps the list that it finds when first imported */
     if (module == NULL)
         return -1;
     Py_DECREF(module);
     own_list = Py_BuildValue("[N]", PyCFunction_New(&definition, NULL));
-    if (own_list == NULL)
-        return -1;
-    program_list = Py_NewRef(current);
-    return 0;
+    return own_list ? 0 : -1;
 }
 
 int hp_collections_settle(void)
 {
     PyObject **callbacks = &PyInterpreterState_Main()->gc.callbacks;
-    bool is_wanted =
-        hp_is_tracking || hp_sampling.lists_collections || hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) ||
-        hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
-    if (*callbacks == NULL || (own_list == NULL && !is_wanted))
-        return 0;
-    if (own_list == NULL && make_lists(*callbacks) < 0)
+    bool is_wanted = hp_is_tracking || hp_sampling.lists_collections ||
+                     hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) || hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
+    if (is_wanted && own_list == NULL && make_own_list() < 0)
         return -1;
-    Py_SETREF(*callbacks, Py_NewRef(is_wanted ? own_list : program_list));
+    if (is_wanted && program_list == NULL && *callbacks != NULL) {
+        program_list = *callbacks;
+        *callbacks = Py_NewRef(own_list);
+    } else if (!is_wanted && program_list != NULL) {
+        Py_XSETREF(*callbacks, program_list);
+        program_list = NULL;
+    }
     return 0;
 }

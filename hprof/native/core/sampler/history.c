@@ -19,7 +19,8 @@ hp_collection_array hp_collections;
 hp_stack_sample_array hp_stack_samples;
 
 #define DROP_OLDEST(array, dropped)                                                                          \
-    ((array).count -= (dropped), memmove((array).at, (array).at + (dropped), (array).count * sizeof *(array).at))
+    ((array).count -= (dropped),                                                                             \
+     memmove((array).at, (array).at + (dropped), (array).count * sizeof *(array).at))
 
 /* Keeps the latest quarter whole and spaces the rest evenly, so the whole run stays covered. */
 static void thin_timeline(void)
@@ -28,19 +29,22 @@ static void thin_timeline(void)
     size_t old = HP_TIMELINE_POINTS / 4 * 3, kept = 1;
     uint64_t spacing = (points[old].time_ns - points[0].time_ns) / (HP_TIMELINE_POINTS / 2) + 1;
     for (size_t i = 1; i < hp_timeline.count; i++)
-        if (i >= old || (kept < HP_TIMELINE_POINTS / 2 + 1 && points[i].time_ns - points[kept - 1].time_ns >= spacing))
+        if (i >= old ||
+            (kept < HP_TIMELINE_POINTS / 2 + 1 && points[i].time_ns - points[kept - 1].time_ns >= spacing))
             points[kept++] = points[i];
     hp_timeline.count = kept;
 }
 
-/* The last point is always the latest measurement: it is replaced until it is far enough from the one before. */
+/* The last point is always the latest measurement: it is replaced until it is far enough from the one before.
+ */
 void hp_timeline_add(uint64_t rss_bytes, uint64_t used_bytes, uint64_t limit_bytes)
 {
     if (hp_lock_depth != 0)
         return;
     hp_lock_tables();
     size_t count = hp_timeline.count;
-    if (count >= 2 && hp_timeline.at[count - 1].time_ns - hp_timeline.at[count - 2].time_ns < POINT_SPACING_NS)
+    if (count >= 2 &&
+        hp_timeline.at[count - 1].time_ns - hp_timeline.at[count - 2].time_ns < POINT_SPACING_NS)
         hp_timeline.count--;
     size_t first_changed = hp_timeline.count;
     if (hp_timeline.count == HP_TIMELINE_POINTS) {
@@ -48,7 +52,8 @@ void hp_timeline_add(uint64_t rss_bytes, uint64_t used_bytes, uint64_t limit_byt
         first_changed = 0;
     }
     if (hp_array_reserve(hp_timeline, 1))
-        hp_timeline.at[hp_timeline.count++] = (hp_point){hp_unix_ns(), rss_bytes, used_bytes, limit_bytes, hp_live_bytes};
+        hp_timeline.at[hp_timeline.count++] =
+            (hp_point){hp_unix_ns(), rss_bytes, used_bytes, limit_bytes, hp_live_bytes};
     hp_recorder_copy_timeline(first_changed);
     hp_unlock_tables();
 }
@@ -61,7 +66,8 @@ void hp_history_add_collection(hp_collection collection)
         hp_collections.at[hp_collections.count++] = collection;
 }
 
-void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_state state, hp_stack_id stack)
+void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_state state,
+                         hp_stack_id stack)
 {
     hp_lock_tables();
     if (hp_stack_samples.count == MAX_STACK_SAMPLES) {
@@ -69,8 +75,8 @@ void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_
         hp_count(&aged_out, MAX_STACK_SAMPLES / 8);
     }
     if (hp_array_reserve(hp_stack_samples, 1))
-        hp_stack_samples.at[hp_stack_samples.count++] =
-            (hp_stack_sample){hp_unix_ns(), thread_id, interpreter_id, state, stack < hp_nodes.count ? stack : 0};
+        hp_stack_samples.at[hp_stack_samples.count++] = (hp_stack_sample){
+            hp_unix_ns(), thread_id, interpreter_id, state, stack < hp_nodes.count ? stack : 0};
     hp_unlock_tables();
 }
 

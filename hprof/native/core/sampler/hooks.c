@@ -13,12 +13,15 @@ static PyObjectArenaAllocator arenas;
 
 INLINE hp_origin origin_of(int domain)
 {
-    return domain == PYMEM_DOMAIN_OBJ ? HP_FROM_OBJECT : domain == PYMEM_DOMAIN_MEM ? HP_FROM_MEM : HP_FROM_RAW;
+    return domain == PYMEM_DOMAIN_OBJ   ? HP_FROM_OBJECT
+           : domain == PYMEM_DOMAIN_MEM ? HP_FROM_MEM
+                                        : HP_FROM_RAW;
 }
 
+/* Ask this before the filter: when tracking stops, the blocks that are kept enter the filter first. */
 INLINE bool is_tracking(void)
 {
-    return atomic_load_explicit(&hp_is_tracking, memory_order_relaxed);
+    return atomic_load_explicit(&hp_is_tracking, memory_order_acquire);
 }
 
 typedef enum { MALLOC, CALLOC, REALLOC } request_kind;
@@ -30,7 +33,8 @@ INLINE void *ask(const PyMemAllocatorEx *beneath, request_kind kind, void *conte
                             : beneath->realloc(context, old, size);
 }
 
-INLINE void *ask_nested(const PyMemAllocatorEx *beneath, request_kind kind, void *context, void *old, size_t size)
+INLINE void *ask_nested(const PyMemAllocatorEx *beneath, request_kind kind, void *context, void *old,
+                        size_t size)
 {
     uint64_t outer = hp_nest();
     void *block = ask(beneath, kind, context, old, size);
@@ -104,7 +108,7 @@ OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, 
 INLINE void release(int number, int domain, void *context, void *block)
 {
     const PyMemAllocatorEx *beneath = &hp_layers[number].beneath[domain];
-    if (hp_unlikely(hp_might_be_sampled(block) || is_tracking()))
+    if (hp_unlikely(is_tracking() || hp_might_be_sampled(block)))
         record_and_release(beneath, context, block);
     else
         beneath->free(context, block);
@@ -141,7 +145,8 @@ DEFINE_LAYER(3)
 
 #define FULL(name) {NULL, name##_malloc, name##_calloc, name##_realloc, name##_free}
 #define LAYER(number)                                                                                        \
-    {[PYMEM_DOMAIN_RAW] = FULL(raw##number), [PYMEM_DOMAIN_MEM] = FULL(mem##number),                         \
+    {[PYMEM_DOMAIN_RAW] = FULL(raw##number),                                                                 \
+     [PYMEM_DOMAIN_MEM] = FULL(mem##number),                                                                 \
      [PYMEM_DOMAIN_OBJ] = FULL(object##number)}
 
 const PyMemAllocatorEx hp_full_hooks[HP_LAYERS][HP_DOMAINS] = {LAYER(0), LAYER(1), LAYER(2), LAYER(3)};

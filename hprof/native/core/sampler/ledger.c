@@ -79,7 +79,7 @@ static void unmap(uintptr_t start, uintptr_t end)
     for (uintptr_t next; (next = hp_blocks_first_mapping(start, end)) != 0;) {
         if (!hp_blocks_take(next, HP_MAPPING_SPACE, &block))
             return;
-        bool has_head = block.address < start, has_tail = block.address + block.size > end;
+        bool has_head = block.address<start, has_tail = block.address + block.size> end;
         if (has_head)
             count_out(&block);
         else
@@ -143,7 +143,9 @@ static inline bool describe(const hp_allocation *allocation, hp_record *block)
         .interpreter_id = thread ? (uint32_t)thread->interp->id : 0,
         .heap = allocation->heap,
         .origin = (uint8_t)origin,
-        .state = !holds_gil ? HP_STATE_NATIVE : thread && thread->interp->gc.collecting ? HP_STATE_GC : HP_STATE_PYTHON,
+        .state = !holds_gil                                ? HP_STATE_NATIVE
+                 : thread && thread->interp->gc.collecting ? HP_STATE_GC
+                                                           : HP_STATE_PYTHON,
         .needs_free_hook = allocation->needs_free_hook,
         .is_tracked = allocation->is_tracked,
     };
@@ -303,7 +305,6 @@ void hp_ledger_start_tracking(bool with_stacks)
 void hp_ledger_stop_tracking(uint32_t interval)
 {
     hp_lock_tables();
-    hp_is_tracking = false;
     hp_slices_clear();
     HP_EACH_BLOCK(each) {
         hp_record block;
@@ -315,6 +316,7 @@ void hp_ledger_stop_tracking(uint32_t interval)
         if (interval && block.size && hp_random_fraction() <= hp_chance(block.size, interval) && put(&block))
             hp_site_add(&block, false);
     }
+    hp_is_tracking = false;
     hp_blocks_shrink();
     hp_ledger_publish_counts();
     hp_unlock_tables();

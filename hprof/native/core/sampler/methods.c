@@ -118,12 +118,14 @@ static PyObject *clear_sampler(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 
 static PyMethodDef methods[] = {
     {"set_sampling", set_sampling, METH_VARARGS, "Set the interval (0 stops), stack depth and native hooks."},
-    {"seed_sampling", seed_sampling, METH_O, "Make this thread's draws, and those of later threads, repeatable."},
+    {"seed_sampling", seed_sampling, METH_O,
+     "Make this thread's draws, and those of later threads, repeatable."},
     {"start_tracking", start_tracking, METH_O, "Record every block, with stacks or without."},
     {"stop_tracking", stop_tracking, METH_NOARGS, "Keep only a sample of the tracked blocks."},
     {"want_events", want_events, METH_VARARGS, "Keep events of the kinds whose bits are set."},
     {"check_hooks", check_hooks, METH_NOARGS, "Put the hooks back if another tool has removed them."},
-    {"forget_parents_history", forget_parents_history, METH_NOARGS, "In a child: drop events and the timeline."},
+    {"forget_parents_history", forget_parents_history, METH_NOARGS,
+     "In a child: drop events and the timeline."},
     {"clear_sampler", clear_sampler, METH_NOARGS, "Stop everything, and forget all that was recorded."},
     {0},
 };

@@ -10,11 +10,13 @@
 #include "sampler/symbols.h"
 
 /* Also clears the array. */
-#define AS_BYTES(array, is_whole) as_bytes((array).at, (array).count, (array).capacity, sizeof *(array).at, is_whole)
+#define AS_BYTES(array, is_whole)                                                                            \
+    as_bytes((array).at, (array).count, (array).capacity, sizeof *(array).at, is_whole)
 
 static PyObject *as_bytes(void *rows, size_t count, size_t capacity, size_t row_size, bool is_whole)
 {
-    PyObject *bytes = is_whole ? PyBytes_FromStringAndSize(rows, (Py_ssize_t)(count * row_size)) : PyErr_NoMemory();
+    PyObject *bytes =
+        is_whole ? PyBytes_FromStringAndSize(rows, (Py_ssize_t)(count * row_size)) : PyErr_NoMemory();
     hp_pages_unmap(rows, capacity * row_size);
     return bytes;
 }
@@ -45,7 +47,8 @@ static PyObject *read_samples(PyObject *Py_UNUSED(module), PyObject *arguments)
             rows.at[rows.count++] = hp_row_of_block(block);
     for (size_t i = 0; i < hp_stack_samples.count && !only_tracked; i++) {
         const hp_stack_sample *sample = &hp_stack_samples.at[i];
-        if (first <= sample->time_ns && sample->time_ns <= last && (has_room = has_room && hp_array_reserve(rows, 1)))
+        if (first <= sample->time_ns && sample->time_ns <= last &&
+            (has_room = has_room && hp_array_reserve(rows, 1)))
             rows.at[rows.count++] = hp_row_of_stack_sample(sample);
     }
     hp_unlock_tables();
@@ -71,8 +74,8 @@ static PyObject *read_frame(PyObject *Py_UNUSED(module), PyObject *stack)
     Py_ssize_t function_size = copy_symbol(node.place.function, function);
     Py_ssize_t file_size = copy_symbol(node.place.file, file);
     hp_unlock_tables();
-    return Py_BuildValue("Iy#y#II", node.parent, function, function_size, file, file_size, (unsigned)node.place.line,
-                         (unsigned)node.place.flags);
+    return Py_BuildValue("Iy#y#II", node.parent, function, function_size, file, file_size,
+                         (unsigned)node.place.line, (unsigned)node.place.flags);
 }
 
 static PyObject *take_events(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
@@ -146,7 +149,8 @@ PyMethodDef hp_read_methods[] = {
     {"read_samples", read_samples, METH_VARARGS, "The samples from one time to another, as packed rows."},
     {"read_frame", read_frame, METH_O, "A stack's caller, function, file, line and flags."},
     {"take_events", take_events, METH_NOARGS, "Take the waiting events, as packed rows."},
-    {"update_slices", update_slices, METH_NOARGS, "End a time slice, and give the changed ones as packed rows."},
+    {"update_slices", update_slices, METH_NOARGS,
+     "End a time slice, and give the changed ones as packed rows."},
     {"count_tracked", count_tracked, METH_NOARGS, "The number of live tracked blocks."},
     {"read_totals", read_totals, METH_NOARGS, "The live bytes of all sites, and the peak of that."},
     {"reset_peaks", reset_peaks, METH_NOARGS, "Lower every peak to what is live."},

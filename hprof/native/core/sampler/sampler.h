@@ -53,14 +53,16 @@ void hp_hooks_want(hp_hook_user user, bool wanted);
 void hp_timeline_add(uint64_t rss_bytes, uint64_t used_bytes, uint64_t limit_bytes);
 
 /* Keeps one look at a thread, in a ring of the latest. Pass a stack that was taken just now. */
-void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_state state, hp_stack_id stack);
+void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_state state,
+                         hp_stack_id stack);
 
 /* As hp_stack_of_thread, with a depth of its own in place of the sampler's. */
 hp_stack_id hp_stack_of_thread_to_depth(PyThreadState *thread, int depth);
 
 /* The stack one frame below `parent`, for frames that were read elsewhere; `flags` are the dump's.
  * 0 when the tree has no room. Stacks keep their ids until the profiler stops. */
-hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char *file, int line, unsigned flags);
+hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char *file, int line,
+                           unsigned flags);
 
 /* For the `sampling` record. */
 void hp_stack_sample_set_interval(uint64_t interval_ns);

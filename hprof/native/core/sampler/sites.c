@@ -17,7 +17,8 @@ static inline share share_of(const hp_record *block)
     if (block->interval == 0)
         return (share){block->size, HP_COUNT_UNIT, 0};
     double chance = hp_chance(block->size, block->interval), bytes = (double)block->size / chance;
-    return (share){(uint64_t)(bytes + 0.5), (uint64_t)(HP_COUNT_UNIT / chance + 0.5), bytes * bytes * (1 - chance)};
+    return (share){(uint64_t)(bytes + 0.5), (uint64_t)(HP_COUNT_UNIT / chance + 0.5),
+                   bytes * bytes * (1 - chance)};
 }
 
 uint32_t hp_site_of(hp_stack_id stack, bool native, uint16_t heap)
@@ -38,7 +39,8 @@ uint32_t hp_site_of(hp_stack_id stack, bool native, uint16_t heap)
 static inline void tell_recorder(hp_site *site, const hp_record *block)
 {
     uint64_t live = site->live_bytes, recorded = site->recorded_bytes;
-    if (block->interval != 0 || live > recorded + HP_RECORDER_LAG || live + Py_MIN(HP_RECORDER_LAG, live) < recorded)
+    if (block->interval != 0 || live > recorded + HP_RECORDER_LAG ||
+        live + Py_MIN(HP_RECORDER_LAG, live) < recorded)
         hp_recorder_copy_site(site);
 }
 

@@ -41,7 +41,8 @@ static uint32_t intern(const char *text, size_t size)
         hash = (hash ^ (uint8_t)text[i]) * 16777619u;
     for (uint32_t id = buckets.size ? *hp_bucket(&buckets, hash) : 0; id; id = hp_symbols.at[id].next) {
         const hp_symbol *known = &hp_symbols.at[id];
-        if (known->hash == hash && known->size == size && !memcmp(hp_symbol_text.at + known->start, text, size))
+        if (known->hash == hash && known->size == size &&
+            !memcmp(hp_symbol_text.at + known->start, text, size))
             return id;
     }
     if (!make_room(size)) {
@@ -49,7 +50,8 @@ static uint32_t intern(const char *text, size_t size)
         return 0;
     }
     uint32_t id = (uint32_t)hp_symbols.count++;
-    hp_symbols.at[id] = (hp_symbol){.start = (uint32_t)hp_symbol_text.count, .size = (uint32_t)size, .hash = hash};
+    hp_symbols.at[id] =
+        (hp_symbol){.start = (uint32_t)hp_symbol_text.count, .size = (uint32_t)size, .hash = hash};
     memcpy(hp_symbol_text.at + hp_symbol_text.count, text, size);
     hp_symbol_text.count += size;
     link_symbol(id);

@@ -8,7 +8,7 @@
 
 #define HP_MAX_STACK_DEPTH 512
 #define HP_NODES_FOR_SAMPLING (1 << 18)
-#define HP_NODES_FOR_TRACKING (1 << 22)
+#define HP_NODES_FOR_TRACKING (1 << 20)
 
 enum { HP_FRAME_IS_NATIVE = 1, HP_FRAME_IS_CUT = 2 }; /* as in the dump */
 

@@ -14,12 +14,17 @@
 #include "sampler/slices.h"
 #include "sampler/symbols.h"
 
-#define OPEN(table, writer, name, columns) hp_table_open(table, writer, name, columns, Py_ARRAY_LENGTH(columns))
+#define OPEN(table, writer, name, columns)                                                                   \
+    hp_table_open(table, writer, name, columns, Py_ARRAY_LENGTH(columns))
 
 static hp_block block_of(const hp_record *record)
 {
-    return (hp_block){(void *)record->address, record->size, hp_is_native(record) ? HP_SAMPLE_NATIVE : HP_SAMPLE_OBJECT,
-                      record->origin == HP_FROM_OBJECT, record->origin, record->interval};
+    return (hp_block){(void *)record->address,
+                      record->size,
+                      hp_is_native(record) ? HP_SAMPLE_NATIVE : HP_SAMPLE_OBJECT,
+                      record->origin == HP_FROM_OBJECT,
+                      record->origin,
+                      record->interval};
 }
 
 bool hp_block_at(const void *address, hp_block *block)
@@ -93,7 +98,8 @@ static void write_stacks(hp_writer *writer)
         return;
     for (size_t id = 1; id < hp_nodes.count; id++) {
         hp_place place = hp_nodes.at[id].place;
-        put_row(&table, (uint64_t[]){id, hp_nodes.at[id].parent, place.function, place.file, place.line, place.flags});
+        put_row(&table, (uint64_t[]){id, hp_nodes.at[id].parent, place.function, place.file, place.line,
+                                     place.flags});
     }
     hp_table_close(&table);
 }
@@ -136,10 +142,15 @@ static void write_samples(hp_writer *writer)
 
 static void write_history(hp_writer *writer)
 {
-    static const hp_column timeline[] = {{"time_ns", HP_DELTA},     {"rss_bytes", HP_DELTA}, {"used_bytes", HP_DELTA},
-                                         {"limit_bytes", HP_DELTA}, {"live_bytes", HP_DELTA}};
-    static const hp_column collections[] = {
-        {"time_ns", HP_DELTA}, {"generation", HP_VARINT}, {"collected", HP_VARINT}, {"duration_ns", HP_VARINT}};
+    static const hp_column timeline[] = {{"time_ns", HP_DELTA},
+                                         {"rss_bytes", HP_DELTA},
+                                         {"used_bytes", HP_DELTA},
+                                         {"limit_bytes", HP_DELTA},
+                                         {"live_bytes", HP_DELTA}};
+    static const hp_column collections[] = {{"time_ns", HP_DELTA},
+                                            {"generation", HP_VARINT},
+                                            {"collected", HP_VARINT},
+                                            {"duration_ns", HP_VARINT}};
     hp_table table;
     if (!OPEN(&table, writer, "timeline", timeline))
         return;

@@ -16,9 +16,8 @@ __attribute__((constructor)) static void fill_tables(void)
             tables[k][byte] = (tables[k - 1][byte] >> 8) ^ tables[0][tables[k - 1][byte] & 0xFF];
 }
 
-uint32_t hp_crc32(const uint8_t *bytes, size_t size)
+static uint32_t update(uint32_t crc, const uint8_t *bytes, size_t size)
 {
-    uint32_t crc = UINT32_MAX;
     for (; size >= 8; bytes += 8, size -= 8) {
         uint32_t next = 0;
         for (int i = 0; i < 4; i++)
@@ -27,5 +26,31 @@ uint32_t hp_crc32(const uint8_t *bytes, size_t size)
     }
     while (size--)
         crc = (crc >> 8) ^ tables[0][(uint8_t)crc ^ *bytes++];
-    return ~crc;
+    return crc;
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+/* Carry-less products move 16 bytes of the message onto the next 16 without changing its remainder.
+ * The factors are x^160 and x^96 modulo the polynomial, in the reflected form. */
+__attribute__((target("pclmul"))) static uint32_t update_by_folding(const uint8_t *bytes, size_t size)
+{
+    const __m128i factors = _mm_set_epi64x(0xCCAA009E, 0x1751997D0);
+    __m128i folded = _mm_xor_si128(_mm_loadu_si128((const __m128i *)bytes), _mm_cvtsi32_si128(-1));
+    for (bytes += 16, size -= 16; size >= 16; bytes += 16, size -= 16) {
+        folded = _mm_xor_si128(_mm_clmulepi64_si128(folded, factors, 0x00), _mm_clmulepi64_si128(folded, factors, 0x11));
+        folded = _mm_xor_si128(folded, _mm_loadu_si128((const __m128i *)bytes));
+    }
+    return update(update(0, (const uint8_t *)&folded, 16), bytes, size);
+}
+#endif
+
+uint32_t hp_crc32(const uint8_t *bytes, size_t size)
+{
+#ifdef __x86_64__
+    if (size >= 32 && __builtin_cpu_supports("pclmul"))
+        return ~update_by_folding(bytes, size);
+#endif
+    return ~update(UINT32_MAX, bytes, size);
 }

@@ -7,6 +7,8 @@
 
 _Static_assert(HP_MAX_COLUMNS * (HP_COLUMN_CAPACITY + 256) < HP_RECORD_CAPACITY, "a chunk fits in a record");
 
+_Static_assert(HP_ROWS_BETWEEN_CHECKS * 10 <= HP_MAX_TEXT, "numbers fit between two checks");
+
 static const char *const coding_names[] = {
     [HP_VARINT] = "varint", [HP_DELTA] = "delta", [HP_DELTA8] = "delta8", [HP_TEXT] = "text"};
 
@@ -22,8 +24,8 @@ static void begin_chunk(hp_table *table)
         table->cursors[column].full = column_start(table, column) + HP_COLUMN_FULL;
         table->cursors[column].previous = 0;
     }
-    table->chunk_rows = 0;
-    table->chunk_is_full = false;
+    table->flushed_rows = table->rows;
+    table->has_full_text = false;
 }
 
 bool hp_table_open(hp_table *table, hp_writer *writer, const char *name, const hp_column *columns, int count)
@@ -48,17 +50,17 @@ void hp_table_put_text(hp_table *table, int column, const char *utf8, size_t siz
     hp_table_put(table, column, size);
     memcpy(table->cursors[column].next, utf8, size);
     table->cursors[column].next += size;
-    table->chunk_is_full |= table->cursors[column].next >= table->cursors[column].full;
+    table->has_full_text |= table->cursors[column].next >= table->cursors[column].full;
 }
 
 void hp_table_flush(hp_table *table)
 {
-    if (table->chunk_rows == 0)
+    if (table->rows == table->flushed_rows)
         return;
     hp_writer *writer = table->writer;
     hp_record_begin(writer, table->name);
     hp_put_map(writer, 2);
-    hp_put_uint_field(writer, "rows", table->chunk_rows);
+    hp_put_uint_field(writer, "rows", table->rows - table->flushed_rows);
     hp_put_text(writer, "columns");
     hp_put_map(writer, (uint32_t)table->column_count);
     for (int column = 0; column < table->column_count; column++) {
@@ -70,6 +72,13 @@ void hp_table_flush(hp_table *table)
     }
     hp_record_end(writer);
     begin_chunk(table);
+}
+
+void hp_table_flush_if_full(hp_table *table)
+{
+    for (int column = 0; column < table->column_count; column++)
+        if (table->cursors[column].next >= table->cursors[column].full)
+            hp_table_flush(table);
 }
 
 void hp_table_close(hp_table *table)

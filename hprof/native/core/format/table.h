@@ -7,8 +7,9 @@
 #define HP_MAX_COLUMNS 16
 #define HP_MAX_TEXT 1024 /* longer text is cut */
 #define HP_COLUMN_CAPACITY (28 * 1024)
-/* A column past this mark might not hold another value, so the chunk ends with the row. */
+/* A column past this mark might not hold another text, or so many more numbers, so the chunk ends. */
 #define HP_COLUMN_FULL (HP_COLUMN_CAPACITY - HP_MAX_TEXT - 16)
+#define HP_ROWS_BETWEEN_CHECKS 64
 
 typedef enum { HP_VARINT, HP_DELTA, HP_DELTA8, HP_TEXT } hp_coding;
 
@@ -27,9 +28,8 @@ typedef struct {
         uint8_t *next, *full;
         uint64_t previous;
     } cursors[HP_MAX_COLUMNS];
-    bool chunk_is_full;
-    uint32_t chunk_rows;
-    uint64_t rows;
+    bool has_full_text;
+    uint64_t rows, flushed_rows;
 } hp_table;
 
 /* False, with the writer's error set, when there is no memory; then the table must not be used. */
@@ -47,7 +47,6 @@ static inline void hp_table_put(hp_table *table, int column, uint64_t value)
         *next++ = (uint8_t)value | 0x80;
     *next++ = (uint8_t)value;
     table->cursors[column].next = next;
-    table->chunk_is_full |= next >= table->cursors[column].full;
 }
 
 /* For an HP_DELTA column. */
@@ -64,10 +63,10 @@ static inline void hp_table_put_address(hp_table *table, int column, const void 
     hp_table_put_delta(table, column, (uintptr_t)address >> 3);
 }
 
+void hp_table_flush_if_full(hp_table *table);
+
 static inline void hp_table_end_row(hp_table *table)
 {
-    table->rows++;
-    table->chunk_rows++;
-    if (table->chunk_is_full)
-        hp_table_flush(table);
+    if (++table->rows % HP_ROWS_BETWEEN_CHECKS == 0 || table->has_full_text)
+        hp_table_flush_if_full(table);
 }

@@ -89,6 +89,8 @@ static void part(PyObject *target, const char *name, int depth)
         return;
     }
     const hp_type *type = hp_type_of(target);
+    if (PyObject_GC_IsTracked(target))
+        hp_note_follower(target);
     hp_owns((hp_buffer){(char *)target - type->preheader, hp_inline_size(target, type)});
     if (PyCode_Check(target))
         describe_parts((PyCodeObject *)target, depth + 1);

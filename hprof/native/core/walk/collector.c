@@ -1,4 +1,7 @@
-/* Finds the objects that the collector tracks, and that no root reaches. */
+/* Finds the objects that the collector tracks, and that no root reaches.
+ *
+ * Following its lists would read most of the heap a second time, in a bad order. Instead, each object
+ * that is described notes its follower in the list: those never reached begin the stretches that are left. */
 #include "walk/walk.h"
 
 #include "compat/frame_slots.h"
@@ -35,28 +38,45 @@ static void tag_list(void *list)
     each_in_list(list, tag_as_frozen);
 }
 
-void hp_tag_frozen(void)
+void hp_collector_begin(void)
 {
-    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next)
+    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next) {
+        for (int i = 0; i < HP_GC_LISTS; i++)
+            hp_tag(object_after(hp_gc_list(interpreter, i)), 0); /* a list's head is no object */
+        for (int i = 0; i < HP_GC_LISTS; i++)
+            hp_note_follower(object_after(hp_gc_list(interpreter, i)));
         hp_attempt(tag_list, hp_gc_list(interpreter, HP_GC_LISTS - 1));
+    }
 }
 
-/* A dict waits for the others, one of which may own it and know how to name its values. */
-static void reach_tracked(PyObject *object)
+/* A dict waits for the others, one of which may own it and know how to name its values.
+ * What is no live object is passed over: one that is being freed, or the head of a list on the C stack. */
+static void reach_follower_now(void *object)
+{
+    bool is_live = hp_is_live_object(object);
+    if (is_live && !PyDict_CheckExact(object)) {
+        hp_reach(object);
+        return;
+    }
+    if (is_live ? hp_mark(&hp_walk.left_for_last, 3, object) : hp_mark(&hp_walk.reached, HP_GRAIN, object))
+        hp_note_follower(object);
+}
+
+static void reach_follower(void *object)
 {
     if (hp_is_marked(&hp_walk.reached, object))
         return;
-    if (PyDict_CheckExact(object)) {
-        hp_mark(&hp_walk.left_for_last, 3, object);
-        return;
-    }
-    hp_reach(object);
+    hp_heartbeat++;
+    hp_walk.totals.unreadable += !hp_attempt(reach_follower_now, object);
     hp_describe_stack();
 }
 
-static void reach_list(void *list)
+static void reach_leftover(void *object)
 {
-    each_in_list(list, reach_tracked);
+    if (!hp_is_marked(&hp_walk.reached, object) && hp_is_live_object(object)) {
+        hp_reach(object);
+        hp_describe_stack();
+    }
 }
 
 static void reach_if_list(void *address)
@@ -64,7 +84,7 @@ static void reach_if_list(void *address)
     PyGC_Head *list = address;
     if (hp_gc_previous(hp_gc_next(list)) == list && hp_gc_next(hp_gc_previous(list)) == list &&
         hp_is_live_object(object_after(hp_gc_next(list))))
-        reach_list(list);
+        hp_note_follower(object_after(list));
 }
 
 static void search_stack(void *innermost)
@@ -87,10 +107,15 @@ static void reach_objects_being_collected(void *interpreter)
 
 void hp_walk_collector_lists(void)
 {
-    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next) {
-        for (int i = 0; i < HP_GC_LISTS; i++)
-            hp_walk.totals.unreadable += !hp_attempt(reach_list, hp_gc_list(interpreter, i));
+    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next)
         if (interpreter->gc.collecting)
             hp_attempt(reach_objects_being_collected, interpreter);
+    for (uint64_t described = 0; described != hp_walk.objects.rows;) {
+        described = hp_walk.objects.rows;
+        hp_marks_drain(&hp_walk.followers, reach_follower);
+        hp_describe_reached();
+        if (described == hp_walk.objects.rows)
+            hp_marks_drain(&hp_walk.left_for_last, reach_leftover);
+        hp_describe_reached();
     }
 }

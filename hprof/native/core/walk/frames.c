@@ -112,7 +112,6 @@ static void synthetic_row(void *address, uint32_t type, hp_name name, void (*des
 {
     hp_row_begin(address, type, HP_IS_SYNTHETIC);
     hp_walk.row.name = name;
-    hp_references_begin(NULL, NULL);
     if (!hp_attempt(describe, address))
         hp_walk.row.flags |= HP_IS_CRASHED;
     hp_row_end();

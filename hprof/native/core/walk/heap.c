@@ -18,16 +18,48 @@ void hp_overflow(PyObject *object)
         hp_mark(&hp_walk.waiting_unaligned, 3, object);
 }
 
-static void empty_stack(void *unused)
+/* Objects pass through a short queue, so that their memory has arrived by the time that they are read. */
+#define QUEUE_LENGTH 16
+static struct {
+    PyObject *objects[QUEUE_LENGTH];
+    size_t added, taken;
+} queue;
+
+/* At half way the object itself is there, and tells where its buffer is. */
+static inline void prefetch_buffer(PyObject *object)
 {
-    (void)unused;
-    while (hp_walk.depth > 0 && hp_walk.writer->error == 0)
-        hp_describe(hp_walk.stack[--hp_walk.depth]);
+    PyTypeObject *type = Py_TYPE(object);
+    if (type == &PyDict_Type) {
+        __builtin_prefetch(((PyDictObject *)object)->ma_keys);
+        __builtin_prefetch((char *)((PyDictObject *)object)->ma_keys + 64);
+    } else if (type == &PyList_Type)
+        __builtin_prefetch(((PyListObject *)object)->ob_item);
+}
+
+static void empty_stack(void *is_after_fault)
+{
+    /* The fault may have come from looking ahead, which must then stop until that object has passed. */
+    size_t look_ahead_from = is_after_fault ? queue.added : 0;
+    while (hp_walk.writer->error == 0) {
+        while (hp_walk.depth > 0 && queue.added - queue.taken < QUEUE_LENGTH) {
+            PyObject *object = queue.objects[queue.added++ % QUEUE_LENGTH] = hp_walk.stack[--hp_walk.depth];
+            __builtin_prefetch((char *)object - 16);
+            __builtin_prefetch((char *)object + 32);
+        }
+        if (queue.added == queue.taken)
+            return;
+        size_t ahead = queue.taken + QUEUE_LENGTH / 2;
+        if (ahead < queue.added && ahead >= look_ahead_from)
+            prefetch_buffer(queue.objects[ahead % QUEUE_LENGTH]);
+        hp_describe(queue.objects[queue.taken++ % QUEUE_LENGTH]);
+    }
 }
 
 /* A fault costs what was left to say about one object. */
 static void recover(void)
 {
+    if (hp_walk.is_matching)
+        hp_references_end();
     if (hp_walk.row.address == NULL) {
         hp_walk.totals.unreadable++;
         return;
@@ -38,7 +70,7 @@ static void recover(void)
 
 void hp_describe_stack(void)
 {
-    while (!hp_attempt(empty_stack, NULL))
+    for (void *is_after_fault = NULL; !hp_attempt(empty_stack, is_after_fault); is_after_fault = &queue)
         recover();
     if (hp_walk.writer->error)
         hp_give_up();
@@ -63,27 +95,15 @@ void hp_describe_reached(void)
     } while (described != hp_heartbeat);
 }
 
-static void reach_leftover(void *object)
-{
-    hp_reach(object);
-    hp_describe_stack();
-}
-
 static void walk(void *unused)
 {
     (void)unused;
     hp_rows_open();
     hp_walk.stack = hp_scratch(HP_STACK_CAPACITY * sizeof *hp_walk.stack);
     hp_blocks_begin();
-    hp_tag_frozen();
+    hp_collector_begin();
     hp_walk_from_roots();
     hp_walk_collector_lists();
-    hp_describe_reached();
-    for (uint64_t described = 0; described != hp_walk.objects.rows;) {
-        described = hp_walk.objects.rows;
-        hp_marks_drain(&hp_walk.left_for_last, reach_leftover);
-        hp_describe_reached();
-    }
     hp_walk_interned_strings();
     hp_walk_unclaimed_blocks();
 }
@@ -91,10 +111,11 @@ static void walk(void *unused)
 hp_walk_totals hp_walk_heap(hp_writer *writer, const hp_walk_request *request)
 {
     memset(&hp_walk, 0, sizeof hp_walk);
+    queue.added = queue.taken = 0;
     hp_walk.request = request;
     hp_walk.options = request->options;
     hp_walk.writer = writer;
-    hp_walk.reached.grain = hp_walk.waiting.grain = HP_GRAIN;
+    hp_walk.reached.grain = hp_walk.waiting.grain = hp_walk.followers.grain = HP_GRAIN;
     hp_walk.waiting_unaligned.grain = hp_walk.left_for_last.grain = 3;
     bool is_whole = hp_attempt(walk, NULL);
     hp_rows_close();
@@ -109,6 +130,7 @@ hp_walk_totals hp_walk_heap(hp_writer *writer, const hp_walk_request *request)
     hp_marks_free(&hp_walk.reached);
     hp_marks_free(&hp_walk.waiting);
     hp_marks_free(&hp_walk.waiting_unaligned);
+    hp_marks_free(&hp_walk.followers);
     hp_marks_free(&hp_walk.left_for_last);
     hp_scratch_free_all();
     hp_walk.totals.objects = hp_walk.objects.rows;

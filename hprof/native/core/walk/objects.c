@@ -28,7 +28,7 @@ static uint64_t item_count(PyObject *object, const hp_type *type)
 }
 
 /* The size of the object's own block, as it was asked for. */
-uint64_t hp_inline_size(PyObject *object, const hp_type *type)
+static inline uint64_t inline_size(PyObject *object, const hp_type *type)
 {
     if (type->shape == HP_SHAPE_STR)
         return str_inline_size(object, type);
@@ -38,9 +38,14 @@ uint64_t hp_inline_size(PyObject *object, const hp_type *type)
     if (type->shape == HP_SHAPE_TYPE && !(((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE))
         return sizeof(PyTypeObject);
     uint64_t size = type->fixed_size + item_count(object, type) * item_size;
-    if (type->shape == HP_SHAPE_TYPE || type->type->tp_traverse == hp_class_traverse())
+    if (type->shape == HP_SHAPE_TYPE || type->is_python_class)
         size = _Py_SIZE_ROUND_UP(size + item_size, 8); /* as PyType_GenericAlloc does */
     return Py_MAX(size, type->least_size);
+}
+
+uint64_t hp_inline_size(PyObject *object, const hp_type *type)
+{
+    return inline_size(object, type);
 }
 
 static void describe_str(PyObject *text)
@@ -176,22 +181,8 @@ static uint32_t flags_of(PyObject *object, const hp_type *type)
     return flags;
 }
 
-void hp_describe(PyObject *object)
+static void describe_fields(PyObject *object, const hp_type *type)
 {
-    hp_type *type = hp_type_of(object);
-    if (hp_unlikely(type == NULL))
-        hp_give_up();
-    if (hp_unlikely(object->ob_refcnt == 0)) /* it is being freed, and what it points to may be gone */
-        return;
-    hp_row_begin(object, type->id, flags_of(object, type));
-    hp_walk.row.refcount = hp_walk.row.flags & HP_IS_IMMORTAL ? 0 : (uint64_t)object->ob_refcnt;
-    hp_walk.row.size = type->fixed_size;
-    hp_walk.row.size = hp_inline_size(object, type);
-    if (hp_walk.has_blocks)
-        hp_claim_block((char *)object - type->preheader);
-
-    hp_references_begin(object, type);
-    describe_shape(object, type);
     for (const hp_field *field = type->fields; field < type->fields + type->field_count; field++)
         hp_reference(*(PyObject **)((char *)object + field->offset), field->kind, field->name);
     unsigned long features = type->type->tp_flags;
@@ -205,6 +196,31 @@ void hp_describe(PyObject *object)
         type->describe_more(object);
     if (type->layout_count > 0)
         hp_apply_layouts(object, type);
-    hp_references_end();
+}
+
+void hp_describe(PyObject *object)
+{
+    hp_type *type = hp_type_of(object);
+    if (hp_unlikely(type == NULL))
+        hp_give_up();
+    uint32_t flags = flags_of(object, type);
+    if (flags & HP_IS_TRACKED)
+        hp_note_follower(object);
+    if (hp_unlikely(object->ob_refcnt == 0)) /* it is being freed, and what it points to may be gone */
+        return;
+    hp_row_begin(object, type->id, flags);
+    hp_walk.row.refcount = hp_walk.row.flags & HP_IS_IMMORTAL ? 0 : (uint64_t)object->ob_refcnt;
+    hp_walk.row.size = type->fixed_size;
+    hp_walk.row.size = inline_size(object, type);
+    if (hp_walk.has_blocks)
+        hp_claim_block((char *)object - type->preheader);
+
+    if (type->calls_traverse)
+        hp_references_begin(object, type);
+    describe_shape(object, type);
+    if (!type->is_leaf)
+        describe_fields(object, type);
+    if (hp_walk.is_matching)
+        hp_references_end();
     hp_row_end();
 }

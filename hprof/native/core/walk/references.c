@@ -6,7 +6,7 @@
 #define MAX_TRAVERSED (UINT64_C(1) << 30) /* a traversal that reports more goes in circles */
 
 static struct {
-    PyObject *object; /* NULL if references become edges at once */
+    PyObject *object;
     hp_type *type;
     size_t count, next;
     uint64_t unnamed;
@@ -25,30 +25,24 @@ static struct named {
 void hp_references_reset(void)
 {
     named = NULL;
-    match.object = NULL;
 }
 
 void hp_references_begin(PyObject *object, hp_type *type)
 {
-    match.object = NULL;
-    if (type == NULL || !type->calls_traverse || (type->type->tp_is_gc && !type->type->tp_is_gc(object)))
+    if (type->type->tp_is_gc != NULL && !type->type->tp_is_gc(object))
         return;
     if (named == NULL)
         named = hp_scratch(MAX_NAMED * sizeof *named);
+    hp_walk.is_matching = true;
     match.object = object;
     match.type = type;
     match.count = match.next = match.unnamed = match.entry = match.expects_key = 0;
     match.entries = type->shape == HP_SHAPE_DICT ? hp_dict_entries(object) : (hp_entries){0};
 }
 
-void hp_reference(PyObject *target, unsigned kind, uint64_t name)
+void hp_keep_reference(PyObject *target, unsigned kind, uint64_t name)
 {
-    if (target == NULL)
-        return;
-    if (match.object == NULL) {
-        if (!(kind & HP_EDGE_GUESSED))
-            hp_edge(target, kind, name);
-    } else if (match.count < MAX_NAMED)
+    if (target != NULL && match.count < MAX_NAMED)
         named[match.count++] = (struct named){target, (uint32_t)name, (uint8_t)kind};
 }
 
@@ -101,8 +95,7 @@ static void traverse(void *unused)
 
 void hp_references_end(void)
 {
-    if (match.object == NULL)
-        return;
+    hp_walk.is_matching = false;
     unsigned unseen = HP_EDGE_HIDDEN;
     if (match.type->traverse_hangs || !hp_attempt(traverse, NULL)) {
         match.type->traverse_hangs |= hp_attempt_hung(); /* each further try would cost seconds */
@@ -112,5 +105,4 @@ void hp_references_end(void)
     for (size_t i = 0; i < match.count; i++)
         if (!(named[i].kind & HP_EDGE_GUESSED))
             hp_edge(named[i].target, named[i].kind | unseen, named[i].name);
-    match.object = NULL;
 }

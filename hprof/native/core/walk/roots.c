@@ -92,6 +92,9 @@ static void begin_table(const void *address, const char *type, const char *name)
 static void root_interpreter(void *context)
 {
     PyInterpreterState *interpreter = context;
+    PyObject *interned = hp_interned_strings(interpreter);
+    if (interned != NULL && hp_mark(&hp_walk.reached, HP_GRAIN, interned) && PyObject_GC_IsTracked(interned))
+        hp_note_follower(interned);
     hp_each_interpreter_holding(interpreter, root_holding);
     begin_table(&interpreter->atexit, "(exit handlers)", "atexit");
     edge_to_holding(hp_exit_handlers(interpreter, edge_to_holding), "callbacks");
@@ -101,7 +104,8 @@ static void root_interpreter(void *context)
 static void root_interned_strings(void *interpreter)
 {
     PyObject *table = hp_interned_strings(interpreter);
-    if (table == NULL || !hp_mark(&hp_walk.reached, HP_GRAIN, table))
+    bool is_shared = interpreter != PyInterpreterState_Main() && table == hp_interned_strings(PyInterpreterState_Main());
+    if (table == NULL || is_shared)
         return;
     begin_table(table, "(interned strings)", "interned strings");
     describe_interned_strings(table);

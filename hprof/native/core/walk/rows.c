@@ -37,12 +37,6 @@ void hp_rows_close(void)
         hp_table_close(tables[i].table);
 }
 
-void hp_row_begin(const void *address, uint32_t type, uint32_t flags)
-{
-    hp_walk.row = (hp_row){
-        .address = address, .type = type, .flags = flags | hp_walk.phase_flags, .first_edge = hp_walk.edges.rows};
-}
-
 void hp_row_end(void)
 {
     hp_row *row = &hp_walk.row;
@@ -55,13 +49,13 @@ void hp_row_end(void)
     hp_table_put(objects, 5, row->flags);
     hp_table_put(objects, 6, row->name);
     hp_table_put(objects, 7, hp_walk.edges.rows - row->first_edge);
-    if (objects->chunk_is_full) {
-        /* A dump that is cut after this chunk can still name what is in it. */
+    hp_table_end_row(objects);
+    if (hp_unlikely(objects->rows == objects->flushed_rows)) {
+        /* A dump that is cut a little after this chunk can still name what is in it. */
         for (size_t i = 0; i < SMALL_TABLES; i++)
             hp_table_flush(tables[i].table);
         *hp_walk.request->progress = objects->rows;
     }
-    hp_table_end_row(objects);
     hp_walk.totals.crashed += (row->flags & HP_IS_CRASHED) != 0;
     row->address = NULL;
     hp_heartbeat++;

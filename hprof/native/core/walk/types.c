@@ -1,20 +1,16 @@
 /* What the walk works out once for each type that has instances. */
 #include "walk/walk.h"
 
-#define RECENT_TYPES 1024
 #define MAX_FIELDS 1024
 
 static hp_map known;
-static struct {
-    PyTypeObject *type;
-    hp_type *facts;
-} recent[RECENT_TYPES];
+struct hp_recent_type hp_recent_types[HP_RECENT_TYPES];
 static hp_field found[MAX_FIELDS];
 
 void hp_types_reset(void)
 {
     hp_map_free(&known);
-    memset(recent, 0, sizeof recent);
+    memset(hp_recent_types, 0, sizeof hp_recent_types);
 }
 
 static uint32_t write_type(PyTypeObject *type)
@@ -121,6 +117,7 @@ static hp_type *study(PyTypeObject *type)
         native = native->tp_base;
     while (shaped != NULL && (facts->shape = own_shape(shaped)) == HP_SHAPE_PLAIN)
         shaped = shaped->tp_base;
+    facts->is_python_class = native != type;
     plan_traversal(facts, native, shaped);
 
     for (PyTypeObject *layer = type; layer != NULL; layer = layer->tp_base)
@@ -131,16 +128,13 @@ static hp_type *study(PyTypeObject *type)
     hp_find_layouts(facts);
     if (facts->layout_count > 0 || facts->describe_more != NULL)
         facts->opaque_size = 0;
+    facts->is_leaf = type == &PyUnicode_Type || type == &PyLong_Type || type == &PyFloat_Type || type == &PyBytes_Type;
     facts->id = write_type(type);
     return facts;
 }
 
-hp_type *hp_type_of(PyObject *object)
+hp_type *hp_study_type(PyTypeObject *type)
 {
-    PyTypeObject *type = Py_TYPE(object);
-    size_t slot = ((uintptr_t)type >> 4) % RECENT_TYPES;
-    if (hp_likely(recent[slot].type == type))
-        return recent[slot].facts;
     if (!hp_is_type(type))
         return NULL;
     hp_type *facts = (hp_type *)hp_map_get(&known, (uintptr_t)type);
@@ -148,7 +142,5 @@ hp_type *hp_type_of(PyObject *object)
         facts = study(type);
         *hp_map_place(&known, (uintptr_t)type) = (uintptr_t)facts;
     }
-    recent[slot].type = type;
-    recent[slot].facts = facts;
     return facts;
 }

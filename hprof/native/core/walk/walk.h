@@ -51,12 +51,14 @@ extern struct hp_walk {
     hp_row row;           /* of the object being described; its address is NULL between objects */
     uint32_t phase_flags; /* given to each object described now */
     bool has_blocks, has_frozen;
+    bool is_matching; /* between hp_references_begin and hp_references_end */
 
     hp_marks reached;
     /* Reached, and not described yet. What the stack can't hold waits in a set, which takes less memory. */
     PyObject **stack;
     size_t depth;
     hp_marks waiting, waiting_unaligned;
+    hp_marks followers;     /* next after a described object in the collector's lists, and not reached by then */
     hp_marks left_for_last; /* not reached, and to be described if no owner turns up */
 } hp_walk;
 
@@ -73,7 +75,6 @@ static inline void hp_enqueue(PyObject *object)
         hp_overflow(object);
         return;
     }
-    __builtin_prefetch(object);
     hp_walk.stack[hp_walk.depth++] = object;
 }
 
@@ -96,13 +97,18 @@ static inline bool hp_has_tag(PyObject *object, int tag)
 /* rows.c */
 void hp_rows_open(void);
 void hp_rows_close(void);
-void hp_row_begin(const void *address, uint32_t type, uint32_t flags);
 void hp_row_end(void);
 void hp_root(const void *address, int kind, hp_name name);
 uint32_t hp_type_row(const char *name, size_t name_size, const char *module, size_t module_size, const void *address);
 uint32_t hp_synthetic_type(const char *name, const char *module);
 void hp_weak_edge(PyObject *target);
 bool hp_is_shared_constant(const PyObject *object);
+
+static inline void hp_row_begin(const void *address, uint32_t type, uint32_t flags)
+{
+    hp_walk.row = (hp_row){
+        .address = address, .type = type, .flags = flags | hp_walk.phase_flags, .first_edge = hp_walk.edges.rows};
+}
 
 /* An edge to a row that the caller sees to. */
 static inline void hp_edge_row(const void *target, unsigned kind, uint64_t name)
@@ -169,6 +175,8 @@ typedef struct hp_type {
     bool calls_traverse;   /* false if the fields and the shape account for every reference */
     bool traverses_items;  /* tp_traverse is the only way to the items of a container */
     bool traverse_hangs;
+    bool is_python_class;
+    bool is_leaf; /* an instance refers to nothing */
     uint8_t unnamed_kind;  /* of the edges that only tp_traverse knows */
     uint32_t field_count, layout_count;
     hp_field *fields;
@@ -176,8 +184,23 @@ typedef struct hp_type {
     void (*describe_more)(PyObject *object);
 } hp_type;
 
-hp_type *hp_type_of(PyObject *object); /* NULL if its type is none */
+#define HP_RECENT_TYPES 1024
+extern struct hp_recent_type {
+    PyTypeObject *type;
+    hp_type *facts;
+} hp_recent_types[HP_RECENT_TYPES];
+
+hp_type *hp_study_type(PyTypeObject *type);
 void hp_types_reset(void);
+
+/* NULL if its type is none. */
+static inline hp_type *hp_type_of(PyObject *object)
+{
+    struct hp_recent_type *recent = &hp_recent_types[((uintptr_t)Py_TYPE(object) >> 4) % HP_RECENT_TYPES];
+    if (hp_unlikely(recent->type != Py_TYPE(object)))
+        *recent = (struct hp_recent_type){Py_TYPE(object), hp_study_type(Py_TYPE(object))};
+    return recent->facts;
+}
 
 /* objects.c */
 void hp_describe(PyObject *object);
@@ -186,9 +209,18 @@ void hp_namespace(PyObject *dict, bool has_attributes, bool is_declared);
 
 /* references.c: joins the references that have names with those that tp_traverse reports. */
 void hp_references_begin(PyObject *object, hp_type *type);
-void hp_reference(PyObject *target, unsigned kind, uint64_t name);
+void hp_keep_reference(PyObject *target, unsigned kind, uint64_t name);
 void hp_references_end(void);
 void hp_references_reset(void);
+
+/* A reference that tp_traverse may report too. `target` may be NULL. */
+static inline void hp_reference(PyObject *target, unsigned kind, uint64_t name)
+{
+    if (hp_unlikely(hp_walk.is_matching))
+        hp_keep_reference(target, kind, name);
+    else if (!(kind & HP_EDGE_GUESSED))
+        hp_edge(target, kind, name);
+}
 
 /* containers.c */
 void hp_describe_items(PyObject **items, Py_ssize_t count);
@@ -213,8 +245,20 @@ void hp_walk_from_roots(void);
 void hp_walk_interned_strings(void); /* after all else: it keeps only what nothing else does */
 
 /* collector.c */
-void hp_tag_frozen(void);
+void hp_collector_begin(void);
 void hp_walk_collector_lists(void);
+
+/* For every tracked object that is marked as reached. */
+static inline void hp_note_follower(PyObject *object)
+{
+    PyObject *follower = (PyObject *)(hp_gc_next(hp_gc_head(object)) + 1);
+    if (hp_is_marked(&hp_walk.reached, follower))
+        return;
+    if (hp_likely((uintptr_t)follower % 16 == 0))
+        hp_mark(&hp_walk.followers, HP_GRAIN, follower);
+    else
+        hp_mark(&hp_walk.left_for_last, 3, follower);
+}
 
 /* blocks.c */
 void hp_blocks_begin(void);

@@ -1,6 +1,9 @@
 """Decides when to take a snapshot: at exit, near the peak, on a signal, and on a timer."""
 
+import atexit
+import contextlib
 import os
+import threading
 import time
 from collections.abc import Callable
 
@@ -18,6 +21,7 @@ class _Schedule:
         self.begin_life()
 
     def begin_life(self) -> None:
+        self.owes_exit_dump = True
         self._born = time.monotonic()
         self._bytes_at_birth = resident_bytes()
 
@@ -51,6 +55,10 @@ def hprof_options() -> list[hprof.Option]:
 @hprof.hookimpl
 def hprof_start(profiler: hprof.Profiler) -> None:
     global _schedule
+    if _schedule is None:
+        # This runs just before the exit handlers do, and the handler that was registered last runs first.
+        with contextlib.suppress(AttributeError, RuntimeError):
+            threading._register_atexit(atexit.register, _before_exit_handlers)  # type: ignore[attr-defined]
     _schedule = _Schedule(profiler)
 
 
@@ -62,5 +70,21 @@ def hprof_fork() -> None:
 
 @hprof.hookimpl(tryfirst=True)  # while the other plugins still sample
 def hprof_stop(profiler: hprof.Profiler) -> None:
-    if profiler.exiting and profiler.config["dump.at_exit"] and _schedule and _schedule.is_worth_a_dump():
-        profiler.snapshot(reason="exit", sync=True)
+    if profiler.exiting:
+        _dump_at_exit()
+    if _schedule is not None:
+        _schedule.owes_exit_dump = False
+
+
+def _before_exit_handlers() -> None:
+    """Exit handlers, such as those of `weakref.finalize` and pyplot, free the very things that leaked."""
+    with contextlib.suppress(Exception):  # `hprof_stop` tries again, where a failure is reported
+        _dump_at_exit()
+
+
+def _dump_at_exit() -> None:
+    if _schedule is None or not _schedule.owes_exit_dump:
+        return
+    if _schedule.profiler.config["dump.at_exit"] and _schedule.is_worth_a_dump():
+        _schedule.profiler.snapshot(reason="exit", sync=True)
+        _schedule.owes_exit_dump = False

@@ -114,6 +114,12 @@ def test_the_example_is_told_its_leak(tmp_path):
     assert "in load_profile    return Profile(json.loads(body))" in verdict
 
 
+def test_a_leak_is_seen_before_exit_handlers_free_it(tmp_path):
+    source = "import atexit\nOPEN = [bytes(9999) for _ in range(2000)]\natexit.register(OPEN.clear)"
+    assert "OPEN (list)" in running.hprof(tmp_path, "run", running.script(tmp_path, source)).stderr
+    assert len(list((tmp_path / "hprof-dumps").iterdir())) == 1
+
+
 def test_a_healthy_program_is_told_that_nothing_stands_out(tmp_path):
     program = running.script(
         tmp_path, "import asyncio, decimal, json\nfor n in range(100): json.dumps([n] * 9999)"

@@ -1,5 +1,6 @@
 """The live sampled blocks, each joined to the object that owns it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from hprof.analysis.index import RowIndex
 from hprof.analysis.origins import Origins
 from hprof.analysis.profile import Profile
 from hprof.dumpfile.contents import Contents
-from hprof.dumpfile.model import Site
+from hprof.dumpfile.model import Frame, Site
 from hprof.dumpfile.schema import SAMPLE_KINDS
 
 Rows = NDArray[np.intp]
@@ -25,7 +26,7 @@ class Blocks:
 
     def __init__(self, contents: Contents, graph: Graph | None, origins: Origins) -> None:
         self._profile = Profile(contents)
-        self._origins = origins
+        self.origins = origins
         samples = contents.table("samples")
         self.stack: NDArray[np.int64] = samples["stack"]
         self.time_ns: NDArray[np.int64] = samples["time_ns"]
@@ -67,12 +68,20 @@ class Blocks:
         ]
         return sorted(sites, key=lambda site: -site.live_bytes)
 
-    def by_stack(self, rows: Rows, question: Any) -> NDArray[Any]:
+    def typical_count(self, rows: Rows) -> int:
+        """How many blocks of the typical size these make. A few tiny ones would swamp a true count."""
+        if not len(rows):
+            return 0
+        rows = rows[np.argsort(self._size[rows])]
+        so_far = (self._size[rows] * self.weight[rows]).cumsum()
+        return round(float(so_far[-1] / max(self._size[rows[so_far.searchsorted(so_far[-1] / 2)]], 1)))
+
+    def by_stack(self, rows: Rows, question: Callable[[tuple[Frame, ...]], object]) -> NDArray[Any]:
         """Each row's answer to a question about its stack."""
         stacks, stack_of = np.unique(self.stack[rows], return_inverse=True)
         return np.array([question(self._profile.stack(stack)) for stack in stacks])[stack_of]
 
-    def share(self, rows: Rows, question: Any) -> float:
+    def share(self, rows: Rows, question: Callable[[tuple[Frame, ...]], object]) -> float:
         """The share of these blocks' bytes whose stack the question is true of."""
         total = self.bytes[rows].sum()
         return float(self.bytes[rows] @ self.by_stack(rows, question) / total) if total else 0.0

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.ownership import Ownership
+from hprof.dumpfile.schema import EdgeKind
 
+CONTAINER_KINDS = range(EdgeKind.ITEM, EdgeKind.MEMBER + 1)
 FEW = 4  # so many objects are individuals; more are a crowd
 
 
@@ -23,6 +25,7 @@ class Branch:
         self.looped = int(tree.looped[groups].sum())
         self.step = int(tree.step[self.largest])
         self.kind = tree.kind(self.largest)
+        self.name = self.step >> 28 & 0xFFFFFFFF
         self.node = int(tree.first[self.largest])  # an example
 
     @classmethod
@@ -58,6 +61,16 @@ class Branch:
             line.append(branch)
             branch = branch.parent
         return line[::-1]
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether its objects lead to more of their kind, and not as nested containers do."""
+        return self.looped > 0 and self.kind not in CONTAINER_KINDS
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether it is reached by a reference that some C type keeps to itself."""
+        return self.kind == EdgeKind.INTERNAL and not self.name
 
     @property
     def is_few(self) -> bool:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hprof.analysis import steps
 from hprof.analysis.branches import Branch
+from hprof.analysis.describe import Description, describe
 from hprof.analysis.ownership import ENTRY, Ownership
 from hprof.analysis.piles import Pile
 
@@ -40,15 +40,10 @@ def entries(branch: Branch | None) -> int:
     return length if branch.kind != ENTRY or branch.count == 1 else branch.count
 
 
-def path_of(change: Change) -> tuple[Branch, list[str], int]:
-    """The larger side, the path to what changed in it, and which step of that is the owner."""
-    branch = max(filter(None, (change.new, change.old)), key=lambda side: side.bytes)
-    inside = Pile(branch, abs(change.bytes)).line()
-    shown = steps.shown([*branch.lineage(), *inside[1:]])
-    at = next((i for i, (each, _) in enumerate(shown) if each in inside), len(shown) - 1)
-    path = steps.path_text(shown)
-    above = steps.folded(path[: at + 1], 12)
-    return branch, [*above, *steps.folded(path[at + 1 :], 7)], len(above) - 1
+def describe_change(change: Change) -> Description:
+    """Tell a change by its larger side."""
+    branch = max(filter(None, (change.new, change.old)), key=_bytes)
+    return describe(Pile(branch, abs(change.bytes)))
 
 
 def _explore(old: Branch | None, new: Branch | None, least: int, changes: list[Change]) -> int:
@@ -77,7 +72,7 @@ def _pairs(old: Branch | None, new: Branch | None, least: int) -> Iterator[list[
 
 
 def _key(branch: Branch) -> object:
-    graph, name = branch.tree.graph, branch.step >> 28 & 0xFFFFFFFF
+    graph, name = branch.tree.graph, branch.name
     return (
         branch.kind,
         name if branch.kind == ENTRY else graph.text(name),

@@ -8,6 +8,7 @@ from hprof.analysis.blocks import Blocks, Rows
 from hprof.dumpfile.table import Table
 
 _LEAST_SAMPLES = 5
+_LEAST_PAUSE_NS = 250_000_000
 
 
 class Growth(NamedTuple):
@@ -23,7 +24,8 @@ class Growth(NamedTuple):
 
     def lasts(self, start_ns: int, end_ns: int) -> bool:
         """Whether it went on until about `end_ns`: the last allocation, whatever idling followed."""
-        return end_ns - self.stop_ns <= max((self.stop_ns - self.start_ns) * 0.25, (end_ns - start_ns) * 0.02)
+        slack = max((self.stop_ns - self.start_ns) * 0.25, (end_ns - start_ns) * 0.02, _LEAST_PAUSE_NS)
+        return end_ns - self.stop_ns <= slack
 
 
 def growth_of(blocks: Blocks, rows: Rows, total: int, timeline: Table) -> Growth | None:

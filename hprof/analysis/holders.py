@@ -9,7 +9,7 @@ from hprof.analysis import steps
 from hprof.analysis.blocks import Rows
 from hprof.analysis.branches import Branch
 from hprof.analysis.ownership import Ownership
-from hprof.analysis.sharing import other_holders, path_through
+from hprof.analysis.sharing import other_holders, other_paths
 from hprof.dumpfile.schema import ObjectFlag
 
 _MOST = 50
@@ -74,7 +74,7 @@ def _holdings(
                 round(counts[members].sum(dtype=np.float64)),
                 round(sizes[members].sum(dtype=np.float64)),
                 steps.folded(steps.path_text(steps.shown(branch.lineage()))),
-                [path_through(*other) for other in others.get(part, [])[:3]],
+                other_paths(branch, others.get(part, []))[:3],
                 inside,
             )
         )

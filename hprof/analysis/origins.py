@@ -4,12 +4,16 @@ import re
 import sys
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import PurePosixPath
 
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
 
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
+_LAUNCHER = re.compile(
+    r"(venv|/usr|/usr/local|\.local|envs/[^/]+)/bin/[^/.]+$"
+)  # such as the script that starts gunicorn
 _IMPORTER = "<frozen importlib._bootstrap"
 
 
@@ -20,11 +24,16 @@ class Origins:
         self._libraries = tuple(path.rstrip("/") + "/" for path in process.get("library_paths", ()) if path)
         self._program: str = process.get("program", "")
         self._known: dict[str, bool] = {}
+        self._module_files: dict[str, str] = {}
 
     @property
     def main_name(self) -> str:
         """What its author calls the module `__main__`."""
         return PurePosixPath(self._program).stem if self._program.endswith(".py") else "__main__"
+
+    def place(self, module: str, file: str) -> None:
+        if file:
+            self._module_files[module] = file
 
     def is_user_file(self, file: str) -> bool:
         if file not in self._known:
@@ -33,23 +42,28 @@ class Origins:
                 typed = file.startswith(("<stdin", "<python-input", "<ipython-input"))
                 self._known[file] = typed or (file == "<string>" and self._program == "-c")
             else:
-                self._known[file] = not (file.startswith(self._libraries) or _INSTALLED.search(file))
+                self._known[file] = not (
+                    file.startswith(self._libraries) or _INSTALLED.search(file) or _LAUNCHER.search(file)
+                )
         return self._known[file]
 
     def is_user(self, frame: Frame) -> bool:
         return not frame.native and bool(frame.file) and self.is_user_file(frame.file)
 
     def is_user_module(self, name: str) -> bool:
-        """A module is the user's if some stack has a file of the user's that could be in its package."""
+        """If its file is not known, then whether some stack has a file of the user's from that package."""
         package = name.partition(".")[0]
         if package in ("__main__", "__mp_main__"):
             return True
+        if name in self._module_files:
+            return self.is_user_file(self._module_files[name])
         return package not in sys.stdlib_module_names and package in self._user_packages
 
     def location(self, stack: Sequence[Frame]) -> Frame | None:
-        """The innermost frame of the user's; else the innermost in Python; else the innermost."""
+        """The innermost frame of the user's; else of an installed package; else in Python; else at all."""
         python = [frame for frame in stack if not frame.native]
-        return next(filter(self.is_user, python), None) or next(iter(python or stack), None)
+        installed = (frame for frame in python if _INSTALLED.search(frame.file))
+        return next(chain(filter(self.is_user, python), installed, python, stack), None)
 
     def is_library_import(self, stack: Sequence[Frame]) -> bool:
         """Whether the stack is of a library setting itself up."""

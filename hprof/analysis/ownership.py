@@ -52,7 +52,9 @@ class Ownership:
     def __init__(self, contents: Contents, graph: Graph, blocks: Blocks, origins: Origins) -> None:
         self.graph, self.blocks, self.origins = graph, blocks, origins
         self._names = contents.table("names")
+        self._namespace_names = self._names_of("__dict__")
         self._arrays = (graph.first_edge, graph.edge_target, graph.edge_kind)
+        self._place_modules()
         self.reach, self.entries = self._tell_garbage_apart()
         cost = self._edge_costs()
         self.parent_edge = np.empty(graph.node_count, np.int32)
@@ -106,6 +108,11 @@ class Ownership:
             keys, groups = np.where(below_root, mixed, keys), self.parent[groups]
         return keys
 
+    def of_blocks(self, part_of_group: NDArray[np.int32]) -> NDArray[np.int32]:
+        """For each sampled block, the part that its owner's group is in; -1 if it has no owner."""
+        owners = self.blocks.owner
+        return np.where(owners > 0, part_of_group[self.group[owners]], -1)
+
     def kind(self, group: int) -> int:
         """The kind of the edges that lead to a group."""
         return int(self.step[group]) >> 60
@@ -133,6 +140,29 @@ class Ownership:
     def _source(self, node: int) -> int:
         edge = self.parent_edge[node]
         return int(self.graph.edge_source(edge)) if edge >= 0 else 0
+
+    def _place_modules(self) -> None:
+        """Tell `origins` each module's file."""
+        graph = self.graph
+        _, to_namespaces = self._modules
+        namespaces = graph.edge_target[to_namespaces]
+        edges = _runs(graph.first_edge[namespaces], graph.first_edge[namespaces + 1])
+        edges = edges[np.isin(graph.edge_name[edges], self._names_of("__file__"))]
+        module_of = dict(zip(namespaces.tolist(), graph.edge_source(to_namespaces).tolist(), strict=True))
+        for namespace, file in zip(
+            graph.edge_source(edges).tolist(), graph.edge_target[edges].tolist(), strict=True
+        ):
+            self.origins.place(graph.text(graph.name[module_of[namespace]]), graph.text(graph.name[file]))
+
+    @cached_property
+    def _modules(self) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """The modules that are roots, and their edges to their namespaces."""
+        graph = self.graph
+        roots = int(graph.first_edge[1])
+        modules = np.unique(graph.edge_target[:roots][graph.root_kind[:roots] == RootKind.MODULE])
+        edges = _runs(graph.first_edge[modules], graph.first_edge[modules + 1])
+        edges = edges[self._to_namespace(edges)]
+        return modules, edges[np.unique(graph.edge_target[edges], return_index=True)[1]]
 
     def _tell_garbage_apart(self) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
         """Find the cycles with an edge that the collector can't see, and enter cycles at a telling object."""
@@ -169,28 +199,24 @@ class Ownership:
         reached: NDArray[np.bool_] = marks == 1
         return reached
 
-    @cached_property
-    def _namespace_names(self) -> list[int]:
-        return [name for name, text in zip(*self._name_columns, strict=True) if text == "__dict__"]
+    def _names_of(self, wanted: str) -> list[int]:
+        return [
+            name
+            for name, text in zip(self._names["id"].tolist(), self._names["text"], strict=True)
+            if text == wanted
+        ]
 
-    @cached_property
-    def _name_columns(self) -> tuple[list[int], list[str]]:
-        return self._names["id"].tolist(), self._names["text"]
-
-    def _to_namespace(self, edges: slice) -> NDArray[np.bool_]:
+    def _to_namespace(self, edges: slice | NDArray[Any]) -> NDArray[np.bool_]:
         named = np.isin(self.graph.edge_name[edges], self._namespace_names)
         result: NDArray[np.bool_] = named & (self.graph.edge_kind[edges] & EdgeKind.MASK == EdgeKind.INTERNAL)
         return result
 
     def _edge_costs(self) -> NDArray[np.uint8]:
         graph = self.graph
-        roots = int(graph.first_edge[1])
-        modules = np.unique(graph.edge_target[:roots][graph.root_kind[:roots] == RootKind.MODULE])
-        own_edges = _runs(graph.first_edge[modules], graph.first_edge[modules + 1])
+        roots, (modules, own_edges) = int(graph.first_edge[1]), self._modules
         cost = np.empty(graph.edge_count, np.uint8)
         for batch in batches(graph.edge_count):
             cost[batch] = _EDGE_COST[graph.edge_kind[batch]] * ~self._to_namespace(batch)
-        own_edges = own_edges[cost[own_edges] == 0]
         is_module = self._mask(np.concatenate([modules, graph.edge_target[own_edges]]))
         for batch in batches(graph.edge_count):
             cost[batch][is_module[graph.edge_target[batch]]] = _INTO_MODULE_COST

@@ -1,6 +1,8 @@
 """Finds who else holds what is in a pile: removing the first owner would then free nothing."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,13 +38,24 @@ def other_holders(
     return found
 
 
-def path_through(branch: Branch, edge: int) -> list[str]:
-    """The path to a branch, and on over one of its edges."""
-    graph = branch.tree.graph
-    path = steps.path_text(steps.shown(branch.lineage()))
-    what = steps.type_name(graph, graph.edge_target[edge])
-    label = steps.edge_text(graph, edge, alone=False)
-    return steps.folded([*path, f"{label} ({what})" if label else what])
+def other_paths(holder: Branch, others: Sequence[tuple[Branch, int]]) -> list[list[str]]:
+    """A path through each of a pile's other holders that is a story of its own."""
+    graph = holder.tree.graph
+    near = [branch.largest for branch in holder.lineage()[-3:] if branch.parent and branch.parent.largest]
+    paths: dict[tuple[int, ...], list[str]] = {}
+    for branch, edge in others:
+        lineage = branch.lineage()
+        # One object may reach its own parts in two ways, as a function does its cells.
+        if holder.tree.count[holder.tree.group[graph.edge_target[edge]]] == branch.count == 1 and any(
+            each.largest in near for each in lineage[-3:]
+        ):
+            continue
+        what = steps.type_name(graph, graph.edge_target[edge])
+        label = steps.edge_text(graph, edge, alone=False)
+        path = [*steps.path_text(steps.shown(lineage)), f"{label} ({what})" if label else what]
+        container = tuple(each.largest for each in takewhile(lambda each: each.count == 1, lineage))
+        paths.setdefault(container, steps.folded(path))
+    return list(paths.values())
 
 
 def _crossings(tree: Ownership, pile_of_group: NDArray[np.int32]) -> tuple[NDArray[np.int64], ...]:

@@ -1,15 +1,15 @@
 """Paths as text: `module ingest`, `CACHE (ProfileCache)`, `._entries (dict)`, `[…] (118,204 Profile)`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from hprof.analysis.branches import Branch
+from hprof.analysis.branches import CONTAINER_KINDS, Branch
 from hprof.analysis.graph import Graph
 from hprof.analysis.ownership import Ownership
 from hprof.analysis.words import shortened
 from hprof.dumpfile.schema import EdgeKind, RootKind
 
 LONGEST_PATH = 16
-CONTAINER_KINDS = range(EdgeKind.ITEM, EdgeKind.MEMBER + 1)
 
 _NAMELESS = {
     EdgeKind.ATTRIBUTE: "attribute",
@@ -23,6 +23,12 @@ _NAMELESS = {
     EdgeKind.TYPE: "its type",
     EdgeKind.WEAK: "weakly",
 }
+_SYNTHETIC = {
+    "(thread)": "thread",
+    "(frame)": "frame",
+    "(exit handlers)": "table of exit handlers",
+    "(interned strings)": "table of interned strings",
+}
 _NAMED = {
     EdgeKind.GLOBAL: "{}",
     EdgeKind.LOCAL: "local {}",
@@ -32,15 +38,23 @@ _NAMED = {
 }
 
 
+class Step(NamedTuple):
+    """A branch of a path, and how many of its objects are meant. A `cell` before it gives it its name."""
+
+    branch: Branch
+    objects: int
+    cell: Branch | None = None
+
+
 def type_name(graph: Graph, node: int) -> str:
     name = graph.types[graph.type[node]].name
-    return {"(thread)": "thread", "(frame)": "frame"}.get(name) or shortened(name.rpartition("<locals>.")[2])
+    return _SYNTHETIC.get(name) or shortened(name.rpartition("<locals>.")[2])
 
 
 def object_text(graph: Graph, node: int) -> str:
     """An object's type, and its name if it has one: `dict`, `function load`, `class Invoice`."""
     kind, name = type_name(graph, node), shortened(graph.text(graph.name[node]))
-    return f"{'class' if kind == 'type' else kind} {name}" if name else kind
+    return f"{'class' if kind == 'type' else kind} {name.replace('.<locals>', '')}" if name else kind
 
 
 def edge_text(graph: Graph, edge: int, alone: bool = True) -> str:
@@ -52,7 +66,7 @@ def edge_text(graph: Graph, edge: int, alone: bool = True) -> str:
     return _NAMED.get(kind, ".{}").format(shortened(name)) if name else _NAMELESS.get(kind, "")
 
 
-def step_text(tree: Ownership, node: int, count: int = 1, looped: bool = False) -> str:
+def step_text(tree: Ownership, node: int, count: int = 1, looped: bool = False, label: str = "") -> str:
     """The step to `node`, which stands for `count` objects."""
     graph, edge = tree.graph, int(tree.parent_edge[node])
     what = object_text(graph, node) if count == 1 else f"{count:,} {type_name(graph, node)}"
@@ -64,42 +78,47 @@ def step_text(tree: Ownership, node: int, count: int = 1, looped: bool = False) 
             return f"module {tree.origins.main_name if name == '__main__' else name}"
         if graph.root_kind[edge] == RootKind.THREAD:
             return what if count > 1 or graph.name[node] else f"thread {name}".strip()
-        holder = "interpreter" if graph.root_kind[edge] == RootKind.INTERPRETER else "root"
-        return f"{holder} {name} ({what})" if name else f"{holder} ({what})"
+        holder = "the interpreter's" if graph.root_kind[edge] == RootKind.INTERPRETER else "root"
+        return f"{holder} {name} ({what})" if name else f"{holder} {what}"
     if looped:
-        is_nested = graph.edge_kind[edge] & EdgeKind.MASK in CONTAINER_KINDS
-        what = f"{what}, nested" if is_nested else f"a chain of {what}"
-    label = edge_text(graph, edge, count == 1)
+        what += ", nested" if graph.edge_kind[edge] & EdgeKind.MASK in CONTAINER_KINDS else " in a chain"
+    label = label or edge_text(graph, edge, count == 1)
+    if count == 1 and label == graph.text(graph.name[node]):  # a class or function, under its own name
+        return what
     if graph.types[graph.type[node]].name == "(frame)":
         return f"{shortened(graph.text(graph.name[node]))}()" if count == 1 and graph.name[node] else what
     return f"{label} ({what})" if label else what
 
 
-def shown(line: Sequence[Branch]) -> list[tuple[Branch, int]]:
-    """The branches of a line that its text needs, each with how many objects it stands for.
+def shown(line: Sequence[Branch]) -> list[Step]:
+    """The branches of a line that its text needs. Each means no more objects than go on to the line's end.
 
-    That is no more than go on to the end of the line. The links before a chain closes its loop are left out.
+    Cells are left out, and so are the links before a chain closes its loop.
     """
-    steps: list[tuple[Branch, int]] = []
+    steps: list[Step] = []
     count = 1 << 62
     for branch in reversed(line):
         count = min(count, 1 if branch.is_few and len(branch.groups) > branch.count / 2 > 2 else branch.count)
-        steps.append((branch, count))
+        if branch.kind == EdgeKind.CELL and steps and not (branch.looped or steps[-1].cell):
+            steps[-1] = steps[-1]._replace(cell=branch)
+        else:
+            steps.append(Step(branch, branch.count if branch.is_chain and count > 1 else count))
     steps.reverse()
-    for end, (branch, _) in enumerate(steps):
-        if (
-            branch.looped
-            and (start := next(i for i, (b, _) in enumerate(steps) if b.step == branch.step)) < end
-        ):
-            return [*steps[:start], *steps[end:]]
+    for end, step in enumerate(steps):
+        if step.branch.looped:
+            before = [i for i, other in enumerate(steps[:end]) if other.branch.step == step.branch.step]
+            objects = step.objects + sum(steps[i].objects for i in before) * (step.objects > 1)
+            return [*steps[: min(before, default=end)], step._replace(objects=objects), *steps[end + 1 :]]
     return steps
 
 
-def path_text(steps: Sequence[tuple[Branch, int]]) -> list[str]:
-    return [
-        step_text(branch.tree, node, count, branch.looped > 0 and count > 1)
-        for (branch, count), node in zip(steps, _examples([branch for branch, _ in steps]), strict=True)
-    ]
+def path_text(steps: Sequence[Step]) -> list[str]:
+    texts = []
+    for (branch, count, cell), node in zip(steps, _examples([step.branch for step in steps]), strict=True):
+        tree = branch.tree
+        label = edge_text(tree.graph, int(tree.parent_edge[cell.node])) if cell else ""
+        texts.append(step_text(tree, node, count, branch.looped > 0 and count > 1, label))
+    return texts
 
 
 def path_to(tree: Ownership, node: int) -> list[str]:
@@ -109,10 +128,9 @@ def path_to(tree: Ownership, node: int) -> list[str]:
         nodes.append(owner)
     if len(nodes) <= LONGEST_PATH:
         return [step_text(tree, each) for each in reversed(nodes)]
-    line = Branch.to(tree, tree.group[node : node + 1]).lineage()
-    steps = shown(line) if line else []
-    texts = path_text([(branch, branch.count if branch.looped else 1) for branch, _ in steps])
-    return folded([*texts, step_text(tree, node)] if not line or line[-1].looped else texts)
+    line = shown(Branch.to(tree, tree.group[node : node + 1]).lineage())
+    texts = path_text([step if step.branch.looped else step._replace(objects=1) for step in line])
+    return folded([*texts, step_text(tree, node)] if not line or line[-1].branch.looped else texts)
 
 
 def folded(path: list[str], most: int = LONGEST_PATH) -> list[str]:

@@ -8,7 +8,9 @@ from hprof.analysis.graph import Graph
 from hprof.analysis.origins import Origins
 from hprof.analysis.ownership import Ownership
 from hprof.analysis.profile import Profile
-from hprof.analysis.suspects import Suspect, find_suspects, suspects_from_sites
+from hprof.analysis.ranking import Suspect
+from hprof.analysis.suspects import find_suspects
+from hprof.analysis.unowned import from_sites
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.errors import DumpError
 
@@ -51,8 +53,8 @@ class Study:
     def suspects(self) -> list[Suspect]:
         tree = self.tree if self.contents.has_graph else None
         if tree is None and not self.blocks.is_block.any():
-            return suspects_from_sites(self.profile.sites(), self.origins)
+            return from_sites(self.profile.sites(), self.origins)
         self._progress("Finding suspects", 0.0)
-        suspects = find_suspects(self.contents, tree, self.blocks, self.origins)
+        suspects = find_suspects(self.contents, tree, self.blocks)
         self._progress("Finding suspects", 1.0)
         return suspects

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hprof.analysis import holders, objects, steps
-from hprof.analysis.diff import entries, owner_changes, path_of
+from hprof.analysis.diff import describe_change, entries, owner_changes
 from hprof.analysis.ownership import KINDS
 from hprof.analysis.profile import Profile
 from hprof.analysis.study import Study
@@ -134,7 +134,7 @@ def _owners(old: Study, new: Study) -> list[dict[str, Any]]:
     changes = sorted(owner_changes(old.tree, new.tree), key=lambda change: -abs(change.bytes))
     rows = []
     for change in changes[:_MOST_CHANGES]:
-        branch, path, holder_step = path_of(change)
+        branch, _, path, holder_step = describe_change(change)
         old_bytes = max(change.old.bytes if change.old else 0, -change.bytes)
         rows.append(
             {

@@ -11,8 +11,9 @@ from hprof.analysis import spaces
 from hprof.analysis.activity import activities
 from hprof.analysis.outline import outline
 from hprof.analysis.profile import Profile
+from hprof.analysis.ranking import Suspect
 from hprof.analysis.study import Study
-from hprof.analysis.suspects import Suspect, suspects_from_sites
+from hprof.analysis.unowned import from_sites
 from hprof.analysis.words import counted, duration, size
 from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import TABLES, ObjectFlag
@@ -129,7 +130,7 @@ def _since(study: Study, latest: Study, profile: Profile) -> list[Suspect]:
     known = {site.stack for suspect in study.suspects[:1] for site in suspect.sites}
     return [
         suspect
-        for suspect in suspects_from_sites(added, latest.origins)
+        for suspect in from_sites(added, latest.origins)
         if suspect.bytes > largest and suspect.sites[0].stack not in known
     ]
 

@@ -1,6 +1,7 @@
 """The pieces that every text view is made of. All text from the program passes through `finished`."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from hprof.analysis.words import printable, shortened, size
 
 WIDTH = 110
 _LABEL_WIDTH = 11
+_INNER_SCOPES = re.compile(r"\.<(locals|listcomp|dictcomp|setcomp|genexpr)>")
 _INDENT = " " * (4 + _LABEL_WIDTH)
 
 
@@ -48,12 +50,12 @@ def place(frame: Mapping[str, Any] | None) -> str:
         return "outside any Python code"
     if frame["native"]:
         return f"{frame['function']} in {os.path.basename(frame['file'])}"
-    return f"{_short_file(frame['file'])}:{frame['line']} in {frame['function'].replace('.<locals>', '')}"
+    return f"{_short_file(frame['file'])}:{frame['line']} in {_INNER_SCOPES.sub('', frame['function'])}"
 
 
 def place_and_source(frame: Mapping[str, Any] | None) -> str:
     source = frame and frame.get("source")
-    return f"{place(frame)}    {shortened(source, 70)}" if source else place(frame)
+    return f"{place(frame)}    {shortened(source, 60)}" if source else place(frame)
 
 
 def by_line(sites: Iterable[Mapping[str, Any]], measure: str = "live_bytes") -> list[dict[str, Any]]:
@@ -72,7 +74,7 @@ def estimate(site: Mapping[str, Any]) -> str:
     return f"{size(site['live_bytes'])} ±{error:.0%}" if error >= 0.005 else size(site["live_bytes"])
 
 
-def allocated(sites: Iterable[Mapping[str, Any]], most: int) -> list[str]:
+def allocated(sites: Iterable[Mapping[str, Any]], most: int, native: bool = False) -> list[str]:
     """The lines that allocated most of something, and for the first, where in a library that happened."""
     lines = by_line(sites)
     texts = [
@@ -80,15 +82,22 @@ def allocated(sites: Iterable[Mapping[str, Any]], most: int) -> list[str]:
         for line in lines[:most]
         if line["live_bytes"] >= lines[0]["live_bytes"] * 0.15
     ]
-    if lines and (inner := _inner_frame(lines[0])):
+    if lines and (inner := _inner_frame(lines[0], native)):
         texts.insert(1, f"  through {place(inner)}")
     return labelled("allocated", texts)
 
 
-def _inner_frame(site: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    """The innermost frame that is worth naming, unless that is the line shown already."""
-    named = (frame for frame in site["stack"] if not frame["file"].startswith("<string"))
-    frame = next((frame for frame in named if site["native"] or not frame["native"]), None)
+def _inner_frame(site: Mapping[str, Any], native: bool) -> Mapping[str, Any] | None:
+    """The innermost frame that has a name worth giving, unless that is the line shown already."""
+    stack = [
+        frame for frame in site["stack"] if (native or not frame["native"]) and frame["file"] != "<string>"
+    ]
+    named = (
+        frame
+        for frame in stack
+        if not frame["function"].startswith("0x") and frame["file"] == stack[0]["file"]
+    )
+    frame = next(named, stack[0] if stack else None)
     return frame if frame and place(frame) != place(site["location"]) else None
 
 
@@ -102,6 +111,6 @@ def _short_file(file: str) -> str:
         here = os.getcwd().rstrip("/") + "/"
     except OSError:
         here = "/"
-    if here != "/" and file.startswith(here):
+    if here != "/" and file.startswith(here) and len(file) - len(here) <= 40:
         return file[len(here) :]
     return "/".join(file.split("/")[-2:]) if file.count("/") > 2 else file

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from hprof.analysis.suspects import Suspect
+from hprof.analysis.ranking import Suspect
 from hprof.analysis.words import counted, size
 
 _LIMITS = {
@@ -70,7 +70,9 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
 
 def _holders(suspect: Suspect) -> str:
     if suspect.is_chain:
-        return f"a chain of {suspect.count:,} {suspect.type}"
+        return f"a chain of {suspect.count:,} {suspect.type} objects"
+    if suspect.is_estimate:
+        return f"about {round(suspect.count, 2 - len(str(suspect.count))):,} {suspect.type} objects"
     unit = _LENGTH_UNITS.get(suspect.type)
     length = (
         f"of {counted(suspect.length, unit)}"

@@ -58,7 +58,7 @@ def _suspect(suspect: Report, report: Report, brief: bool) -> list[str]:
     for other in suspect["other_paths"][: 2 if brief else None]:
         lines += labelled("and by", wrapped_path(other))
     lines += labelled("made of", _made_of(suspect))
-    lines += layout.allocated(suspect["sites"], 2 if brief else 3)
+    lines += layout.allocated(suspect["sites"], 2 if brief else 3, native=suspect["kind"] == "native")
     if growth := suspect["growth"]:
         if growth["growing"]:
             lines += labelled(
@@ -73,14 +73,16 @@ def _suspect(suspect: Report, report: Report, brief: bool) -> list[str]:
 
 
 def _made_of(suspect: Report) -> list[str]:
-    """The types with the most bytes. The holder is left out unless that is where the bytes are."""
+    """The types with the most bytes. A lone holder is left out, as is a lone type that the path has told."""
     types = [
         f"{each['count']:,} {each['name'].rpartition('<locals>.')[2]}"
         for each in suspect["made_of"]
         if each["bytes"] >= suspect["retained_bytes"] * 0.02
         and (each["count"] > 1 or each["name"] != suspect["type"])
     ]
-    return [", ".join(types[:4])] if types else []
+    is_told = len(types) == 1 and any(types[0] in step for step in suspect["path"])
+    is_told |= len(types) == len(suspect["path"]) == 1 and types[0].endswith(f" {suspect['type']}")
+    return [", ".join(types[:4])] if types and not is_told else []
 
 
 def _nothing(report: Report) -> list[str]:

@@ -93,7 +93,7 @@ def test_a_long_chain_is_folded(suspects, both_ways):
     (found,) = suspects(heap)
     assert found["retained_bytes"] >= 2990 * 16 * KIB
     assert len(found["path"]) <= 5
-    assert "a chain of" in " ".join(found["path"])
+    assert "in a chain" in " ".join(found["path"])
 
 
 def test_a_cycle_is_garbage_unless_the_collector_misses_an_edge(suspects):

@@ -1,0 +1,65 @@
+"""Tells a pile as a path, and picks the step of it that is to blame."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from hprof.analysis import steps
+from hprof.analysis.branches import FEW, Branch
+from hprof.analysis.piles import Pile
+from hprof.dumpfile.schema import EdgeKind
+
+_STEPS_ABOVE, _STEPS_BELOW = 12, 7
+_WIDE = 100
+
+
+class Description(NamedTuple):
+    """So many `objects` like those of `holder` hold the pile. They are `path[holder_step]`."""
+
+    holder: Branch
+    objects: int
+    path: list[str]
+    holder_step: int
+
+    @property
+    def is_chain(self) -> bool:
+        return self.objects > 1 and self.holder.is_chain
+
+    @property
+    def length(self) -> int:
+        """The holders' entries in all."""
+        tree, groups = self.holder.tree, self.holder.groups
+        lengths = tree.graph.length[tree.members(groups[:1] if self.objects == 1 else groups)]
+        return int(lengths.max(initial=0) if self.objects == 1 else lengths.sum(dtype=np.uint64))
+
+
+def describe(pile: Pile) -> Description:
+    inside = pile.line()
+    line = steps.shown([*pile.holder.lineage(), *inside[1:]])
+    start = next((i for i, step in enumerate(line) if step.branch in inside), len(line) - 1)
+    at = start + _holder_among(line[start:])
+    # The inner workings of a C type are told by the object that has them.
+    while at > 1 and line[at].branch.is_nameless:
+        at -= 1
+    path = steps.path_text(line)
+    if pile.is_scattered and start:
+        path[start - 1] += f" and {len(pile.holder.groups) - 1:,} others"
+    above = steps.folded(path[: at + 1], _STEPS_ABOVE)
+    whole = [*above, *steps.folded(path[at + 1 :], _STEPS_BELOW)]
+    return Description(line[at].branch, line[at].objects, whole, len(above) - 1)
+
+
+def _holder_among(line: Sequence[steps.Step]) -> int:
+    """The first, unless it holds a chain, or a fixed cast of objects that each hold far more."""
+    if len(line) < 2 or line[0].objects > FEW:
+        return 0
+    ratios = [below.objects / above.objects for above, below in pairwise(line)]
+    first = line[1].branch
+    if first.is_chain:
+        return 1
+    # Classes, functions and threads are more often the cast than what leaks.
+    is_cast = first.tree.graph.name[first.node] != 0 and first.kind != EdgeKind.KEY and len(ratios) > 1
+    widest = max(range(int(is_cast), len(ratios)), key=ratios.__getitem__)
+    return widest if ratios[widest] >= max(ratios[0] * (0.5 if is_cast else 10), _WIDE) else 0

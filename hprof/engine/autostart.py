@@ -45,7 +45,8 @@ def _start() -> None:
 
         start()
     except Exception as error:
-        if "main interpreter" in str(error):  # each subinterpreter runs `site` too, and is seen from there
+        # Each subinterpreter runs `site` too, and is seen from the main one. The second text is CPython's.
+        if "main interpreter" in str(error) or "in subinterpreters" in str(error):
             return
         warn(f"{str(error) or type(error).__name__}; running without hprof")
         os.environ["HPROF"] = "0"  # or each child would say the same again

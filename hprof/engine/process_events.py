@@ -54,6 +54,11 @@ def _intercept() -> None:
             _core.intercept(function, _before_call, name in _NEED_ONE_THREAD)
             if takes_descriptors:
                 os.supports_fd.add(function)
+    # The pump allocates its thread state without the GIL. If tracemalloc stops meanwhile, CPython before
+    # 3.12.9 and 3.13.2 crashes (gh-128679).
+    with contextlib.suppress(ImportError):
+        if isinstance(stop := __import__("_tracemalloc").stop, type(len)):
+            _core.intercept(stop, _before_call, True)
 
 
 def _own_profiler() -> Profiler | None:
@@ -62,7 +67,7 @@ def _own_profiler() -> Profiler | None:
 
 
 def _before_call(name: str, first: object, second: object) -> Callable[[], object] | None:
-    if name in _NEED_ONE_THREAD:
+    if name in (*_NEED_ONE_THREAD, "stop"):
         return _excuse_own_threads() if name.startswith("fork") else None
     if (profiler := _own_profiler()) is None:
         return None

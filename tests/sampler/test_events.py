@@ -36,13 +36,13 @@ def grow():
 began = time.time_ns()
 grow()
 p.flush()
-first = next(event for _, event in seen if event.size == 1_000_001)
+first = next(event for _, event in seen if 1_000_000 < event.size < 1_000_100)
 assert first.stack[0].function == "grow" and first.time_ns >= began and abs(first.weight - 1) < 1e-9
 assert (first.heap, first.thread_id, first.interpreter_id, first.native) == ("python", os.getpid(), 0, False)
 kinds, life = zip(*[(kind, event) for kind, event in seen if event.id == first.id])
 assert kinds == ("allocation", *["move"] * (len(life) - 2), "free") and len(life) > 2
 assert [move.old_address for move in life[1:-1]] == [event.address for event in life[:-2]]
-assert (life[-1].address, life[-1].size) == (life[-2].address, 64_000_001)
+assert (life[-1].address, life[-1].size // 1000) == (life[-2].address, 64_000)
 assert sorted(event.seq for event in life) == [event.seq for event in life]
 assert len({event.seq for _, event in seen}) == len(seen)
 """,

@@ -254,6 +254,23 @@ near(live("small"), 20.8e6)
     )
 
 
+def test_tracemalloc_can_stop_while_the_pump_waits_for_the_gil(tmp_path):
+    check(
+        tmp_path,
+        """
+import tracemalloc
+rounds = []
+p.every(0.001, lambda: rounds.append(1))
+for _ in range(40):
+    tracemalloc.start()
+    count = len(rounds)
+    while len(rounds) == count: time.sleep(0.001)
+    sum(range(20_000))
+    tracemalloc.stop()
+""",
+    )
+
+
 def test_subinterpreters_are_sampled(tmp_path):
     source = """
 try: import _interpreters as interpreters

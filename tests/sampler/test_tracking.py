@@ -7,7 +7,7 @@ import pytest
 from running import python, run
 
 START = """
-import contextvars, gc, os, sys, time, hprof
+import array, contextvars, gc, os, sys, time, hprof
 p = hprof.start({"tracking.enabled": True, "tracking.interval": "manual"})
 tracker = p.tracker
 def make(count, size):
@@ -37,14 +37,18 @@ def test_a_reused_address_is_a_new_object(tmp_path):
         """
 class Plain: pass
 makers = [
-    lambda n: n + 0.5, lambda n: n + 1000, lambda n: (n, n), lambda n: [n], lambda n: {n: n}, lambda n: {n},
+    lambda n: n + 0.5, lambda n: n + 100_000, lambda n: (n, n), lambda n: [n], lambda n: {n: n}, lambda n: {n},
     lambda n: slice(n), lambda n: range(n), lambda n: f"text {n}", lambda n: Plain(),
     lambda n: contextvars.copy_context(),
 ]
 for _ in range(2):
     for maker in makers:
-        addresses, ids = zip(*map(lambda value: (id(value), tracker.id_of(value)), map(maker, range(100))))
-        assert len(set(addresses)) < 100 == len(set(ids) - {None}), maker(0)
+        addresses, ids = array.array("Q", [0] * 100), array.array("Q", [0] * 100)
+        for n in range(100):
+            value = maker(n)
+            addresses[n], ids[n] = id(value), tracker.id_of(value)
+            del value
+        assert len(set(addresses)) < 100 == len(set(ids)), maker(0)
     gc.collect()  # which resets some of the free lists
 assert tracker.id_of(sys) is None
 """,
@@ -116,7 +120,8 @@ class Listener:
 p.add_plugin(Listener)
 tracker.update()
 def large(slices):
-    return {s.number: (round(s.live_count, -2), round(s.live_bytes, -5)) for s in slices if s.number in (1, 2)}
+    ours = [each for each in slices if each.number in (1, 2)]
+    return {each.number: (round(each.live_count, -2), round(each.live_bytes, -5)) for each in ours}
 first = make(1000, 1000)
 assert large(tracker.update()) == {1: (1000, 1_000_000)}
 second = make(2000, 1000)

@@ -1,4 +1,5 @@
-/* What hprof.Heap reports. The calls hold the GIL, and do nothing while neither sampling nor tracking is on. */
+/* What hprof.Heap reports. The calls hold the GIL, and do nothing while neither sampling nor tracking is on.
+ */
 #include "sampler/embedder.h"
 
 #include "base/self.h"
@@ -9,7 +10,8 @@
 #include "sampler/sites.h"
 
 /* The first argument is the heap's number, which hprof.Heap binds. */
-static bool read_numbers(const char *usage, PyObject *const *arguments, Py_ssize_t given, uint64_t *numbers, int count)
+static bool read_numbers(const char *usage, PyObject *const *arguments, Py_ssize_t given, uint64_t *numbers,
+                         int count)
 {
     if (given != count) {
         PyErr_Format(PyExc_TypeError, "expected Heap.%s", usage);
@@ -41,8 +43,12 @@ static PyObject *heap_allocate(PyObject *Py_UNUSED(module), PyObject *const *arg
     uint32_t interval = is_tracked ? 0 : hp_sampling.interval;
     hp_note_free_in(heap, key);
     if (hp_own_code == 0 && (is_tracked || (interval && hp_random_fraction() <= hp_chance(size, interval))))
-        hp_note_allocation(&(hp_allocation){.address = (void *)key, .size = size, .interval = interval,
-                                            .origin = HP_FROM_EMBEDDER, .heap = heap, .is_tracked = is_tracked});
+        hp_note_allocation(&(hp_allocation){.address = (void *)key,
+                                            .size = size,
+                                            .interval = interval,
+                                            .origin = HP_FROM_EMBEDDER,
+                                            .heap = heap,
+                                            .is_tracked = is_tracked});
     Py_RETURN_NONE;
 }
 
@@ -76,7 +82,8 @@ static PyObject *heap_free_range(PyObject *Py_UNUSED(module), PyObject *const *a
     Py_RETURN_NONE;
 }
 
-static PyObject *heap_collection_began(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+static PyObject *heap_collection_began(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                       Py_ssize_t count)
 {
     uint64_t numbers[2];
     if (!read_numbers("collection_began(generation)", arguments, count, numbers, 2))
@@ -84,7 +91,8 @@ static PyObject *heap_collection_began(PyObject *Py_UNUSED(module), PyObject *co
     return PyLong_FromUnsignedLongLong(hp_note_gc_prologue((uint16_t)numbers[0], numbers[1]));
 }
 
-static PyObject *heap_collection_ended(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count)
+static PyObject *heap_collection_ended(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                       Py_ssize_t count)
 {
     uint64_t numbers[3];
     if (!read_numbers("collection_ended(collected)", arguments, count - 1, numbers, 3))

@@ -1,5 +1,5 @@
-/* An embedder's heaps. Each has addresses of its own, so the ledger and dumps know its blocks by a key that no
- * pointer and no other heap has. hprof/dumpfile/heap_keys.py does the same. */
+/* An embedder's heaps. Each has addresses of its own, so the ledger and dumps know its blocks by a key that
+ * no pointer and no other heap has. hprof/dumpfile/heap_keys.py does the same. */
 #pragma once
 
 #include "compat/python.h"

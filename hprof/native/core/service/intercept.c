@@ -17,7 +17,7 @@ typedef struct {
     bool needs_one_thread;
 } interception;
 
-static interception interceptions[9];
+static interception interceptions[10];
 static PyObject *listener; /* gets the name and two arguments, and may return a function to call afterwards */
 static HP_THREAD_LOCAL int own_pauses;
 
@@ -108,10 +108,10 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
     {                                                                                                        \
         return call_around(&interceptions[i], arguments, count, keywords);                                   \
     }
-ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7) ENTRY(8)
+ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7) ENTRY(8) ENTRY(9)
 
 static PyObject *(*const entries[])(PyObject *, PyObject *const *, Py_ssize_t, PyObject *) = {
-    entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7, entry_8,
+    entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7, entry_8, entry_9,
 };
 
 static int redirect(PyCFunctionObject *function, size_t i, bool needs_one_thread)

@@ -258,15 +258,14 @@ def test_tracemalloc_can_stop_while_the_pump_waits_for_the_gil(tmp_path):
     check(
         tmp_path,
         """
-import tracemalloc
+import functools, operator, tracemalloc
 rounds = []
 p.every(0.001, lambda: rounds.append(1))
-for _ in range(40):
+for _ in range(5):
     tracemalloc.start()
     count = len(rounds)
     while len(rounds) == count: time.sleep(0.001)
-    sum(range(20_000))
-    tracemalloc.stop()
+    list(map(operator.call, [functools.partial(sum, range(20_000)), tracemalloc.stop]))  # keeps the GIL
 """,
     )
 

@@ -37,9 +37,9 @@ def test_a_reused_address_is_a_new_object(tmp_path):
         """
 class Plain: pass
 makers = [
-    lambda n: n + 0.5, lambda n: n + 100_000, lambda n: (n, n), lambda n: [n], lambda n: {n: n}, lambda n: {n},
-    lambda n: slice(n), lambda n: range(n), lambda n: f"text {n}", lambda n: Plain(),
-    lambda n: contextvars.copy_context(),
+    lambda n: n + 0.5, lambda n: n + 100_000, lambda n: (n, n), lambda n: [n], lambda n: {n: n},
+    lambda n: {n}, lambda n: slice(n), lambda n: range(n), lambda n: f"text {n}",
+    lambda n: Plain(), lambda n: contextvars.copy_context(),
 ]
 for _ in range(2):
     for maker in makers:

@@ -1,31 +1,24 @@
 #include "sampler/sampler.h"
 
-#include "base/clock.h"
 #include "base/counters.h"
-#include "compat/running.h"
 #include "recorder/recorder.h"
 #include "sampler/blocks.h"
-#include "sampler/capture.h"
 #include "sampler/control.h"
 #include "sampler/countdown.h"
+#include "sampler/describe.h"
 #include "sampler/events.h"
 #include "sampler/history.h"
 #include "sampler/lock.h"
 #include "sampler/sites.h"
 #include "sampler/slices.h"
 #include "sampler/symbols.h"
-#include "sampler/thread.h"
 
-HP_COUNTER(taken, "samples.taken")
 HP_COUNTER(dropped, "samples.dropped_table_full")
 HP_COUNTER(stale, "samples.dropped_stale")
-HP_COUNTER(without_stack, "samples.without_stack")
-HP_COUNTER(tracked, "tracking.allocations")
 
 atomic_bool hp_is_tracking;
 
-static bool tracks_stacks;
-static uint64_t last_id, tracked_count;
+static uint64_t last_id;
 static uint32_t era; /* ends when the tables are cleared */
 
 static inline void count_in(const hp_record *block, bool is_new)
@@ -104,60 +97,6 @@ static inline bool put(const hp_record *block)
     return false;
 }
 
-/* The precise clock is a third of what a tracked block costs. So a run of blocks from one instruction shares
- * a reading for one tick of the coarse clock. That can't put a block on the wrong side of a time that the
- * program has read: the object that it got for that time came from another instruction, and ended the run. */
-static inline uint64_t time_of_block(bool continues_run)
-{
-    static uint64_t time_ns, tick;
-    uint64_t now = hp_read_clock(CLOCK_REALTIME_COARSE);
-    if (!continues_run || now != tick) {
-        tick = now;
-        time_ns = hp_unix_ns();
-    }
-    return time_ns;
-}
-
-/* All but the id. False if the block is not to be recorded after all. */
-static inline bool describe(const hp_allocation *allocation, hp_record *block)
-{
-    if (allocation->is_tracked ? !hp_is_tracking : allocation->size == 0)
-        return false;
-    hp_origin origin = allocation->origin;
-    bool holds_gil = origin == HP_FROM_OBJECT || origin == HP_FROM_MEM || origin == HP_FROM_EMBEDDER;
-    bool is_native = origin == HP_FROM_MALLOC || origin == HP_FROM_MMAP;
-    PyThreadState *thread = hp_own_thread_state(holds_gil);
-    hp_stack_id stack = 0;
-    if (tracks_stacks || !allocation->is_tracked) {
-        stack = hp_capture(thread, hp_stack_depth, allocation->frames, allocation->frame_count);
-        if (hp_unlikely(stack == 0))
-            hp_count(&without_stack, 1);
-    }
-    *block = (hp_record){
-        .address = (uintptr_t)allocation->address,
-        .size = allocation->size,
-        .time_ns = time_of_block(allocation->is_tracked && stack != 0 && hp_capture_was_repeat),
-        .site = hp_site_of(stack, is_native, allocation->heap),
-        .interval = allocation->interval,
-        .thread_id = hp_calling_thread_id(),
-        .interpreter_id = thread ? (uint32_t)thread->interp->id : 0,
-        .heap = allocation->heap,
-        .origin = (uint8_t)origin,
-        .state = !holds_gil                                ? HP_STATE_NATIVE
-                 : thread && thread->interp->gc.collecting ? HP_STATE_GC
-                                                           : HP_STATE_PYTHON,
-        .needs_free_hook = allocation->needs_free_hook,
-        .is_tracked = allocation->is_tracked,
-    };
-    if (allocation->is_tracked)
-        tracked_count++;
-    else
-        hp_count(&taken, 1);
-    if (hp_unlikely(block->site == 0))
-        hp_count(&dropped, 1);
-    return block->site != 0;
-}
-
 static inline void add(hp_record *block)
 {
     block->id = ++last_id;
@@ -189,7 +128,7 @@ void hp_note_allocation(const hp_allocation *allocation)
     hp_record block;
     if (!enter())
         return;
-    if (describe(allocation, &block))
+    if (hp_describe(allocation, &block))
         add(&block);
     leave_after_allocation();
 }
@@ -269,7 +208,8 @@ void hp_resize_end(const hp_resize *resize, const hp_allocation *sample)
     hp_record block;
     if ((old->id == 0 && sample == NULL) || !enter())
         return;
-    bool was_kept = old->id != 0 && resize->era == era, is_kept = sample != NULL && describe(sample, &block);
+    bool was_kept = old->id != 0 && resize->era == era,
+         is_kept = sample != NULL && hp_describe(sample, &block);
     if (was_kept && is_kept && old->is_tracked == block.is_tracked) {
         block.id = old->id;
         block.time_ns = block.is_tracked ? old->time_ns : block.time_ns;
@@ -296,7 +236,7 @@ void hp_ledger_start_tracking(bool with_stacks)
     if (!hp_is_tracking)
         hp_slices_begin(last_id);
     hp_is_tracking = true;
-    tracks_stacks = with_stacks;
+    hp_tracks_stacks = with_stacks;
     hp_node_limit = HP_NODES_FOR_TRACKING;
     hp_unlock_tables();
 }
@@ -356,12 +296,5 @@ void hp_ledger_clear(void)
     hp_sites_clear();
     hp_tree_clear();
     hp_symbols_clear();
-    hp_unlock_tables();
-}
-
-void hp_ledger_publish_counts(void)
-{
-    hp_lock_tables();
-    tracked.value = tracked_count;
     hp_unlock_tables();
 }

@@ -77,7 +77,10 @@ class Dump:
     def report(self, **filters: Any) -> dict[str, Any]:
         """What `hprof report --json` prints."""
         report = data.build(self._study, self._profile.filtered(**filters), self._recorder, self._ending)
-        return report | (self._run.summary(Rows(self._contents).site) if self._run else {"processes": []})
+        if self._run is None:
+            return report | {"processes": []}
+        report["notes"] += [f"Left out: {message}." for message in self._run.unreadable[:5]]
+        return report | self._run.summary(Rows(self._contents).site)
 
     def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
         """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""

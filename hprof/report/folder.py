@@ -83,7 +83,6 @@ class Run:
                 "sites": [site_row(site) for site in self.merged_sites[:_SITES_MERGED] if site.live_bytes],
             },
             "older_runs": self.older_runs,
-            "unreadable": list(self.unreadable),
         }
 
 

@@ -157,11 +157,13 @@ def _processes(report: Report, brief: bool) -> list[str]:
         for each in others[:most]
     ]
     more = [f"    and {len(others) - most} more"] if len(others) > most else []
-    return (
-        ["  Other processes of this run (choose one with --pid)", *layout.table(rows, 1), *more]
-        if rows
-        else []
-    )
+    if not rows:
+        return []
+    lines = ["  Other processes of this run (choose one with --pid)", *layout.table(rows, 1), *more]
+    merged = [] if brief else layout.by_line(report["merged"]["sites"])[:_ROWS]
+    sums = [(size(line["live_bytes"]), layout.place_and_source(line["location"])) for line in merged]
+    heading = f"  Lines with the most live memory in all {len(others) + 1} processes"
+    return [*lines, "", heading, *layout.table(sums, 1)] if sums else lines
 
 
 def _closing(report: Report) -> list[str]:

@@ -5,6 +5,7 @@ import pytest
 import hprof
 from handmade import START_NS, HandmadeHeap
 from hprof.dumpfile import names
+from hprof.report import text
 from hprof.report.folder import choose
 
 OLD, NEW = "20300101-000000-00000000", "20300101-000001-00000000"
@@ -93,6 +94,7 @@ def test_workers_are_merged(tmp_path):
     assert summary["merged"]["rss_bytes"] == 100 * MIB
     (site,) = summary["merged"]["sites"]
     assert (site["live_bytes"], site["live_error"]) == (10 * MIB, 6)
+    assert "in all 4 processes\n    10 MiB  app.py:3 in work" in text.render(summary)
 
 
 def test_a_dump_that_the_user_named_is_placed_by_its_content(tmp_path):
@@ -107,7 +109,7 @@ def test_an_unreadable_file_is_named_and_the_next_best_is_used(tmp_path):
     (tmp_path / names.dump_name(NEW, 1, "near_limit")).touch()
     run = choose(tmp_path)
     assert run.chosen.dump == good
-    assert [message.endswith("near_limit.hpdump is empty") for message in run.unreadable] == [True]
+    assert hprof.load(tmp_path).report()["notes"][-1].endswith("near_limit.hpdump is empty.")
 
 
 def test_a_folder_with_nothing_to_read_says_why(tmp_path):

@@ -39,6 +39,8 @@ class _Stacks:
         frames = [frame for frame in stack if not frame.file.startswith("<frozen importlib")] or list(stack)
         if len(frames) > _DEEPEST:
             frames[_DEEPEST // 2 : -_DEEPEST // 2] = [Frame("(more calls)", "", 0)]
+        if frames and all(frame.native for frame in frames):
+            frames.append(Frame("(a thread with no Python code)", "", 0))
         node = -1
         for frame in reversed(frames or [Frame("(no Python code was running)", "", 0)]):
             node = self.nodes.setdefault((node, self._frame(frame)), len(self.nodes))
@@ -56,6 +58,11 @@ class _Stacks:
         if text not in self.texts:
             self.text_size += sum(1 if " " <= c <= "~" and c not in '<"\\' else 12 for c in text) + 3
         return self.texts.setdefault(text, len(self.texts))
+
+
+def credible_peak(live_bytes: int, peak_bytes: int, interval: int) -> int:
+    """A brief allocation that happens to be sampled reads as a peak of one interval, and those add up."""
+    return peak_bytes if peak_bytes - live_bytes >= 3 * interval else live_bytes
 
 
 def flame_data(scopes: Sequence[Sequence[FlameSite]], is_user: Callable[[Frame], bool]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from itertools import count
 
 from hprof.analysis.words import size
 from hprof.report import layout
-from hprof.report.html import overview, parts
+from hprof.report.html import charts, overview, parts
 from hprof.report.html.markup import (
     Content,
     Markup,
@@ -27,11 +27,13 @@ _MOST_DETAILED = 12
 _MOST_TREE_ROWS = 2500
 _DEEPEST = 60
 _MEASURES = ("live_bytes", "peak_bytes", "allocated_bytes")
+_SPACE_NAMES = {"thread_stacks": "thread stacks", "shared_memory": "shared memory", "other_spaces": "other"}
 _STATES = {"python": "running Python", "native": "in native code", "gc": "collecting garbage"}
 
 
-def sites(all_sites: Sequence[Row]) -> Markup:
-    rows = _by_line(all_sites)
+def sites(all_sites: Sequence[Row], interval: int) -> Markup:
+    peaks = (charts.credible_peak(site["live_bytes"], site["peak_bytes"], interval) for site in all_sites)
+    rows = _by_line([{**site, "peak_bytes": peak} for site, peak in zip(all_sites, peaks, strict=True)])
     top = max(site["live_bytes"] for site in rows)
     cells = (
         [
@@ -91,7 +93,7 @@ def spaces(root: Row) -> Markup:
     def label(node: Row) -> Content:
         sizes = {"in use": "used_bytes", "free": "available_bytes", "reserved": "size_bytes"}
         words = [f"{size(node[key])} {word}" for word, key in sizes.items() if node.get(key)]
-        return [node["name"], tag("span.muted", " ", ", ".join(words))]
+        return [_SPACE_NAMES.get(node["name"], node["name"]), tag("span.muted", " ", ", ".join(words))]
 
     return section(
         "resident",
@@ -119,7 +121,11 @@ def _tree(root: Row, key: str, label: Callable[[Row], Content]) -> Markup:
             else:
                 yield tag("div.row", cells, **place)
 
-    return tag("div.tree.scroll", rows(root["children"], 0))
+    rest = whole - sum(child[key] or 0 for child in root["children"])
+    smaller: list[Row] = (
+        [{"name": "(all smaller ones)", key: rest, "children": []}] if rest > whole / 100 else []
+    )
+    return tag("div.tree.scroll", rows([*root["children"], *smaller], 0))
 
 
 def types(rows: Sequence[Row], heap: Row) -> Markup:

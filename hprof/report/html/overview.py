@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from hprof.analysis.words import duration, rate, size
+from hprof.analysis.words import counted, duration, rate, size
 from hprof.report.html import parts
 from hprof.report.html.markup import Content, Markup, bytes_cell, percent, table, tag
 from hprof.report.html.parts import Row
@@ -17,6 +17,13 @@ ENDINGS = {
     "near_limit": ("near its limit", True),
     "memory_error": ("out of memory", True),
     "killed": ("killed", True),
+}
+_ADVICE = {
+    "retained": "If this is not meant to stay, bound or empty the owner in bold, or cut the path to it.",
+    "unrooted": "No variable leads here. Look at what these objects were handed to, or stored in, in C code.",
+    "native": "Look at the C function that this line calls: its result may need a free or a close.",
+    "garbage": "A collection would free this. Break the cycle, or see whether the collector is switched off.",
+    "allocated": "A dump says who holds this: take one with `hprof snapshot PID` before the end.",
 }
 _MOST_SUSPECTS = 8
 _SITES_EACH = 2
@@ -70,19 +77,25 @@ def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
     if suspect["kind"] != "retained":
         holder = 0
     kinds = (kind for kind in suspect["made_of"] if kind["bytes"] >= 0.02 * suspect["retained_bytes"])
+    advice = _ADVICE.get(suspect["kind"]) if rank == 0 else None
     body = parts.facts(
         ("Kept by", path[:holder] and parts.path(path[:holder], bold_end=True)),
         ("Holding", path[holder:] and parts.path(path[holder:])),
         ("And by", [parts.path(steps) for steps in suspect["other_paths"][:3]]),
         ("Allocated", parts.lines(suspect["sites"], _SITES_EACH)),
-        ("Made of", ", ".join(f"{kind['count']:,} {kind['name']} ({size(kind['bytes'])})" for kind in kinds)),
+        ("Made of", parts.separated(map(_piece, kinds), ", ")),
         ("Growth", _growth(suspect["growth"])),
+        ("Next", advice and tag("span.muted", advice)),
     )
     title = tag("h3", suspect["summary"])
     if rank == 0:
         return tag("article.first", title, body)
     is_major = rank < 3 and 4 * suspect["retained_bytes"] >= first["retained_bytes"]
     return tag("article", tag("details", tag("summary", title), body, open=is_major))
+
+
+def _piece(kind: Row) -> Markup:
+    return tag("span.piece", f"{kind['count']:,} {kind['name']} ", tag("span.muted", size(kind["bytes"])))
 
 
 def _growth(growth: Row | None) -> str | None:
@@ -125,10 +138,11 @@ def timeline(report: Row, data: Row | None, drawn: bool) -> Markup:
             ]
             for n in picks
         )
-        body = table(["Time", "#Process (RSS)", "#Allocated and live"], rows, sortable=False)
+        body = table(["Time", "#Process (RSS)", "#Live"], rows, sortable=False)
     limit = report["process"].get("limit_bytes")
     unseen = limit and not (drawn and data and data["limit"])
-    limit_note = tag("p.hint", f"The limit is {size(limit)}.") if unseen else None
+    what = "The machine has" if report["process"]["limit_kind"] == "machine" else "The limit is"
+    limit_note = tag("p.hint", f"{what} {size(limit)}.") if unseen else None
     return tag("section", tag("h2", "Memory over time"), body, limit_note)
 
 
@@ -136,7 +150,8 @@ def _collections(collections: Sequence[Row]) -> Content:
     if not collections:
         return None
     longest = max(collection["duration_ns"] for collection in collections) / 1e6
-    text = f"garbage collections: the latest {len(collections):,}, longest {longest:,.1f} ms"
+    text = f"the latest {counted(len(collections), 'garbage collection')}"
+    text += f"; the longest took {longest:,.1f} ms" if longest else ""
     return tag("p.legend.muted", tag("span.key.collection", text))
 
 

@@ -1,6 +1,7 @@
 """The page of `hprof report --html`."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from hprof.analysis.dominator_tree import dominator_tree
@@ -43,7 +44,7 @@ def render(dump: Dump) -> str:
         tag(
             "div",
             overview.timeline(report, timeline, drawn),
-            overview.breakdown(report.get("breakdown") or {}),
+            overview.breakdown(report["breakdown"]),
         ),
     )
     above = [overview.chip(report["reason"]), overview.identity(report["process"])]
@@ -54,34 +55,38 @@ def render(dump: Dump) -> str:
 
 def _scopes(dump: Dump, report: Row) -> dict[str, list[charts.FlameSite]]:
     """What the flame graph can show: this process and, of a run with several, the others and their sum."""
-    scopes = {
-        f"pid {report['process']['pid']} (this page)": _measured(
-            latest_sites(dump._profile, dump._recorder, report["reason"])
-        )
-    }
+    own = latest_sites(dump._profile, dump._recorder, report["reason"])
+    scopes = {f"pid {report['process']['pid']} (this page)": _measured(own, report)}
     if dump._run and len(dump._run.processes) > 1 and not dump._profile.is_filtered:
-        scopes[f"all {len(dump._run.processes)} processes"] = _measured(dump._run.merged_sites)
-        for process in dump._run.processes[1:_MOST_WORKER_GRAPHS]:
-            scopes[f"pid {process.pid}"] = _measured(process.sites)
+        own_run = dump._run.processes
+        scopes[f"all {len(own_run)} processes"] = _measured(dump._run.merged_sites, report, len(own_run))
+        scopes |= {
+            f"pid {other.pid}": _measured(other.sites, report) for other in own_run[1:_MOST_WORKER_GRAPHS]
+        }
     return scopes
 
 
-def _measured(sites: Iterable[Site]) -> list[charts.FlameSite]:
+def _measured(sites: Iterable[Site], report: Row, processes: int = 1) -> list[charts.FlameSite]:
+    interval = report["sampling"].get("interval", 0) * processes
     return [
-        charts.FlameSite(site.stack, (site.live_bytes, site.peak_bytes, site.allocated_bytes))
-        for site in sites
+        charts.FlameSite(stack, (live, charts.credible_peak(live, peak, interval), total))
+        for stack, live, peak, total in map(
+            attrgetter("stack", "live_bytes", "peak_bytes", "allocated_bytes"), sites
+        )
     ]
 
 
 def _details(dump: Dump, report: Row) -> dict[tuple[str, str], Content]:
     sections: dict[tuple[str, str], Content] = {}
     if report["sites"]:
-        sections["lines", "Lines"] = details.sites(report["sites"])
+        sections["lines", "Lines"] = details.sites(report["sites"], report["sampling"].get("interval", 0))
     if report["heap"]:
         sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(dump._study.tree))
         sections["types", "Types"] = details.types(report["types"], report["heap"])
     if report["spaces"]:
         sections["resident", "Resident memory"] = details.spaces(report["spaces"])
-    if report["threads"]:
-        sections["threads", "Threads"] = details.threads(report["threads"])
+    # At an exit, all that the main thread does is take the snapshot.
+    ended = report["process"]["pid"] if report["reason"] == "exit" else None
+    if threads := [thread for thread in report["threads"] if thread["thread_id"] != ended]:
+        sections["threads", "Threads"] = details.threads(threads)
     return sections

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium")
     assert program, "chromium is not installed: run tests/system/browser/setup.sh"

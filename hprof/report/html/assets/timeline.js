@@ -5,7 +5,7 @@
   const host = byId("timeline");
   const lines = [
     { values: data.rss, label: "Process (RSS)", colour: "rss", filled: true },
-    { values: data.live, label: "Allocated and live", colour: "live" },
+    { values: data.live, label: "Live", colour: "live" },
     { values: differs(data.used, data.rss) && data.used, label: "Counts against the limit", colour: "used" },
     { values: data.limit, label: "Limit", colour: "danger", dash: [6, 4] },
   ].filter((line) => line.values && line.values.some(Boolean));
@@ -20,6 +20,8 @@
     if (last > 3 * 3600) return `${Number((seconds / 3600).toFixed(2))} h`;
     return last > 600 ? `${Number((seconds / 60).toFixed(1))} min` : `${Number(seconds.toFixed(3))} s`;
   }
+
+  const moment = (seconds) => duration(Number(seconds.toFixed(last < 2 ? 2 : last < 20 ? 1 : 0)));
 
   // A tick on the time axis for each collection, taller for an older generation; and a line at the end.
   function drawMarks({ ctx, bbox, valToPos }) {
@@ -39,7 +41,7 @@
       ctx.font = `600 ${12 * pixel}px system-ui, sans-serif`;
       ctx.textAlign = "right";
       ctx.textBaseline = "top";
-      ctx.fillText(`${data.ending} at ${duration(Number(last.toPrecision(3)))}`, x - 6 * pixel, bbox.top - 16 * pixel);
+      ctx.fillText(`${data.ending} at ${moment(last)}`, x - 6 * pixel, bbox.top - 16 * pixel);
     }
     ctx.restore();
   }
@@ -59,7 +61,7 @@
         { ...axis, size: 64, incrs: steps, values: (_, ticks) => ticks.map(size) },
       ],
       series: [
-        { label: "At", value: (_, seconds) => duration(seconds ?? last) },
+        { label: "At", value: (_, seconds) => moment(seconds ?? last) },
         ...lines.map((line) => ({
           label: line.label,
           stroke: colour(line.colour),

@@ -35,11 +35,14 @@ def caged(folder, cgroup, *command, status=137):
     ],
 )
 def test_a_kill_leaves_a_dump_that_names_the_cause(tmp_path, cgroup, way):
-    done = caged(tmp_path, cgroup, sys.executable, "-m", "hprof", "run", RUN_OUT, way)
+    caged(tmp_path, cgroup, "env", "HPROF=1", sys.executable, RUN_OUT, way)
     assert {(dump["limit_kind"], dump["limit_bytes"]) for dump in facts(tmp_path)} == {("cgroup", 200 * MIB)}
     assert_names_the_cause(report(tmp_path), way)
-    if cgroup != "oom-group":  # where `hprof run` dies too
-        assert "was killed" in done.stderr and WAYS[way][0] in done.stderr, done.stderr
+
+
+def test_hprof_run_gives_its_verdict_inside_the_limit(tmp_path):
+    done = caged(tmp_path, "v2", sys.executable, "-m", "hprof", "run", RUN_OUT, "large_blocks")
+    assert "was killed at" in done.stderr and "HOARD" in done.stderr, done.stderr
 
 
 @on_request

@@ -81,7 +81,7 @@ def test_caught_failures_in_many_places_leave_the_real_one_its_dump(tmp_path):
         tmp_path,
         """
         start()
-        limit_address_space(100 * MIB)
+        limit_address_space(200 * MIB)
         def probe(depth):
             try:
                 return probe(depth - 1) if depth else bytearray(1 << 40)

@@ -225,7 +225,7 @@ void hp_judge_failure(const hp_reading *reading, uint64_t request)
     hp_judge_observe(reading);
     int index = limit_that_refused(reading, request);
     hp_usage usage = hp_usage_of(reading, index);
-    bool is_at_limit = request <= 2 * HP_GUARD_STRIDE || usage.used_bytes >= usage.limit_bytes / 4 * 3;
+    bool is_at_limit = request <= Py_MAX(usage.limit_bytes / 4, 2 * HP_GUARD_STRIDE);
     bool was_written = false;
     if (hp_monotonic_ns() >= aftermath_ends_ns) {
         hp_reserve_spend();

@@ -12,7 +12,7 @@ from hprof.analysis.index import RowIndex
 from hprof.analysis.profile import Profile
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
-from hprof.dumpfile.schema import GRAPH_TABLES, TABLES, EdgeKind
+from hprof.dumpfile.schema import GRAPH_TABLES, TABLES, EdgeKind, ObjectFlag
 from hprof.errors import Error
 
 _MAX_PREHEADER = 64  # an object starts at most this far into its own block
@@ -29,7 +29,7 @@ class ObjectGraph:
 
     # For each node
     address: NDArray[Any]
-    type: NDArray[Any]  # indexes `types`
+    type: NDArray[Any]  # indexes `types`; hprof's own objects are "(hprof)", of size 0
     name: NDArray[Any]  # indexes `texts`
     size: NDArray[Any]
     retained: NDArray[Any]
@@ -57,9 +57,12 @@ def object_graph(contents: Contents, graph: Graph, profile: Profile) -> ObjectGr
     edge_kind = graph.edge_kind & EdgeKind.MASK
     allocation_id, stack, stacks = _allocations(contents, graph, profile)
     entry_reach = graph.reach[graph.entries]
+    types = [name if module in ("", "builtins") else f"{module}.{name}" for name, module, _ in graph.types]
+    node_type = graph.type.astype(np.min_scalar_type(len(types)))
+    node_type[graph.flags & ObjectFlag.OWN != 0] = len(types)
     columns = {
         "address": graph.address,
-        "type": graph.type,
+        "type": node_type,
         "retained": graph.retained,
         "size": graph.size,
         "name": _text_indexes(graph.name, name_rows, names.rows),
@@ -75,7 +78,7 @@ def object_graph(contents: Contents, graph: Graph, profile: Profile) -> ObjectGr
     }
     return ObjectGraph(
         **{name: _read_only(values) for name, values in columns.items()},
-        types=[name if module in ("", "builtins") else f"{module}.{name}" for name, module, _ in graph.types],
+        types=[*types, "(hprof)"],
         texts=["", *names["text"]],
         stacks=stacks,
     )

@@ -94,7 +94,9 @@ class Graph:
 
     @cached_property
     def size(self) -> NDArray[Any]:
+        """hprof's own objects count as 0 bytes."""
         sizes = self._objects.numbers("size", 1)
+        sizes[self.flags & ObjectFlag.OWN != 0] = 0
         if sizes.itemsize == 8 and sizes.sum(dtype=np.float64) > _MAX_TOTAL_BYTES:
             raise DumpError(f"{self._contents.path} is damaged: its objects are larger than any memory")
         self._release(self._objects, "size")

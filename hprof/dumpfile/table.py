@@ -18,27 +18,34 @@ from hprof.dumpfile.schema import (
 from hprof.native import _graph
 
 _NUMBER_CODINGS = {"varint": 0, "delta": 1, "delta8": 2}  # as in native/graph/varint.c
+_LARGEST_SLAB = 64 << 20
 
 
 class _Chunk(NamedTuple):
     first_row: int
     rows: int
     coding: int
-    start: int
-    stop: int
+    data: memoryview
 
 
 class _Encoded:
-    """One column's chunks, end to end in one buffer so that freeing it returns the memory."""
+    """One column's chunks, end to end in a few slabs, so that freeing it returns the memory."""
 
     def __init__(self, is_text: bool) -> None:
         self.is_text = is_text
-        self.data = bytearray()
         self.chunks: list[_Chunk] = []
         self.bits = 0  # every value, or-ed together
+        self._bytes = 0
+        self._room = memoryview(bytearray())
 
-    def view(self, chunk: _Chunk) -> memoryview:
-        return memoryview(self.data)[chunk.start : chunk.stop]
+    def append(self, first_row: int, rows: int, coding: int, data: bytes) -> None:
+        if len(data) > len(self._room):
+            # NumPy asks for huge pages, which are much cheaper to fill.
+            self._room = np.empty(max(len(data), min(4 * self._bytes, _LARGEST_SLAB)), np.uint8).data
+        place, self._room = self._room[: len(data)], self._room[len(data) :]
+        place[:] = data
+        self._bytes += len(data)
+        self.chunks.append(_Chunk(first_row, rows, coding, place))
 
 
 def _shortened(texts: Iterable[str]) -> list[str]:
@@ -102,7 +109,7 @@ class Table(Mapping[str, Any]):
         elif encoded := self._encoded.get(column):
             for chunk in encoded.chunks:
                 start = lead + chunk.first_row
-                _graph.decode(encoded.view(chunk), chunk.coding, values[start : start + chunk.rows])
+                _graph.decode(chunk.data, chunk.coding, values[start : start + chunk.rows])
         return values
 
     def pieces(self, column: str) -> Iterator[tuple[int, NDArray[np.uint64]]]:
@@ -113,7 +120,7 @@ class Table(Mapping[str, Any]):
         elif encoded := self._encoded.get(column):
             for chunk in encoded.chunks:
                 values = np.empty(chunk.rows, np.uint64)
-                _graph.decode(encoded.view(chunk), chunk.coding, values)
+                _graph.decode(chunk.data, chunk.coding, values)
                 yield chunk.first_row, values
 
     def release(self, column: str) -> None:
@@ -138,7 +145,8 @@ class Table(Mapping[str, Any]):
     def _dtype(self, column: str) -> np.dtype[Any]:
         self._check_kept(column)
         if column in self._decoded:
-            return np.dtype(self._decoded[column].dtype)
+            decoded: NDArray[Any] = self._decoded[column]
+            return decoded.dtype
         if column in ADDRESS_COLUMNS:
             return np.dtype(np.uint64)
         if self.name not in LARGE_TABLES:
@@ -150,9 +158,7 @@ class Table(Mapping[str, Any]):
         if encoded := self._encoded.get(column):
             for chunk in encoded.chunks:
                 stop = chunk.first_row + chunk.rows
-                texts[chunk.first_row : stop] = _shortened(
-                    _graph.decode_text(encoded.view(chunk), chunk.rows)
-                )
+                texts[chunk.first_row : stop] = _shortened(_graph.decode_text(chunk.data, chunk.rows))
         return texts
 
     def _add_column(self, column: object, value: object, rows: int) -> bool:
@@ -180,8 +186,6 @@ class Table(Mapping[str, Any]):
         encoded = self._encoded.setdefault(name, _Encoded(is_text))
         if len(self._encoded) > MAX_COLUMNS:
             raise ValueError(f"the table passes the limit of {MAX_COLUMNS} columns")
-        start = len(encoded.data)
-        encoded.data += data
-        encoded.chunks.append(_Chunk(self.rows, rows, number, start, len(encoded.data)))
+        encoded.append(self.rows, rows, number, data)
         encoded.bits |= bits
         return True

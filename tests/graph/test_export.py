@@ -16,6 +16,7 @@ import running
 from fuzzing import FORMATS
 from handmade import START_NS, HandmadeHeap
 from hprof.cli import main
+from hprof.dumpfile.schema import ObjectFlag
 from hprof_export.json_rows import rows
 from sample_heap import MAIN, SECOND, sample_heap
 
@@ -84,6 +85,14 @@ def test_the_object_graph_as_arrays():
     assert [types[node] for node in (*graph.unrooted, *graph.garbage)] == ["bytearray", "app.Node"]
     with pytest.raises(ValueError, match="read-only"):
         graph.size[1] = 0
+
+
+def test_hprofs_own_objects_weigh_nothing():
+    heap = HandmadeHeap()
+    heap.edge(heap.root(heap.add("dict", 64)), heap.add("dict", 5000, flags=ObjectFlag.OWN))
+    graph = hprof.load(heap.write("a.hpdump")).object_graph()
+    assert [graph.types[index] for index in graph.type[1:]] == ["dict", "(hprof)"]
+    assert graph.retained.tolist() == [64, 64, 0]
 
 
 def test_a_heap_snapshot_keeps_names_and_what_retains():

@@ -1,6 +1,9 @@
 #include "arrays.h"
 
 #include <stdlib.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 static hp_array borrow(hp_arrays *arrays, PyObject *object, int item_size, Py_ssize_t length, int flags)
 {
@@ -42,6 +45,19 @@ void hp_reject(hp_arrays *arrays, const char *message)
     arrays->failed = true;
 }
 
+/* As NumPy does for its arrays. With small pages, faults take as long as the work itself. */
+static void prefer_huge_pages(void *start, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    const uintptr_t huge = (uintptr_t)2 << 20;
+    uintptr_t first = ((uintptr_t)start + huge - 1) & ~(huge - 1), end = ((uintptr_t)start + size) & ~(huge - 1);
+    if (first < end)
+        madvise((void *)first, end - first, MADV_HUGEPAGE);
+#else
+    (void)start, (void)size;
+#endif
+}
+
 int32_t *hp_scratch(hp_arrays *arrays, size_t count)
 {
     if (arrays->failed)
@@ -50,6 +66,8 @@ int32_t *hp_scratch(hp_arrays *arrays, size_t count)
     if (scratch == NULL) {
         PyErr_NoMemory();
         arrays->failed = true;
+    } else {
+        prefer_huge_pages(scratch, count * sizeof *scratch);
     }
     return scratch;
 }

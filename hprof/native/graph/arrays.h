@@ -23,6 +23,12 @@ typedef struct {
     int item_size;
 } hp_array;
 
+#ifdef __GNUC__
+#define HP_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define HP_PREFETCH(address) ((void)(address))
+#endif
+
 enum { HP_ANY = -1 }; /* for `item_size`: 1, 2, 4 or 8; for `length`: any below 2^31 */
 
 hp_array hp_borrow(hp_arrays *arrays, PyObject *object, int item_size, Py_ssize_t length);

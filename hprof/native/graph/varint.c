@@ -91,6 +91,21 @@ static PyObject *check(PyObject *Py_UNUSED(module), PyObject *args)
     return arrays.failed ? NULL : PyLong_FromUnsignedLongLong(bits);
 }
 
+/* Inlined for each width, so that neither loop asks for it again. Returns the rows filled. */
+static inline Py_ssize_t decode_as(hp_array data, int coding, hp_array out, int item_size)
+{
+    out.item_size = item_size;
+    Py_ssize_t row = 0;
+    uint64_t value;
+    if (is_one_byte_each(data, coding, out.length, &value)) {
+        for (; row < out.length; row++)
+            hp_set_item(out, row, ((const uint8_t *)data.items)[row]);
+    }
+    for (cursor in = begin(data, coding); row < out.length && read_number(&in, &value); row++)
+        hp_set_item(out, row, value);
+    return row;
+}
+
 static PyObject *decode(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *data_object, *out_object;
@@ -98,11 +113,12 @@ static PyObject *decode(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "OiO", &data_object, &coding, &out_object))
         return NULL;
     hp_arrays arrays = {0};
-    cursor in = begin(hp_borrow(&arrays, data_object, 1, HP_ANY), coding);
+    hp_array data = hp_borrow(&arrays, data_object, 1, HP_ANY);
     hp_array out = hp_borrow_writable(&arrays, out_object, HP_ANY, HP_ANY);
-    Py_ssize_t row = 0;
-    for (uint64_t value; row < out.length && read_number(&in, &value); row++)
-        hp_set_item(out, row, value);
+    Py_ssize_t row = out.item_size == 1   ? decode_as(data, coding, out, 1)
+                     : out.item_size == 2 ? decode_as(data, coding, out, 2)
+                     : out.item_size == 4 ? decode_as(data, coding, out, 4)
+                                          : decode_as(data, coding, out, 8);
     if (row != out.length)
         hp_reject(&arrays, MALFORMED);
     return hp_finish(&arrays, row);

@@ -104,7 +104,9 @@ def _why_not(pid: int, output: str) -> str:
     if "PyRun_SimpleString" in output or "No symbol table" in output:
         return f"process {pid} is not a Python process"
     complaints = [line for line in output.splitlines() if line and not line.startswith("[")]
-    return f"gdb could not make process {pid} start hprof: {complaints[-1] if complaints else 'it says nothing'}"
+    return (
+        f"gdb could not make process {pid} start hprof: {complaints[-1] if complaints else 'it says nothing'}"
+    )
 
 
 def no_permission(pid: int) -> str:

@@ -61,7 +61,7 @@ class Remote:
                     socket.send_fds(connection, [msgpack.packb(request)], descriptors)
                 except ConnectionError:  # this command was stopped for so long that the process hung up
                     continue
-                answer = self._read_answer(connection)
+                answer = self._read_answer(connection, request["request"])
             if "error" in answer:
                 raise Error(f"process {self.pid}: {answer['error']}")
             return answer
@@ -177,7 +177,7 @@ class Remote:
             f"can't reach process {self.pid}: no socket can be made in its {folders}: {causes[-1].strerror}"
         )
 
-    def _read_answer(self, connection: socket.socket) -> dict[str, Any]:
+    def _read_answer(self, connection: socket.socket, subject: object) -> dict[str, Any]:
         unpacker = msgpack.Unpacker(unicode_errors="surrogatepass")
         connection.settimeout(_QUIET_SECONDS)
         while True:
@@ -185,7 +185,7 @@ class Remote:
                 data = connection.recv(1 << 16)
             except TimeoutError:
                 self.require_alive()
-                self._on_wait(f"process {self.pid} to finish")
+                self._on_wait(f"process {self.pid} to finish the {subject}")
                 continue
             except ConnectionError:
                 data = b""

@@ -40,18 +40,23 @@ def started(folder, arguments, **options):
     variables = environment(HPROF_CONFIG="service.toml", PYTHONPATH=PROGRAMS, HOME=folder)
     with open(folder / "log", "w") as log:
         command = [sys.executable, "-W", "always::DeprecationWarning", *arguments]
-        process = subprocess.Popen(command, cwd=folder, env=variables, stderr=log, start_new_session=True, **options)
+        process = subprocess.Popen(
+            command, cwd=folder, env=variables, stderr=log, start_new_session=True, **options
+        )
     with process:
         try:
             yield process
             process.wait(60)
+            # A fork server ends a moment after its parent.
+            wait_until(lambda: not list(folder.glob("dumps/*.hprec")), "every recorder file to be removed")
         finally:
             print((folder / "log").read_text())
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     log = (folder / "log").read_text()
-    assert not [word for word in ("hprof:", "Traceback", "multi-threaded", "MonkeyPatchWarning") if word in log]
-    assert not list(folder.glob("dumps/*.hprec")), "a clean end leaves no recorder file"
+    assert not [
+        word for word in ("hprof:", "Traceback", "multi-threaded", "MonkeyPatchWarning") if word in log
+    ]
 
 
 @contextlib.contextmanager

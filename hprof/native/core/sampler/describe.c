@@ -31,7 +31,7 @@ static inline uint64_t time_of_block(bool continues_run)
     return time_ns;
 }
 
-bool hp_describe(const hp_allocation *allocation, hp_record *block)
+bool hp_describe_block(const hp_allocation *allocation, hp_record *block)
 {
     if (allocation->is_tracked ? !hp_is_tracking : allocation->size == 0)
         return false;

@@ -6,4 +6,4 @@
 extern bool hp_tracks_stacks;
 
 /* Fills in all but the id, for the calling thread. False if the block is not to be recorded after all. */
-bool hp_describe(const hp_allocation *allocation, hp_record *block);
+bool hp_describe_block(const hp_allocation *allocation, hp_record *block);

@@ -128,7 +128,7 @@ void hp_note_allocation(const hp_allocation *allocation)
     hp_record block;
     if (!enter())
         return;
-    if (hp_describe(allocation, &block))
+    if (hp_describe_block(allocation, &block))
         add(&block);
     leave_after_allocation();
 }
@@ -209,7 +209,7 @@ void hp_resize_end(const hp_resize *resize, const hp_allocation *sample)
     if ((old->id == 0 && sample == NULL) || !enter())
         return;
     bool was_kept = old->id != 0 && resize->era == era,
-         is_kept = sample != NULL && hp_describe(sample, &block);
+         is_kept = sample != NULL && hp_describe_block(sample, &block);
     if (was_kept && is_kept && old->is_tracked == block.is_tracked) {
         block.id = old->id;
         block.time_ns = block.is_tracked ? old->time_ns : block.time_ns;

@@ -42,6 +42,7 @@ _PARTS = {
     "tracker": "Tracker",
     "guard": "Guard",
     "stack_sampler": "StackSampler",
+    "signals": "Signals",
 }
 _ALWAYS_MADE = ("events", "code_events", "snapshots", "spaces", "control")
 _PATIENCE_AT_STOP = 2.0
@@ -203,6 +204,11 @@ class Profiler:
         """Call `callback` on the pump at this interval, in forked children too. Returns what cancels it."""
         with own_code:
             return self._pump.every(seconds, callback)
+
+    def on_signal(self, number: int, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call `callback` on the pump after this signal arrives. Returns a function that cancels."""
+        with own_code:
+            return self._part("signals").listen(number, callback)  # type: ignore[no-any-return]
 
     def snapshot(self, target: Any = None, reason: str = "manual", **options: Any) -> Any:
         """As `hprof.snapshot`. With no target, the dump goes into the output folder."""

@@ -2,46 +2,117 @@
 
 import atexit
 import contextlib
-import os
-import threading
-import time
+import functools
+import sys
 from collections.abc import Callable
 
 import hprof
+from hprof_dump import peak
+from hprof_dump.process import Life
 
-# A child process that lives no longer, and grows no more, than this leaves no dump.
-_SHORT_LIFE_SECONDS = 5.0
-_SMALL_GROWTH_BYTES = 16 << 20
+_SIGNALS = ("SIGUSR1", "SIGUSR2", "SIGHUP", "SIGQUIT", "SIGURG", "SIGWINCH", "SIGPWR", "SIGRTMIN", "SIGRTMAX")
+_TRIGGER_KEYS = frozenset({"dump.peak", "dump.signal", "dump.every", "dump.at_exit"})
 
 
-class _Schedule:
+class _Triggers:
+    """The triggers of one profiler."""
+
     def __init__(self, profiler: hprof.Profiler) -> None:
-        self.profiler = profiler
+        self._profiler = profiler
+        self._life = Life(profiler.is_child)
         self._cancellers: dict[str, Callable[[], object]] = {}
-        self.begin_life()
+        self._unfinished: set[str] = set()
 
-    def begin_life(self) -> None:
-        self.owes_exit_dump = True
-        self._born = time.monotonic()
-        self._bytes_at_birth = resident_bytes()
+    def follow_config(self, keys: frozenset[str]) -> None:
+        for key in keys & _TRIGGER_KEYS:
+            self._cancellers.pop(key, lambda: None)()
+            value = self._profiler.config[key]
+            if value and value != "off":
+                self._cancellers[key] = self._set_up(key, value)
 
-    def is_worth_a_dump(self) -> bool:
-        if not self.profiler.is_child or time.monotonic() - self._born > _SHORT_LIFE_SECONDS:
-            return True
-        return resident_bytes() - self._bytes_at_birth > _SMALL_GROWTH_BYTES
+    def after_fork(self) -> None:
+        self._life, self._unfinished = Life(is_child=True), set()
+        self.follow_config(frozenset({"dump.peak", "dump.at_exit"}))  # the parent's are not this process's
+
+    def stop(self) -> None:
+        if self._profiler.exiting:
+            self.dump_at_exit()
+        while self._cancellers:
+            self._cancellers.popitem()[1]()
+
+    def dump_at_exit(self) -> None:
+        if self._cancellers.pop("dump.at_exit", None) and self._life.is_worth_a_dump():
+            _reporting(lambda: self._profiler.snapshot(reason="exit", sync=True))
+
+    def _set_up(self, key: str, value: float | str) -> Callable[[], object]:
+        if key == "dump.at_exit":
+            _run_before_exit_handlers()
+            return lambda: None
+        if isinstance(value, str):
+            import signal
+
+            return self._profiler.on_signal(signal.Signals[value], lambda: self._take("signal"))
+        if key == "dump.every":
+            return self._profiler.every(value, lambda: self._life.is_worth_a_dump() and self._take("timer"))
+        look = peak.Peak(self._profiler).look
+        return self._profiler.every(
+            peak.LOOK_SECONDS, lambda: self._life.is_worth_a_dump() and _reporting(look)
+        )
+
+    def _take(self, trigger: str) -> None:
+        """Dumps that take longer than their interval must not pile up."""
+        if trigger == "timer" and trigger in self._unfinished:
+            return
+
+        def on_done(event: hprof.DumpEvent) -> None:
+            self._unfinished.discard(trigger)
+            if event.error or trigger == "signal":
+                _say(event.error or f"wrote {event.path}")
+
+        self._unfinished.add(trigger)
+        sync = self._profiler.config["dump.sync"]
+        if not _reporting(lambda: self._profiler.snapshot(sync=sync, on_done=on_done)):
+            self._unfinished.discard(trigger)
 
 
-def resident_bytes() -> int:
-    """What the process has written to: a forked child's shared files come back page by page, unasked."""
+_triggers: _Triggers | None = None
+_last_said = ""
+
+
+@functools.cache
+def _run_before_exit_handlers() -> None:
+    """Exit handlers, such as those of `weakref.finalize` and pyplot, free the very things that leaked."""
+    import threading
+
+    # This runs just before the exit handlers do, and the handler that was registered last runs first.
+    with contextlib.suppress(AttributeError, RuntimeError):
+        threading._register_atexit(atexit.register, _dump_at_exit)  # type: ignore[attr-defined]
+
+
+def _dump_at_exit() -> None:
+    with contextlib.suppress(MemoryError, OSError):
+        if _triggers is not None:
+            _triggers.dump_at_exit()
+
+
+def _reporting(take: Callable[[], object]) -> bool:
+    """A full disk costs this dump, and not the later ones."""
     try:
-        with open("/proc/self/statm", "rb", buffering=0) as file:
-            _, resident, shared, *_ = map(int, file.read().split())
-    except (OSError, ValueError):
-        return 0
-    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+        take()
+    except hprof.Error as error:
+        _say(str(error))
+        return False
+    return True
 
 
-_schedule: _Schedule | None = None
+def _say(message: str) -> None:
+    global _last_said
+    try:
+        if message != _last_said:
+            _last_said = message
+            sys.stderr.write(f"hprof: {message}\n")
+    except (OSError, ValueError, AttributeError):  # the program has closed or dropped it
+        return
 
 
 @hprof.hookimpl
@@ -49,42 +120,33 @@ def hprof_options() -> list[hprof.Option]:
     return [
         hprof.Option("dump.at_exit", "bool", False, "Take a snapshot when the process ends."),
         hprof.Option("dump.peak", "bool", False, "Keep a snapshot from near the peak of memory use."),
+        hprof.Option("dump.signal", "choice", "off", "Take a snapshot on this signal.", ("off", *_SIGNALS)),
+        hprof.Option("dump.every", "duration", "off", "Take a snapshot at this interval.", ("off",)),
     ]
 
 
 @hprof.hookimpl
 def hprof_start(profiler: hprof.Profiler) -> None:
-    global _schedule
-    if _schedule is None:
-        # This runs just before the exit handlers do, and the handler that was registered last runs first.
-        with contextlib.suppress(AttributeError, RuntimeError):
-            threading._register_atexit(atexit.register, _before_exit_handlers)  # type: ignore[attr-defined]
-    _schedule = _Schedule(profiler)
+    global _triggers
+    _triggers = _Triggers(profiler)
+    _triggers.follow_config(_TRIGGER_KEYS)
+
+
+@hprof.hookimpl
+def hprof_reconfigure(changed: frozenset[str]) -> None:
+    if _triggers is not None:
+        _triggers.follow_config(changed)
 
 
 @hprof.hookimpl
 def hprof_fork() -> None:
-    if _schedule is not None:
-        _schedule.begin_life()
+    if _triggers is not None:
+        _triggers.after_fork()
 
 
 @hprof.hookimpl(tryfirst=True)  # while the other plugins still sample
-def hprof_stop(profiler: hprof.Profiler) -> None:
-    if profiler.exiting:
-        _dump_at_exit()
-    if _schedule is not None:
-        _schedule.owes_exit_dump = False
-
-
-def _before_exit_handlers() -> None:
-    """Exit handlers, such as those of `weakref.finalize` and pyplot, free the very things that leaked."""
-    with contextlib.suppress(Exception):  # `hprof_stop` tries again, where a failure is reported
-        _dump_at_exit()
-
-
-def _dump_at_exit() -> None:
-    if _schedule is None or not _schedule.owes_exit_dump:
-        return
-    if _schedule.profiler.config["dump.at_exit"] and _schedule.is_worth_a_dump():
-        _schedule.profiler.snapshot(reason="exit", sync=True)
-        _schedule.owes_exit_dump = False
+def hprof_stop() -> None:
+    global _triggers
+    triggers, _triggers = _triggers, None
+    if triggers is not None:
+        triggers.stop()

@@ -176,14 +176,14 @@ static void describe_thread_local(PyObject *object)
     }
 }
 
-/* In older releases, this is what holds a thread's dict. */
+/* In older releases, this leads from a thread to its dict. */
 static void describe_thread_local_holder(PyObject *object)
 {
     PyObject *attributes = *(PyObject **)(object + 1);
     if (attributes == NULL || !PyDict_CheckExact(attributes))
         return;
     hp_namespace(attributes, true, false);
-    hp_reference(attributes, HP_EDGE_INTERNAL, hp_name_of("__dict__"));
+    hp_reference(attributes, HP_EDGE_INTERNAL | HP_EDGE_UNCOUNTED, hp_name_of("__dict__"));
 }
 
 #define FIELD(name, type, member) {name, offsetof(type, member), GUESSED}

@@ -21,7 +21,8 @@ static inline bool hp_is_immortal(PyObject *object)
 #if PY_VERSION_HEX >= 0x030C0000
     return _Py_IsImmortal(object);
 #else
-    return object->ob_refcnt > 900000000; /* static objects start at 999999999 */
+    /* Static objects start at 999999999. Frozen code refers to the two bools without counting. */
+    return object->ob_refcnt > 900000000 || Py_TYPE(object) == &PyBool_Type;
 #endif
 }
 

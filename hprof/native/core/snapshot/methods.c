@@ -2,6 +2,7 @@
 #include "module.h"
 
 #include "snapshot/job.h"
+#include "snapshot/signals.h"
 
 #define JOB_NAME "hprof.snapshot"
 
@@ -111,11 +112,27 @@ static PyObject *end_snapshot(PyObject *Py_UNUSED(module), PyObject *capsule)
     return read_job(capsule, &job) ? PyLong_FromLong(hp_job_end(job)) : NULL;
 }
 
+static PyObject *catch_signal(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    int number, wanted;
+    if (!PyArg_ParseTuple(arguments, "ip", &number, &wanted))
+        return NULL;
+    return (errno = hp_catch_signal(number, wanted)) ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
+}
+
+static PyObject *take_signal(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    int number;
+    return PyArg_ParseTuple(arguments, "i", &number) ? PyBool_FromLong(hp_take_signal(number)) : NULL;
+}
+
 static PyMethodDef methods[] = {
     {"set_snapshot_settings", set_snapshot_settings, METH_O, "Set what snapshots use that no Python code asks for."},
     {"start_snapshot", start_snapshot, METH_VARARGS, "Fork the child that writes a dump, and return the job."},
     {"wait_for_snapshot", wait_for_snapshot, METH_VARARGS, "Whether the job has ended, and the objects written."},
     {"end_snapshot", end_snapshot, METH_O, "Kill the job if it runs. Returns 0 for a whole dump, or an errno."},
+    {"catch_signal", catch_signal, METH_VARARGS, "Start, renew or end noting a signal."},
+    {"take_signal", take_signal, METH_VARARGS, "Whether the signal has arrived since the last call."},
     {0},
 };
 

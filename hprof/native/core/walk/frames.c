@@ -3,6 +3,7 @@
 
 #include "compat/frame_slots.h"
 #include "compat/holders.h"
+#include "service/service.h"
 
 static uint32_t thread_type, frame_type;
 static hp_map innermost_frames;
@@ -118,22 +119,30 @@ static void synthetic_row(void *address, uint32_t type, hp_name name, void (*des
 }
 
 /* A thread's items are its frames, innermost first. A running generator stands for its own frame. */
-void hp_describe_thread(PyThreadState *thread)
+static void describe_thread_itself(PyThreadState *thread)
 {
     static char text[HP_MAX_TEXT];
-    if (thread_type == 0) {
-        thread_type = hp_synthetic_type("(thread)", "");
-        frame_type = hp_synthetic_type("(frame)", "");
-    }
     size_t size = hp_thread_name(thread, text);
     if (size == 0)
         size = (size_t)snprintf(text, sizeof text, "%lu", thread->native_thread_id);
     hp_name name = hp_new_name(text, size);
     hp_root(thread, HP_ROOT_THREAD, name);
     synthetic_row(thread, thread_type, name, describe_thread_state);
+}
+
+void hp_describe_thread(PyThreadState *thread)
+{
+    if (thread_type == 0) {
+        thread_type = hp_synthetic_type("(thread)", "");
+        frame_type = hp_synthetic_type("(frame)", "");
+    }
     if (hp_innermost_frame(thread) != NULL)
         *hp_map_place(&innermost_frames, (uintptr_t)hp_innermost_frame(thread)) = true;
+    bool wants_own = hp_walk.phase_flags & HP_IS_OWN, is_own = hp_is_own_thread((pid_t)thread->native_thread_id);
+    if (is_own == wants_own)
+        describe_thread_itself(thread);
     for (_PyInterpreterFrame *frame = hp_innermost_frame(thread); frame != NULL; frame = frame->previous)
-        if (frame->owner != FRAME_OWNED_BY_GENERATOR && !hp_is_entry_frame(frame))
+        if (frame->owner != FRAME_OWNED_BY_GENERATOR && !hp_is_entry_frame(frame) &&
+            (is_own || hp_is_own_globals(frame->f_globals)) == wants_own)
             synthetic_row(frame, frame_type, 0, describe_running_frame);
 }

@@ -190,8 +190,9 @@ static void describe_fields(PyObject *object, const hp_type *type)
         hp_describe_attributes(object);
     else if (type->type->tp_dictoffset != 0 && type->shape != HP_SHAPE_TYPE)
         describe_instance_dict(object, type);
+    /* An instance that has no tp_traverse may leave it to its owner to report this reference. */
     if (features & Py_TPFLAGS_HEAPTYPE)
-        hp_reference((PyObject *)type->type, HP_EDGE_TYPE, 0);
+        hp_reference((PyObject *)type->type, features & Py_TPFLAGS_HAVE_GC ? HP_EDGE_TYPE : HP_EDGE_TYPE | HP_EDGE_UNCOUNTED, 0);
     if (type->describe_more != NULL)
         type->describe_more(object);
     if (type->layout_count > 0)

@@ -1,27 +1,47 @@
-/* Starts the walk from each named root. hprof's own modules and threads come last, so that what only
+/* Starts the walk from each named root. hprof's own modules, threads and frames come last, so that what only
  * they keep alive can be told from what the program does. */
 #include "walk/walk.h"
 
 #include "compat/holders.h"
-#include "service/service.h"
 
-static bool is_own_module(PyObject *name, PyObject *module)
+static bool is_own_name(PyObject *name)
 {
-    return PyModule_Check(module) && PyUnicode_Check(name) && PyUnicode_IS_COMPACT_ASCII(name) &&
+    return name != NULL && PyUnicode_Check(name) && PyUnicode_IS_COMPACT_ASCII(name) &&
            (strcmp(PyUnicode_DATA(name), "hprof") == 0 || strncmp(PyUnicode_DATA(name), "hprof.", 6) == 0);
 }
 
-typedef struct {
-    PyObject **objects;
-    size_t count;
-} held_back;
+bool hp_is_own_globals(PyObject *globals)
+{
+    return is_own_name(hp_find_in_dict(globals, "__name__"));
+}
 
-static held_back own;
+/* Marked as reached, so that the walk stops at them, but not described yet. */
+static struct held_back {
+    PyObject *object;
+    struct held_back *next;
+} *own;
 
 static void hold_back(PyObject *object)
 {
-    if (object != NULL && hp_mark(&hp_walk.reached, HP_GRAIN, object))
-        own.objects[own.count++] = object;
+    if (object == NULL || !hp_mark(&hp_walk.reached, HP_GRAIN, object))
+        return;
+    struct held_back *entry = hp_scratch(sizeof *entry);
+    *entry = (struct held_back){object, own};
+    own = entry;
+}
+
+/* With it go the instances of hprof's classes in its globals, such as the profiler, which many refer to. */
+static void hold_back_module(PyModuleObject *module)
+{
+    hold_back((PyObject *)module);
+    hold_back(module->md_dict);
+    hp_entries entries = hp_dict_entries(module->md_dict);
+    for (size_t i = 0; i < entries.count; i++) {
+        PyObject *value = entries.values[i * entries.value_stride];
+        if (value != NULL && Py_TYPE(value)->tp_flags & Py_TPFLAGS_HEAPTYPE &&
+            is_own_name(hp_find_in_dict(Py_TYPE(value)->tp_dict, "__module__")))
+            hold_back(value);
+    }
 }
 
 static void tag_globals(PyObject *globals)
@@ -38,9 +58,6 @@ static void root_modules(void *interpreter)
     if (modules == NULL || !PyDict_Check(modules))
         return;
     hp_entries entries = hp_dict_entries(modules);
-    bool is_main = interpreter == PyInterpreterState_Main();
-    if (is_main)
-        own.objects = hp_scratch(2 * entries.count * sizeof *own.objects);
     for (size_t i = 0; i < entries.count; i++) {
         PyObject *name = entries.keys[i * entries.key_stride], *module = entries.values[i * entries.value_stride];
         if (module == NULL || module == Py_None)
@@ -48,10 +65,8 @@ static void root_modules(void *interpreter)
         hp_root(module, HP_ROOT_MODULE, hp_code_name(name));
         if (PyModule_Check(module))
             tag_globals(((PyModuleObject *)module)->md_dict);
-        if (is_main && is_own_module(name, module)) {
-            hold_back(module);
-            hold_back(((PyModuleObject *)module)->md_dict);
-        }
+        if (PyModule_Check(module) && is_own_name(name))
+            hold_back_module((PyModuleObject *)module);
         hp_reach(module);
     }
 }
@@ -128,10 +143,8 @@ static void try_root(void (*root)(void *), void *holder)
 
 static void root_threads(void *interpreter)
 {
-    bool wants_own = hp_walk.phase_flags & HP_IS_OWN;
     for (PyThreadState *thread = PyInterpreterState_ThreadHead(interpreter); thread != NULL; thread = thread->next)
-        if (hp_is_own_thread((pid_t)thread->native_thread_id) == wants_own)
-            try_root(describe_thread, thread);
+        try_root(describe_thread, thread);
 }
 
 static void in_each_interpreter(void (*root)(void *))
@@ -142,7 +155,7 @@ static void in_each_interpreter(void (*root)(void *))
 
 void hp_walk_from_roots(void)
 {
-    own = (held_back){0};
+    own = NULL;
     in_each_interpreter(root_modules);
     in_each_interpreter(root_threads);
     in_each_interpreter(root_interpreter);
@@ -152,8 +165,8 @@ void hp_walk_from_roots(void)
 
     hp_walk.phase_flags = HP_IS_OWN;
     in_each_interpreter(root_threads);
-    for (size_t i = 0; i < own.count; i++)
-        hp_enqueue(own.objects[i]);
+    for (; own != NULL; own = own->next)
+        hp_enqueue(own->object);
     hp_describe_reached();
     hp_walk.phase_flags = 0;
 }

@@ -237,11 +237,12 @@ void hp_describe_code(PyCodeObject *code);
 /* frames.c */
 void hp_describe_frame_object(PyFrameObject *frame);
 void hp_describe_generator(PyObject *generator);
-void hp_describe_thread(PyThreadState *thread);
+void hp_describe_thread(PyThreadState *thread); /* once for the program's part, once for hprof's */
 void hp_frames_reset(void);
 
 /* roots.c */
 void hp_walk_from_roots(void);
+bool hp_is_own_globals(PyObject *globals);
 void hp_walk_interned_strings(void); /* after all else: it keeps only what nothing else does */
 
 /* collector.c */

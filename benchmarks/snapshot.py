@@ -1,0 +1,40 @@
+"""What a snapshot costs in CPU, memory and disk. CPU and memory include the forked child."""
+
+import json
+import statistics
+from typing import Any
+
+from benchmarks.harness import PYTHON, WORKLOADS, Figure, installed, ratio, run
+
+_MIB = 1 << 20
+
+
+def _cost(*arguments: object) -> Any:
+    return json.loads(run([PYTHON, WORKLOADS / "snapshot_cost.py", *arguments]).stdout)
+
+
+def _figures(millions: int, rounds: int, with_guppy: bool) -> list[Figure]:
+    objects, name = millions * 10**6, f"Snapshot of {millions}M objects"
+    times, memory = _cost("time", objects, rounds), _cost("memory", objects)
+    seconds = statistics.median(times["snapshot"])
+    against_collect = ratio(times["snapshot"], times["collect"])
+    figures = [
+        Figure(f"{name}: CPU against gc.collect()", against_collect, target=1, note=f"{seconds:.2f} s")
+    ]
+    if with_guppy:
+        guppy = _cost("guppy", objects)["guppy"]
+        note = f"guppy3 takes {guppy:.1f} s"
+        figures.append(Figure(f"{name}: CPU against guppy3", seconds / guppy, target=0.1, note=note))
+    allowed = round(0.03 * memory["heap"] / _MIB + 4, 1)
+    note = f"the heap takes {memory['heap'] / _MIB:.0f} MiB"
+    return [
+        *figures,
+        Figure(f"{name}: extra memory", memory["extra"] / _MIB, "MiB", allowed, note),
+        Figure(f"{name}: file size for each object", memory["file"] / memory["objects"], "B", 24),
+    ]
+
+
+def measure(quick: bool) -> list[Figure]:
+    with_guppy = installed("guppy")
+    figures = _figures(2, 3 if quick else 7, with_guppy)
+    return figures if quick else figures + _figures(20, 3, with_guppy)

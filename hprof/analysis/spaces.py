@@ -7,6 +7,7 @@ import numpy as np
 
 from hprof.analysis.profile import Profile
 from hprof.dumpfile.contents import Contents
+from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import SAMPLE_KINDS
 
 Node: TypeAlias = dict[str, Any]
@@ -52,6 +53,29 @@ def untouched(contents: Contents) -> dict[int, int]:
         for pair in (pairs if isinstance(pairs, list) else ())
         if isinstance(pair, list) and len(pair) == 2 and all(map(_is_count, pair))
     }
+
+
+def resident_sites(contents: Contents, sites: list[Site]) -> list[Site]:
+    """For a file that does not say which blocks are untouched: sites that claim no more than RSS rose by.
+
+    The excess is taken from sites of very large blocks, the native ones first. Libraries map such buffers
+    ahead of need.
+    """
+    timeline = contents.table("timeline")
+    if not timeline.rows or timeline["rss_bytes"][-1] == 0:
+        return sites
+    unsampled = max(0, int(timeline["rss_bytes"][0]) - int(timeline["live_bytes"][0]))
+    rss = max(contents.record("process").get("rss_bytes", 0), int(timeline["rss_bytes"][-1]))
+    excess = sum(site.live_bytes for site in sites if site.heap == "python") - (rss - unsampled)
+    shares = {}
+    for native in (True, False):
+        total = sum(site.live_bytes for site in sites if site.native == native and _is_vast(site))
+        taken = min(max(excess, 0), total)
+        shares[native], excess = 1 - taken / max(total, 1), excess - taken
+    return [
+        site._replace(live_bytes=round(site.live_bytes * shares[site.native])) if _is_vast(site) else site
+        for site in sites
+    ]
 
 
 def summary(contents: Contents, heap_bytes: int | None = None) -> dict[str, int]:
@@ -104,12 +128,13 @@ def fragmentation(parts: dict[str, int]) -> str | None:
 
 
 def _summary_from_sites(contents: Contents, heap_bytes: int | None) -> dict[str, int]:
-    timeline, sites = contents.table("timeline"), contents.table("sites")
+    timeline = contents.table("timeline")
     last_rss = int(timeline["rss_bytes"][-1]) if timeline.rows else 0
     rss = contents.record("process").get("rss_bytes") or last_rss
-    live, is_native, is_python = sites["live_bytes"], sites["native"] != 0, sites["heap"] == 0
     if heap_bytes is None:
-        objects, native = int(live[is_python & ~is_native].sum()), int(live[is_native].sum())
+        sites = resident_sites(contents, Profile(contents).sites())
+        objects = sum(site.live_bytes for site in sites if site.heap == "python" and not site.native)
+        native = sum(site.live_bytes for site in sites if site.native)
     else:
         objects, native = heap_bytes, _unowned_native_bytes(contents)
     objects = min(objects, rss)
@@ -126,6 +151,10 @@ def _unowned_native_bytes(contents: Contents) -> int:
     if absent:
         sizes -= [absent.get(address, 0) for address in samples["address"][rows].tolist()]
     return max(0, int(sizes @ Profile(contents).weights[rows]))
+
+
+def _is_vast(site: Site) -> bool:
+    return site.heap == "python" and site.live_bytes >= 16 * _MIB * max(site.live_count, 1)
 
 
 def _is_count(value: object) -> bool:

@@ -9,6 +9,7 @@ from hprof.analysis.origins import Origins
 from hprof.analysis.ownership import Ownership
 from hprof.analysis.profile import Profile
 from hprof.analysis.ranking import Suspect
+from hprof.analysis.spaces import resident_sites
 from hprof.analysis.suspects import find_suspects
 from hprof.analysis.unowned import from_sites
 from hprof.dumpfile.contents import Contents, Progress
@@ -53,7 +54,7 @@ class Study:
     def suspects(self) -> list[Suspect]:
         tree = self.tree if self.contents.has_graph else None
         if tree is None and not self.blocks.is_block.any():
-            return from_sites(self.profile.sites(), self.origins)
+            return from_sites(resident_sites(self.contents, self.profile.sites()), self.origins)
         self._progress("Finding suspects", 0.0)
         suspects = find_suspects(self.contents, tree, self.blocks)
         self._progress("Finding suspects", 1.0)

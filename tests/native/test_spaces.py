@@ -105,7 +105,7 @@ def test_each_kind_of_memory_has_its_place(dumps):
 
     report = after.report()
     assert sum(report["breakdown"].values()) == report["spaces"]["resident_bytes"]
-    assert report["breakdown"]["native"] / MIB == about(8 + 12 + 14 + 16 + 18, 12)
+    assert report["breakdown"]["native"] / MIB == about(8 + 12 + 14 + 16, 12)
 
 
 def test_fragmentation_is_named(dumps):
@@ -267,3 +267,14 @@ def test_the_summary_line_adds_up():
     parts = {"objects": 255.6, "native": 18.6, "free in allocators": 9.4, "files": 12.2, "other": 4.2}
     line = spaces.summary_line({name: int(size * MIB) for name, size in parts.items()})
     assert line == "Where the 300 MiB is: objects 256 · native 19 · free in allocators 9 · files 12 · other 4"
+
+
+@pytest.mark.parametrize(("rss", "expected"), [(50, [30, 10]), (400, [360, 30]), (2000, [1024, 30])])
+def test_without_samples_a_vast_block_counts_only_as_far_as_rss_allows(tmp_path, rss, expected):
+    heap = HandmadeHeap(rss_bytes=rss * MIB)
+    heap.row("timeline", time_ns=1, rss_bytes=10 * MIB)
+    heap.row("timeline", time_ns=2, rss_bytes=rss * MIB, live_bytes=1054 * MIB)
+    heap.site(heap.stack(("multiply", "app.py", 1)), 1024 * MIB, native=1, live_count=32)
+    heap.site(heap.stack(("hoard", "app.py", 2)), 30 * MIB, live_count=100_000)
+    suspects = hprof.load(heap.write(tmp_path / "app.hpdump")).report()["suspects"]
+    assert [suspect["retained_bytes"] / MIB for suspect in suspects] == expected[: len(suspects)] != []

@@ -48,7 +48,9 @@ static void begin_mapping(reader *from, const char *line)
     mapping->is_writable = line[2] == 'w';
     mapping->is_executable = line[3] == 'x';
     mapping->is_shared = line[4] == 's';
-    for (int field = 0; field < 4; field++) {
+    line += 5;
+    mapping->offset = take_number(&line, 16);
+    for (int field = 0; field < 2; field++) {
         line += strspn(line, " ");
         line += strcspn(line, " ");
     }

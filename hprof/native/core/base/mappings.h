@@ -7,6 +7,7 @@
 
 typedef struct {
     uintptr_t start, end;
+    uint64_t offset; /* in its file */
     bool is_writable, is_executable, is_shared;
     const char *name; /* a path, a word in brackets, or empty; valid during the visit */
     uint64_t resident_bytes, swapped_bytes;

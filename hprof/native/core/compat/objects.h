@@ -52,8 +52,12 @@ static inline PyGC_Head *hp_gc_previous(const PyGC_Head *head)
 #define HP_GC_LISTS 4
 static inline PyGC_Head *hp_gc_list(PyInterpreterState *interpreter, int index)
 {
-    char *last = (char *)&interpreter->gc + offsetof(struct _gc_runtime_state, permanent_generation);
-    return (PyGC_Head *)(last - (size_t)(HP_GC_LISTS - 1 - index) * sizeof(struct gc_generation));
+    struct gc_generation *frozen = &interpreter->gc.permanent_generation;
+#if PY_VERSION_HEX >= 0x030E0000
+    return &(frozen - (HP_GC_LISTS - 1 - index))->head;
+#else
+    return index == HP_GC_LISTS - 1 ? &frozen->head : &interpreter->gc.generations[index].head;
+#endif
 }
 
 /* The tp_traverse of every class that Python code defines. */

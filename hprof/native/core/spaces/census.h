@@ -32,7 +32,8 @@ typedef struct {
     uintptr_t start, end;
     uint64_t resident;
     bool is_brk;
-    hp_space *library; /* whose zero-filled data may open it, or NULL */
+    hp_space *library;       /* whose zero-filled data may open it, or NULL */
+    uintptr_t library_start; /* where its ELF header is */
 } hp_region;
 
 /* Adjacent regions, with a byte for each page that is odd if the page is resident. */

@@ -24,6 +24,7 @@ static struct {
     size_t region_count, region_bytes;
     hp_space *data_owner; /* the library whose writable data was listed last, and where that ends */
     uintptr_t data_end;
+    uintptr_t file_start; /* of the last mapping that began at the start of its file */
 } census;
 
 hp_space *hp_space_named(const char *parent, const char *name)
@@ -62,7 +63,7 @@ static void add_region(const hp_mapping *mapping)
     }
     census.regions[census.region_count++] = (hp_region){
         mapping->start, mapping->end, mapping->resident_bytes, strcmp(mapping->name, "[heap]") == 0,
-        mapping->start == census.data_end ? census.data_owner : NULL,
+        mapping->start == census.data_end ? census.data_owner : NULL, census.file_start,
     };
 }
 
@@ -114,6 +115,7 @@ static bool add_mapping(const hp_mapping *mapping, void *Py_UNUSED(context))
     }
     census.data_owner = is_code && mapping->is_writable ? space : NULL;
     census.data_end = mapping->end;
+    census.file_start = mapping->offset == 0 ? mapping->start : census.file_start;
     return true;
 }
 

@@ -128,20 +128,40 @@ static bool ends_a_stack(uintptr_t page, size_t page_size)
 }
 
 /* `start` to `end` bears no mark. */
-static void claim_leftover(survey *job, const hp_region *region, uintptr_t start, uintptr_t end)
+static void claim_leftover(survey *job, uintptr_t start, uintptr_t end)
 {
-    if (start >= end)
-        return;
-    if (start == region->start && region->library)
-        claim(job, region->library, start, end);
-    else if (!hp_malloc_is_libc())
+    if (start < end && !hp_malloc_is_libc())
         claim(job, hp_space_named("malloc", "preloaded allocator"), start, end);
+}
+
+/* Moves `address` from a library's ELF header to the end of its last segment, or to 0. */
+static void find_library_end(void *address)
+{
+    uintptr_t start = *(uintptr_t *)address;
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    *(uintptr_t *)address = 0;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return;
+    hp_range range = hp_library_range(&(struct dl_phdr_info){
+        .dlpi_phdr = (const Elf64_Phdr *)(start + header->e_phoff), .dlpi_phnum = header->e_phnum});
+    *(uintptr_t *)address = start + range.end - range.start;
+}
+
+/* The kernel joins a library's zero-filled data with whatever is mapped next to it. */
+static uintptr_t claim_library_data(survey *job, const hp_region *region)
+{
+    uintptr_t end = region->library_start, page_mask = ((uintptr_t)1 << job->run.page_shift) - 1;
+    if (!hp_attempt(find_library_end, &end) || end <= region->start)
+        return region->start;
+    return claim(job, region->library, region->start, Py_MIN((end + page_mask) & ~page_mask, region->end));
 }
 
 /* Returns where it got to, which is beyond the region if its last block goes on in the next. */
 static uintptr_t survey_region(survey *job, const hp_region *region, uintptr_t at)
 {
     size_t page_size = (size_t)1 << job->run.page_shift;
+    if (region->library && at == region->start)
+        at = claim_library_data(job, region);
     uintptr_t unclaimed = at;
     for (; at < region->end; hp_heartbeat++) {
         uintptr_t end = claim_known(job, at);
@@ -149,17 +169,16 @@ static uintptr_t survey_region(survey *job, const hp_region *region, uintptr_t a
         if (has_contents && (end = claim_pool(job, at)) == 0)
             end = hp_claim_malloc(&job->run, at);
         if (end != 0) {
-            claim_leftover(job, region, unclaimed, at);
+            claim_leftover(job, unclaimed, at);
             unclaimed = at = end;
-        } else if (has_contents && at + page_size - unclaimed >= SMALLEST_STACK && !region->library &&
-                   ends_a_stack(at, page_size)) {
+        } else if (has_contents && at + page_size - unclaimed >= SMALLEST_STACK && ends_a_stack(at, page_size)) {
             hp_space *stacks = hp_space_named("thread_stacks", "other threads");
             unclaimed = at = claim(job, stacks, unclaimed, at + page_size);
         } else {
             at += page_size;
         }
     }
-    claim_leftover(job, region, unclaimed, at);
+    claim_leftover(job, unclaimed, at);
     return at;
 }
 

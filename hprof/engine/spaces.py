@@ -36,10 +36,10 @@ class Spaces(Part):
 
     def refresh(self, reason: str = "periodic") -> None:
         """Ask the providers now. A dump that is taken where no Python can run has their latest answers."""
-        if not self._is_started or self._is_asking:  # a provider may take a snapshot
+        if not self._is_started or not self._profiler._plugins.implements(_HOOK):
             return
         with self._profiler._turns.take(patience=2) as is_alone:
-            if not is_alone:
+            if not is_alone or self._is_asking:  # a provider may take a snapshot
                 return
             self._is_asking, self._is_stale = True, False
             try:
@@ -48,9 +48,6 @@ class Spaces(Part):
                 self._is_asking = False
 
     def _ask(self, reason: str) -> None:
-        if not self._profiler._plugins.implements(_HOOK):
-            _core.provide_spaces(None)
-            return None
         import msgpack
 
         from hprof.hooks.memory_dump import MemoryDump
@@ -68,8 +65,8 @@ class Spaces(Part):
 
     def _ask_soon(self) -> None:
         """Not at once: a new provider has not had its `hprof_start` yet."""
-        self._is_stale = True
-        if self._providers:
+        self._is_stale = bool(self._providers)
+        if self._is_stale:
             _core.wake_pump()
 
     def _plugins_changed(self) -> None:

@@ -124,11 +124,12 @@ def test_fragmentation_is_named(dumps):
 
 
 def test_generations_are_counted(dumps):
-    [dump] = dumps("""
+    _, dump = dumps("""
         import gc
+        dump()
         frozen = [[] for _ in range(30_000)]
         gc.collect(), gc.freeze(), gc.disable()
-        old = [[] for _ in range(20_000)]
+        old = [[] for _ in range(200_000)]
         gc.collect()
         young = [[] for _ in range(10_000)]
         dump()
@@ -138,7 +139,7 @@ def test_generations_are_counted(dumps):
         for node in by_path(dump.spaces())["python/interpreter 0/gc"]["children"]
     }
     assert counts["frozen"] > 30_000 and 10_000 <= counts["generation 0"] < 20_000
-    assert 20_000 <= counts["generation 1"] + counts["generation 2"] < 21_000
+    assert counts["generation 1"] + counts["generation 2"] == pytest.approx(200_000, abs=100)
 
 
 @pytest.mark.skipif(sys.version_info < (3, 13), reason="needs an interpreter with an allocator of its own")

@@ -144,7 +144,7 @@ static void write_graph(dump *self)
         .progress = &job->status->objects,
     });
     job->status->objects = totals.objects;
-    hp_spaces_write_generations(writer);
+    hp_spaces_write_generations(writer, totals.tracked);
     hp_record_begin(writer, "counters");
     hp_put_map(writer, 2);
     hp_put_uint_field(writer, "walk.crashed_objects", totals.crashed);

@@ -61,3 +61,6 @@ void hp_claim_main_heap(const hp_run *run, uintptr_t start, uintptr_t end);
 
 /* A `spaces` record with the key `untouched`, if there is anything to say. */
 void hp_write_untouched(hp_writer *writer);
+
+/* Adds a space for each generation of each interpreter. False if a list could not be followed. */
+bool hp_count_generations(uint64_t tracked);

@@ -174,19 +174,9 @@ void hp_spaces_write(hp_writer *writer)
     hp_record_end(writer);
 }
 
-void hp_spaces_count_generation(int64_t interpreter_id, int list, uint64_t objects)
+void hp_spaces_write_generations(hp_writer *writer, uint64_t tracked)
 {
-    static const char *const names[] = {"gc/generation 0", "gc/generation 1", "gc/generation 2", "gc/frozen"};
-    if (!census.is_ready)
-        return;
-    hp_space *space = hp_interpreter_space(interpreter_id, names[list]);
-    space->knows_blocks = true;
-    space->blocks = objects;
-}
-
-void hp_spaces_write_generations(hp_writer *writer)
-{
-    if (!census.is_ready)
+    if (!census.is_ready || !hp_count_generations(tracked))
         return;
     hp_record_begin(writer, "spaces");
     hp_put_map(writer, 1);

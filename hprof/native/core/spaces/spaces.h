@@ -9,8 +9,5 @@ void hp_spaces_prepare(void);
 /* In the snapshot's child, after the sampler's tables and before the heap walk. */
 void hp_spaces_write(hp_writer *writer);
 
-/* From the heap walk, which goes through the collector's lists anyway. List 3 is the frozen objects. */
-void hp_spaces_count_generation(int64_t interpreter_id, int list, uint64_t objects);
-
-/* After the heap walk. */
-void hp_spaces_write_generations(hp_writer *writer);
+/* After the heap walk, which found this many objects that the collector tracks. */
+void hp_spaces_write_generations(hp_writer *writer, uint64_t tracked);

@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     uint64_t objects, edges;
+    uint64_t tracked;    /* objects in the collector's lists */
     uint64_t crashed;    /* objects that lack edges because reading them faulted or hung */
     uint64_t unreadable; /* references that led to no object */
 } hp_walk_totals;

@@ -205,8 +205,10 @@ void hp_describe(PyObject *object)
     if (hp_unlikely(type == NULL))
         hp_give_up();
     uint32_t flags = flags_of(object, type);
-    if (flags & HP_IS_TRACKED)
+    if (flags & HP_IS_TRACKED) {
         hp_note_follower(object);
+        hp_walk.totals.tracked++;
+    }
     if (hp_unlikely(object->ob_refcnt == 0)) /* it is being freed, and what it points to may be gone */
         return;
     hp_row_begin(object, type->id, flags);

@@ -20,6 +20,7 @@ _VERSION = 1
 _HEADER = struct.Struct("<16x10Q32x")
 _COUNTER = struct.Struct("<56sQ")
 _POINT = struct.Struct("<5Q")
+_COLLECTION = struct.Struct("<4Q")
 _ENTRY = struct.Struct("<II")
 _STACK = struct.Struct("<6I")
 _SITE = struct.Struct("<9Q")
@@ -28,7 +29,8 @@ _SYMBOL_KIND, _STACK_KIND, _SITE_KIND = 1, 2, 3
 _FACTS_CAPACITY = 8192
 _COUNTERS_START = _HEADER.size + 2 * _FACTS_CAPACITY
 _TIMELINE_START = _COUNTERS_START + 126 * _COUNTER.size
-_LOGS_START = _TIMELINE_START + 1024 * _POINT.size
+_COLLECTIONS_START = _TIMELINE_START + 1024 * _POINT.size
+_LOGS_START = _COLLECTIONS_START + 256 * _COLLECTION.size
 _LARGEST_LOG = 1 << 26
 _TOO_LARGE = 1 << 63
 
@@ -129,9 +131,7 @@ def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[s
         for name, value in _whole(_COUNTER, start[_COUNTERS_START:_TIMELINE_START])
         if name[0] and value < _TOO_LARGE
     }
-    # A rewrite that was under way leaves some points twice, and out of order.
-    recorded = _whole(_POINT, start[_TIMELINE_START:][: header.points * _POINT.size])
-    points = sorted({point[0]: point for point in recorded if point[0]}.values())
+    points = _by_time(_POINT, start[_TIMELINE_START:_COLLECTIONS_START][: header.points * _POINT.size])
     process = maps.setdefault("process", {})
     process["time_ns"] = max(header.time_ns, points[-1][0] if points else 0)
     kind = start[_HEADER.size - 32 : _HEADER.size].partition(b"\0")[0]
@@ -139,7 +139,8 @@ def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[s
     if points:
         _, rss, used, limit, _ = points[-1]
         process |= {"rss_bytes": rss, "used_bytes": used, "limit_bytes": limit or None}
-    tables = _log_tables(log, is_cut=len(log) < header.log // 2) | {"timeline": points}
+    tables = _log_tables(log, is_cut=len(log) < header.log // 2)
+    tables |= {"timeline": points, "collections": _by_time(_COLLECTION, start[_COLLECTIONS_START:])}
     return maps, {name: _columns(name, rows) for name, rows in tables.items()}
 
 
@@ -193,6 +194,11 @@ def _log_tables(log: bytes, is_cut: bool) -> dict[str, list[_Row]]:
 
 def _whole(layout: struct.Struct, data: bytes) -> Iterator[_Row]:
     return layout.iter_unpack(data[: len(data) - len(data) % layout.size])
+
+
+def _by_time(layout: struct.Struct, data: bytes) -> list[_Row]:
+    """A rewrite that was under way leaves some rows twice, and out of order."""
+    return sorted({row[0]: row for row in _whole(layout, data) if row[0]}.values())
 
 
 def _columns(table: str, rows: Iterable[_Row]) -> dict[str, _Row]:

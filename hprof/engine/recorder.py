@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from hprof.engine.profiler import Profiler
 
 _KIB = 1024
-_SIZE = 2112 * _KIB
+_SIZE = 2048 * _KIB
 _SIZE_IN_MEMORY = 512 * _KIB  # on tmpfs all of the file counts against the memory limit
-_LEAST_SIZE = 96 * _KIB
+_LEAST_SIZE = 128 * _KIB
 _FACTS_CAPACITY = 8 * _KIB
 
 

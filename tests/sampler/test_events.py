@@ -74,19 +74,20 @@ p.sampler.start(1, native=False)
 bytes(1000), gc.collect()
 assert _core.take_events() == b""
 busy, release = threading.Event(), threading.Event()
-class Slow:
+class Frees:
     @hprof.hookimpl
-    def hprof_free(self, events):
-        busy.set(), release.wait()
-        seen.append(sum(event.size == 1033 for event in events))
-p.add_plugin(Slow)
+    def hprof_free(self, events): pass
+p.add_plugin(Frees)
+p.every(0.001, lambda: (busy.set(), release.wait()))  # so that the pump takes nothing
 busy.wait()
 for _ in range(140_000): bytes(1000)
 p.sampler.stop()
+import struct
+events = list(struct.iter_unpack("=6Q4IHB?4x", _core.take_events()))
+assert len(events) == 2**17 and {event[11] for event in events} == {1}
 dropped = p.counters()["events.dropped"]
+assert dropped >= 140_000 - sum(event[4] == 1033 for event in events) > 0
 release.set()
-p.flush()
-assert dropped > 0 and sum(seen) < 140_000 <= sum(seen) + dropped
 """,
     )
 

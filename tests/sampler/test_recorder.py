@@ -96,6 +96,26 @@ assert os.path.getsize(p.recorder.path) == size <= 128 * 1024
     assert live_in(path, "leak") == pytest.approx(20_000_000, rel=0.01)
 
 
+def test_collections_are_listed_by_default(tmp_path):
+    (path,) = killed(
+        tmp_path,
+        """
+import gc
+gc.collect(), gc.disable()
+p = hprof.start()
+for _ in range(1001):
+    cycle = []; cycle.append(cycle)
+gc.collect()
+hprof.snapshot("heap.hpdump")
+began = time.time_ns()
+while recorder_facts(p.recorder.path)["time_ns"] < began + 800_000_000: time.sleep(0.05)
+""",
+    )
+    for each in (path, tmp_path / "heap.hpdump"):
+        collections = hprof.load(each).table("collections")
+        assert list(collections["generation"]) == [2] and collections["collected"][0] >= 1000
+
+
 def test_it_follows_the_output_folder(tmp_path):
     killed(tmp_path, "p = hprof.start(); leak(); p.configure({'output_dir': 'elsewhere'})")
     (path,) = tmp_path.glob("*/*.hprec")
@@ -133,7 +153,7 @@ print(p.counters()["recorder.file_lost"])
         (lambda data: b"#!/bin/sh\n" + data, "not an hprof"),
         (lambda data: data[:15] + b"\2" + data[16:], "newer"),
         (lambda data: data[:16] + b"\xff" * 99 + data[115:], "damaged"),
-        (lambda data: data[:65536] + bytes(len(data) - 65536), "damaged"),
+        (lambda data: data[:73728] + bytes(len(data) - 73728), "damaged"),
     ],
 )
 def test_a_bad_file_gets_its_cause(recorded, tmp_path, change, cause):
@@ -143,13 +163,13 @@ def test_a_bad_file_gets_its_cause(recorded, tmp_path, change, cause):
 
 
 def test_a_cut_file_says_so(recorded, tmp_path):
-    for size in (200, 30_000, 65_600):
+    for size in (200, 30_000, 73_800):
         (tmp_path / "cut.hprec").write_bytes(recorded.read_bytes()[:size])
         assert hprof.load(tmp_path / "cut.hprec").report()["complete"] is False
 
 
 def test_any_bytes_give_a_report_or_an_error(recorded, tmp_path):
-    whole, path, chance = recorded.read_bytes()[:80_000], tmp_path / "changed.hprec", random.Random(0)
+    whole, path, chance = recorded.read_bytes()[:90_000], tmp_path / "changed.hprec", random.Random(0)
     used = [place for place, byte in enumerate(whole) if byte]
     reports = 0
     for _ in range(int(os.environ.get("FUZZ_ROUNDS", 200))):

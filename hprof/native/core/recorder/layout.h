@@ -31,10 +31,11 @@ typedef struct {
     char facts[2][HP_FACTS_CAPACITY];
     hp_recorded_counter counters[126];
     hp_point timeline[HP_TIMELINE_POINTS];
+    hp_collection collections[256];
     char logs[];
 } hp_recorder_file;
 
-_Static_assert(sizeof(hp_recorder_file) == 65536, "the logs start where the format says");
+_Static_assert(sizeof(hp_recorder_file) == 73728, "the logs start where the format says");
 
 enum { HP_ENTRY_SYMBOL = 1, HP_ENTRY_STACK, HP_ENTRY_SITE };
 

@@ -97,6 +97,23 @@ static void copy_counters(hp_recorder_file *file)
     }
 }
 
+/* As with the timeline, a row without a time is not read. */
+static void copy_collections(hp_recorder_file *file)
+{
+    size_t count = Py_MIN(hp_collections.count, Py_ARRAY_LENGTH(file->collections));
+    if (count == 0 || !HP_CAN_TOUCH(file->collections))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        volatile hp_collection *copy = &file->collections[i];
+        hp_collection collection = hp_collections.at[hp_collections.count - count + i];
+        copy->time_ns = 0;
+        copy->generation = collection.generation;
+        copy->collected = collection.collected;
+        copy->duration_ns = collection.duration_ns;
+        copy->time_ns = collection.time_ns;
+    }
+}
+
 static void refresh(hp_recorder_file *file, const char *limit_kind)
 {
     if (!HP_CAN_TOUCH(file->header) || !HP_CAN_TOUCH(file->counters))
@@ -109,6 +126,7 @@ static void refresh(hp_recorder_file *file, const char *limit_kind)
     strncpy(file->header.limit_kind, limit_kind ? limit_kind : "", sizeof file->header.limit_kind - 1);
     hp_ledger_publish_counts();
     copy_counters(file);
+    copy_collections(file);
     hp_log_catch_up(file);
 }
 

@@ -3,16 +3,59 @@
 #include "sampler/sampler.h"
 
 #include "base/clock.h"
+#include "compat/gc_totals.h"
 #include "sampler/collections.h"
 #include "sampler/control.h"
 #include "sampler/events.h"
 #include "sampler/free_lists.h"
 #include "sampler/history.h"
 #include "sampler/lock.h"
+#include "service/service.h"
+
+#define POLL_NS (250 * HP_MILLISECOND)
 
 /* Guarded by the GIL. Ours is kept for good, since a collection may be going through it. The program's is
  * held while ours stands in for it, and is NULL otherwise. */
 static PyObject *own_list, *program_list;
+
+/* Guarded by the tables' lock. */
+static bool is_polled;
+static hp_gc_totals seen[NUM_GENERATIONS];
+
+void hp_collections_poll(void)
+{
+    hp_collection merged = {0};
+    for (int generation = 0; generation < NUM_GENERATIONS; generation++) {
+        hp_gc_totals now = hp_gc_totals_of(generation);
+        if (now.collections <= seen[generation].collections)
+            continue;
+        merged.time_ns = hp_unix_ns();
+        merged.generation = (uint64_t)generation;
+        merged.collected += (uint64_t)Py_MAX(now.collected - seen[generation].collected, 0);
+        seen[generation] = now;
+    }
+    if (is_polled && merged.time_ns != 0)
+        hp_history_add_collection(merged);
+}
+
+static uint64_t poll_on_watcher(void)
+{
+    hp_lock_tables();
+    hp_collections_poll();
+    hp_unlock_tables();
+    return POLL_NS;
+}
+
+static void set_polled(bool is_wanted)
+{
+    if (is_wanted == is_polled)
+        return;
+    hp_lock_tables();
+    hp_collections_poll();
+    is_polled = is_wanted;
+    hp_unlock_tables();
+    (is_wanted ? hp_watcher_add : hp_watcher_remove)(poll_on_watcher);
+}
 
 uint64_t hp_note_gc_prologue(uint16_t heap, uint64_t generation)
 {
@@ -108,5 +151,6 @@ int hp_collections_settle(void)
         Py_XSETREF(*callbacks, program_list);
         program_list = NULL;
     }
+    set_polled(!is_wanted && hp_sampling.interval != 0);
     return 0;
 }

@@ -43,7 +43,7 @@ static PyObject *set_sampling(PyObject *Py_UNUSED(module), PyObject *arguments)
     }
     hp_countdown_set_interval(interval);
     set_native(native);
-    return PyBool_FromLong(hp_hooks_settle());
+    return hp_collections_settle() < 0 ? NULL : PyBool_FromLong(hp_hooks_settle());
 }
 
 static PyObject *seed_sampling(PyObject *Py_UNUSED(module), PyObject *seed)

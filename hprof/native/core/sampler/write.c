@@ -5,6 +5,7 @@
 #include "format/table.h"
 #include "sampler/blocks.h"
 #include "sampler/capture.h"
+#include "sampler/collections.h"
 #include "sampler/control.h"
 #include "sampler/embedder.h"
 #include "sampler/history.h"
@@ -180,6 +181,7 @@ void hp_sampler_write(hp_writer *writer)
 {
     hp_lock_tables();
     hp_ledger_publish_counts();
+    hp_collections_poll();
     write_settings(writer);
     write_symbols(writer);
     write_stacks(writer);

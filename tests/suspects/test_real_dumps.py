@@ -120,6 +120,18 @@ def test_a_leak_is_seen_before_exit_handlers_free_it(tmp_path):
     assert len(list((tmp_path / "hprof-dumps").iterdir())) == 1
 
 
+def test_native_memory_several_pointers_away_is_charged_to_its_object(tmp_path):
+    source = """
+        import zlib
+        STREAMS = [zlib.compressobj() for _ in range(200)]
+        for stream in STREAMS:
+            stream.compress(bytes(99_999))
+    """
+    verdict = running.hprof(tmp_path, "run", running.script(tmp_path, source)).stderr
+    assert "kept by    module program → STREAMS (list)" in verdict
+    assert "no Python object owns" not in verdict
+
+
 def test_a_healthy_program_is_told_that_nothing_stands_out(tmp_path):
     program = running.script(
         tmp_path, "import asyncio, decimal, json\nfor n in range(100): json.dumps([n] * 9999)"

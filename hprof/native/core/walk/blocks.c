@@ -8,20 +8,28 @@
 static hp_map claims;
 #define CLAIMED 1
 
-static void note_any_block(const hp_block *block, void *unused)
+/* Less native memory than this is not worth following pointers for. */
+#define LEAST_NATIVE_BYTES (2 << 20)
+
+static void note_any_block(const hp_block *block, void *native_bytes)
 {
-    (void)block, (void)unused;
     hp_walk.has_blocks = true;
+    if (block->origin != HP_FROM_OBJECT && block->origin != HP_FROM_EMBEDDER)
+        *(size_t *)native_bytes += Py_MAX(block->size, block->interval);
 }
 
 void hp_blocks_begin(void)
 {
-    hp_each_block(note_any_block, NULL);
+    size_t native_bytes = 0;
+    hp_each_block(note_any_block, &native_bytes);
+    if (native_bytes >= LEAST_NATIVE_BYTES)
+        hp_pointers_begin();
 }
 
 void hp_blocks_end(void)
 {
     hp_map_free(&claims);
+    hp_pointers_end();
 }
 
 static void write_owner(const void *block, const void *object, bool is_counted)
@@ -47,11 +55,18 @@ void hp_claim_block(const void *start)
     write_owner(start, hp_walk.row.address, true);
 }
 
+bool hp_charge_block(const void *start, const void *object)
+{
+    uint64_t *claim = claim_on(start);
+    if (claim != NULL && *claim == 0)
+        *claim = (uintptr_t)object;
+    return claim == NULL || *claim != CLAIMED;
+}
+
 void hp_suspect_block(const void *start)
 {
-    uint64_t *claim = hp_is_address(start) ? claim_on(start) : NULL;
-    if (claim != NULL && *claim == 0)
-        *claim = (uintptr_t)hp_walk.row.address;
+    if (hp_is_address(start) && hp_charge_block(start, hp_walk.row.address))
+        hp_note_pointer(start);
 }
 
 void hp_suspect_blocks_in(PyObject *object, size_t size)
@@ -91,6 +106,7 @@ void hp_walk_unclaimed_blocks(void)
     hp_walk.phase_flags = HP_IS_SAMPLED;
     hp_each_block(reach_leaked, NULL);
     hp_describe_reached();
+    hp_follow_pointers();
     for (size_t i = 0; i < claims.capacity; i++)
         if (claims.entries[i].value > CLAIMED)
             write_owner((void *)claims.entries[i].key, (void *)claims.entries[i].value, false);

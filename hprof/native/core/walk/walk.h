@@ -264,6 +264,7 @@ static inline void hp_note_follower(PyObject *object)
 /* blocks.c */
 void hp_blocks_begin(void);
 void hp_claim_block(const void *start);
+bool hp_charge_block(const void *start, const void *object); /* false if it is some object's own */
 void hp_suspect_block(const void *start);
 void hp_suspect_blocks_in(PyObject *object, size_t size);
 void hp_walk_unclaimed_blocks(void);
@@ -276,6 +277,12 @@ static inline void hp_owns(hp_buffer buffer)
     if (hp_walk.has_blocks && buffer.start != NULL)
         hp_claim_block(buffer.start);
 }
+
+/* pointers.c */
+void hp_pointers_begin(void);
+void hp_note_pointer(const void *pointer); /* which the object being described holds */
+void hp_follow_pointers(void);
+void hp_pointers_end(void);
 
 /* layouts.c */
 void hp_find_layouts(hp_type *type);

@@ -73,7 +73,7 @@ def _before_call(name: str, first: object, second: object) -> Callable[[], objec
         return None
     if name == "kill":
         with own_code:
-            return dismissal.before_kill(profiler.output_dir, profiler._run, first, second)
+            return dismissal.before_kill(profiler, first, second)
     if name == "raise_signal" and not dismissal.is_own_end(first):
         return None
     if name in ("_exit", "raise_signal"):

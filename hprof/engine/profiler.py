@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import _thread
 import os
+import time
+from _thread import get_ident
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
@@ -46,6 +48,7 @@ _PARTS = {
 }
 _ALWAYS_MADE = ("events", "code_events", "snapshots", "spaces", "control")
 _PATIENCE_AT_STOP = 2.0
+_PATIENCE_AT_EXIT = 30.0
 
 _current: Profiler | None = None
 _starting = _thread.RLock()
@@ -119,6 +122,7 @@ class Profiler:
         self._parts: dict[str, Part] = {}
         self._turns = Turns()
         self._state = "running"  # then "stopping", then "stopped"
+        self._stopper: int | None = None
         self._drainer: object = None
         self._plugins_were_set_aside = False
 
@@ -244,8 +248,10 @@ class Profiler:
     def _stop(self, exiting: bool) -> None:
         global _current
         if not self.running:
+            if exiting:
+                self._await_stop()
             return
-        self._state, self.exiting = "stopping", exiting
+        self._state, self.exiting, self._stopper = "stopping", exiting, get_ident()
         try:
             self._pump.stop()
             with self._turns.take(_PATIENCE_AT_STOP):
@@ -260,6 +266,16 @@ class Profiler:
             process_events.unfollow()
             if not exiting:
                 self._inheritance.withdraw()
+
+    def _await_stop(self) -> None:
+        """The process must not end under another thread that is stopping the profiler, and may be dumping."""
+        deadline = time.monotonic() + _PATIENCE_AT_EXIT
+        while (
+            self._state == "stopping"
+            and self._stopper not in (get_ident(), None)
+            and time.monotonic() < deadline
+        ):
+            time.sleep(0.01)
 
     def _apply(self, sources: Sources, added: str | None = None) -> None:
         """Bring the config and the plugins in line with `sources`."""
@@ -330,7 +346,7 @@ class Profiler:
         global _starting
         _starting = _thread.RLock()
         self._revoke_turn()
-        self.is_child = True
+        self.is_child, self._stopper = True, None
         self._plugins.after_fork()
         if self.running:
             with self._turns.take():

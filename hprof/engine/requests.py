@@ -91,6 +91,9 @@ def serve(profiler: Profiler, path: bytes) -> None:
         kind = msgpack.unpackb(packed)["request"] if packed else None
         if kind == "snapshot":
             _snapshot(profiler, caller, descriptor)
+        elif kind == "exit":  # from dismissal.py; as a timer, since the parts can't be drained from in here
+            profiler.every(0.001, lambda: profiler._stop(exiting=True))
+            caller.hang_up()
         elif kind == "status":
             caller.answer(_status(profiler))
         elif kind is None:

@@ -1,9 +1,9 @@
 """Forked, spawned and exec'd children join the run, each with files of its own."""
 
 import pytest
-from running import python, report
 
 from hprof.dumpfile import names
+from running import python, report
 
 ON = {"HPROF": "1", "HPROF_DUMP_AT_EXIT": "1"}
 HEAD = """
@@ -90,6 +90,25 @@ def test_short_lived_children_leave_no_files(tmp_path):
     """
     pid = int(python(tmp_path, source, env=ON).stdout)
     assert [(file.pid, file.reason) for file in files_in(tmp_path)] == [(pid, "exit")]
+
+
+@pytest.mark.parametrize(("at_exit", "reasons"), [("1", ["exit"]), ("0", [None])])
+def test_a_dismissed_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, reasons):
+    source = """
+        reader, writer = os.pipe()
+
+        def work():
+            leak()
+            os.write(writer, b".")
+            os.read(os.pipe()[0], 1)
+
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.apply_async(work)
+            os.read(reader, 1)
+    """
+    pid = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": at_exit}).stdout.split()[0])
+    assert [file.reason for file in files_in(tmp_path) if file.pid == pid] == reasons
+    assert len(files_in(tmp_path)) == 1 + int(at_exit)
 
 
 def test_a_child_can_be_left_out_and_none_joins_after_stop(tmp_path):

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+
 from running import python, run
 
 
@@ -11,7 +12,7 @@ def test_stopping_leaves_the_process_as_it_was_and_starting_again_works(tmp_path
     import gc, os, signal, sys, threading, time, hprof
 
     def state():
-        status = [line for line in open("/proc/self/status").readlines() if line.startswith("Sig") and "Q" not in line]
+        status = [line for line in open("/proc/self/status") if line[:6] in ("SigBlk", "SigIgn", "SigCgt")]
         handlers = [signal.getsignal(number) for number in signal.valid_signals()]
         return status, handlers, dict(os.environ), threading.enumerate(), sys.gettrace(), sys.getprofile()
 
@@ -63,7 +64,8 @@ TELL = """
     import sys
     modules = {name.partition(".")[0] for name in sys.modules}
     profiler = "hprof.engine.profiler" in sys.modules and sys.modules["hprof.engine.profiler"].current()
-    print(profiler and profiler.sampler.interval, sorted(modules & {"hprof", "numpy", "rich", "click", "watchdog"}))
+    watched = {"hprof", "numpy", "rich", "click", "watchdog"}
+    print(profiler and profiler.sampler.interval, sorted(modules & watched))
 """
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+
 from running import environment, hprof, report, script
 
 LEAK = """

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+
 from running import run, script
 
 ROOT = Path(__file__).parents[3]

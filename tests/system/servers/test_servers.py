@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from running import environment, hprof, report, wait_until
 
 from hprof.cli._remote import Remote
+from running import environment, hprof, report, wait_until
 
 PROGRAMS = Path(__file__).parent / "programs"
 GUNICORN = ["-m", "gunicorn", "--workers", "2", "--bind", "fd://{fd}", "flask_app:app"]

@@ -1,4 +1,4 @@
-"""Serves the same requests as the web services, one a line, from a pool that the argument says how to start."""
+"""Serves the requests of the web services, one a line, from a pool. The argument is its start method."""
 
 import json
 import multiprocessing

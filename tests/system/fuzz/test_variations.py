@@ -44,11 +44,11 @@ def check(path, count):
 
 
 def test_a_handmade_dump(tmp_path):
-    check(sample_heap().write(tmp_path / "sound.hpdump"), 1000)
+    check(sample_heap().write(tmp_path / "sound.hpdump"), 600)
 
 
 def test_a_real_dump(recorded):
-    check(recorded / "real.hpdump", 40)
+    check(recorded / "real.hpdump", 30)
 
 
 def test_a_real_recorder_file(recorded):

@@ -57,10 +57,11 @@ def export(tmp_path):
 
 @pytest.fixture
 def viewer(tmp_path):
-    """Runs one of the programs that load an export, or `go`, and gives its output."""
+    """Runs `go`, `flamegraph` or a file of programs/, and gives its output."""
     assert (CACHE / "viewers").is_dir(), "run tests/system/viewers/setup.sh first"
     shutil.copytree(PROGRAMS, tmp_path, dirs_exist_ok=True)
     (tmp_path / "node_modules").symlink_to(CACHE / "viewers" / "node_modules")
+    installed = {"go": [CACHE / "go/bin/go"], "flamegraph": ["perl", CACHE / "viewers" / "flamegraph.pl"]}
     launchers = {".mjs": ["node"], ".java": ["java", "-cp", CACHE / "viewers" / "visualvm-heap.jar"]}
     env = {
         "CHROMIUM": shutil.which("chromium"),
@@ -70,7 +71,7 @@ def viewer(tmp_path):
     }
 
     def run(program, *arguments):
-        start = [CACHE / "go/bin/go"] if program == "go" else [*launchers[Path(program).suffix], program]
+        start = installed.get(program) or [*launchers[Path(program).suffix], program]
         return running.run([*start, *arguments], tmp_path, env=env).stdout
 
     return run

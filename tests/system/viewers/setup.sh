@@ -22,15 +22,22 @@ if ! cmp -s tests/system/viewers/package.json "$viewers/installed.json"; then
     cp "$viewers/package.json" "$viewers/installed.json"
 fi
 
-# Only VisualVM's heap library is needed, so its package is unpacked, not installed with a desktop.
-if [ ! -f "$viewers/visualvm-heap.jar" ]; then
-    unpacked=$(mktemp -d)
-    trap 'rm -rf "$unpacked"' EXIT
-    cd "$unpacked"
-    apt-get download -qq visualvm 2>/dev/null || {
-        $([ "$(id -u)" -eq 0 ] || echo sudo) apt-get update -qq
-        apt-get download -qq visualvm
-    }
-    dpkg -x visualvm_*.deb .
-    cp "$(find . -type f -name '*jfluid-heap.jar')" "$viewers/visualvm-heap.jar"
-fi
+# Takes one file out of a Debian package, whose installation would bring much more with it.
+take() {
+    local package=$1 pattern=$2 target="$viewers/$3"
+    [ ! -f "$target" ] || return 0
+    (
+        unpacked=$(mktemp -d)
+        trap 'rm -rf "$unpacked"' EXIT
+        cd "$unpacked"
+        apt-get download -qq "$package" 2>/dev/null || {
+            $([ "$(id -u)" -eq 0 ] || echo sudo) apt-get update -qq
+            apt-get download -qq "$package"
+        }
+        dpkg -x ./*.deb .
+        cp "$(find . -type f -name "$pattern" -print -quit)" "$target"
+    )
+}
+take visualvm '*jfluid-heap.jar' visualvm-heap.jar
+take libdevel-nytprof-perl flamegraph.pl flamegraph.pl
+.ci/apt perl

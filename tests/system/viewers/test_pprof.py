@@ -1,4 +1,4 @@
-"""`go tool pprof` gives the same totals by line, and so do collapsed stacks."""
+"""`go tool pprof` gives the same totals by line."""
 
 import re
 from collections import Counter

@@ -10,34 +10,53 @@ from running_out import MIB, RUN_OUT, WAYS, assert_names_the_cause, facts, oom_d
 
 HERE = Path(__file__).parent
 CGROUPS = {"v2": [], "oom-group": ["--oom-group"], "v1": ["--cgroup", "v1"]}
-ALWAYS = {("oom-group", "large_blocks"), ("v1", "one_request")}
+ALWAYS = {"v2": [], "oom-group": ["large_blocks", "one_request", "touched_pages"], "v1": ["native_blocks"]}
+RUNS_ALL = bool(os.environ.get("HPROF_TEST_ALL_KILLS"))
+WHY_NOT = "HPROF_TEST_ALL_KILLS is not set"
+# Only this shell is exempt from the kill, and all that it does is start the next program.
+ONE_AFTER_ANOTHER = """
+    echo -1000 > /proc/self/oom_score_adj
+    program=$1; shift
+    for way; do
+        mkdir $way
+        (echo 0 > /proc/self/oom_score_adj; cd $way; HPROF=1 exec "$0" "$program" $way)
+        status=$?
+        echo $status > $way/status
+    done
+    exit $status
+"""
 
-pytestmark = pytest.mark.timeout(700)
-on_request = pytest.mark.skipif(
-    not os.environ.get("HPROF_TEST_ALL_KILLS"), reason="HPROF_TEST_ALL_KILLS is not set"
-)
+pytestmark = pytest.mark.timeout(1600)
+on_request = pytest.mark.skipif(not RUNS_ALL, reason=WHY_NOT)
 
 
 def caged(folder, cgroup, *command, status=137):
     cache = os.environ.get("MEMCAGE_CACHE", HERE.parents[2] / ".ci/cache/memcage")
-    cage = [sys.executable, HERE / "memcage", "--limit", "200M", "--timeout", "600", *CGROUPS[cgroup], "--"]
-    done = run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=660)
+    cage = [sys.executable, HERE / "memcage", "--limit", "200M", "--timeout", "1500", *CGROUPS[cgroup], "--"]
+    done = run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=1560)
     assert ("oom_kill=0" in done.stderr) == (status == 0), done.stderr
     return done
 
 
-@pytest.mark.parametrize(
-    ("cgroup", "way"),
-    [
-        pytest.param(cgroup, way, marks=() if (cgroup, way) in ALWAYS else on_request)
-        for cgroup in CGROUPS
-        for way in WAYS
-    ],
-)
-def test_a_kill_leaves_a_dump_that_names_the_cause(tmp_path, cgroup, way):
-    caged(tmp_path, cgroup, "env", "HPROF=1", sys.executable, RUN_OUT, way)
-    assert {(dump["limit_kind"], dump["limit_bytes"]) for dump in facts(tmp_path)} == {("cgroup", 200 * MIB)}
-    assert_names_the_cause(report(tmp_path), way)
+@pytest.fixture(scope="module", params=CGROUPS)
+def killed(request, tmp_path_factory):
+    """A folder for each way. They run in one guest, whose start takes longer than most of them."""
+    ways = list(WAYS) if RUNS_ALL else ALWAYS[request.param]
+    if not ways:
+        pytest.skip(WHY_NOT)
+    folder = tmp_path_factory.mktemp(request.param)
+    caged(folder, request.param, "sh", "-c", ONE_AFTER_ANOTHER, sys.executable, RUN_OUT, *ways)
+    return folder
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_kill_leaves_a_dump_that_names_the_cause(killed, way):
+    folder = killed / way
+    if not RUNS_ALL and not folder.exists():
+        pytest.skip(WHY_NOT)
+    assert (folder / "status").read_text() == "137\n"
+    assert {(dump["limit_kind"], dump["limit_bytes"]) for dump in facts(folder)} == {("cgroup", 200 * MIB)}
+    assert_names_the_cause(report(folder), way)
 
 
 def test_hprof_run_gives_its_verdict_inside_the_limit(tmp_path):

@@ -353,3 +353,15 @@ def test_with_the_guard_off_a_recorder_file_still_has_the_limit(tmp_path):
     program(tmp_path, IN_CGROUP + "        start(enabled=False); rest(); os.kill(os.getpid(), 9)", status=-9)
     report = report_of(tmp_path / "hprof-dumps")
     assert (report["reason"], report["process"]["limit_bytes"]) == ("killed", 100 * MIB)
+
+
+def test_a_large_request_is_judged_by_the_nearest_limit(tmp_path):
+    body = """
+        system.join("/slice/job")
+        system.group("/slice", limit=150, anon=90)
+        system.group("/slice/job", limit=100, anon=20)
+        start()
+        bytes(200 * MIB)
+    """
+    program(tmp_path, IN_CGROUP + body)
+    assert [dump["limit_bytes"] for dump in facts(tmp_path)] == [150 * MIB]

@@ -176,10 +176,12 @@ bool hp_judge_usage(const hp_reading *reading, hp_occasion occasion)
     uint64_t request = occasion.request;
     doubt.requested_since += occasion.requested_before;
     hp_judge_observe(reading);
-    for (int i = 0; i < HP_LIMITS; i++) {
+    /* The nearest first, so that a dump names the limit that matters. */
+    hp_reading unjudged = *reading;
+    for (int i; (i = hp_tightest_limit(&unjudged)) >= 0; unjudged.of[i].limit = 0) {
         hp_ladder *ladder = &ladders[i];
         uint64_t used = reading->of[i].used;
-        if (ladder->limit == 0 || (hp_limit_is_rlimit(i) && request > hp_excess(ladder->limit, used)))
+        if (hp_limit_is_rlimit(i) && request > hp_excess(ladder->limit, used))
             continue; /* it is about to fail, which has a dump of its own */
         bool is_large = request > Py_MAX(hp_ladder_margin(ladder) / 8, 2 * HP_GUARD_STRIDE);
         if (used + (is_large ? 0 : request) >= ladder->rung) {

@@ -1,0 +1,170 @@
+"""C types that hide things or crash, threads that keep the GIL, and a kernel that refuses to fork."""
+
+import functools
+import json
+import platform
+import sysconfig
+from pathlib import Path
+
+import pytest
+import running
+from dumps import Seen
+from libraries import compile_library
+
+import hprof
+from hprof.analysis.graph import Reach
+from hprof.dumpfile.schema import EdgeKind, ObjectFlag
+
+Field = hprof.TypeLayout.Field
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("extension")
+    source = Path(__file__).parent / "programs/awkward.c"
+    compile_library(source, folder / "awkward.so", "-O2", "-I", sysconfig.get_path("include"))
+    return functools.partial(running.python, env={"PYTHONPATH": folder})
+
+
+@pytest.mark.parametrize("forks", [True, False], ids=["in a child", "where fork is refused"])
+def test_a_traversal_that_crashes_costs_only_its_object(tmp_path, python, forks):
+    source = f"""
+        import faulthandler, gc, json, awkward, hprof
+        faulthandler.enable()
+        gc.disable()
+        things = [[1.5], awkward.Crashing("".join(["lost ", "text"])), [2.5]]
+        if not {forks}:
+            awkward.refuse_forks()
+        for way in (1, 2, 3):  # a fault, abort(), a stack overflow
+            awkward.set_traversal(way)
+            hprof.snapshot(f"{{way}}.hpdump")
+        awkward.set_traversal(0)
+        print(json.dumps([*map(id, things)]))
+    """
+    done = python(tmp_path, source)
+    before, crashing, after = json.loads(done.stdout)
+    assert done.stderr == ""
+    for way in (1, 2, 3):
+        seen = Seen(tmp_path / f"{way}.hpdump")
+        assert seen.column("flags", crashing) & ObjectFlag.CRASHED
+        assert len(seen.edges(before)) == len(seen.edges(after)) == 1
+        counters = seen.contents.maps["counters"]
+        assert (counters["walk.crashed_objects"], counters["snapshot.in_process"]) == (1, 0 if forks else way)
+
+
+def test_a_traversal_that_hangs_is_given_up_once_for_its_type(tmp_path, python):
+    source = """
+        import gc, awkward, hprof
+        gc.disable()
+        things = [awkward.Crashing(None) for _ in range(500)]
+        awkward.set_traversal(4)
+        hprof.snapshot("heap.hpdump")
+        awkward.set_traversal(0)
+    """
+    python(tmp_path, source)
+    assert Seen(tmp_path / "heap.hpdump").contents.maps["counters"]["walk.crashed_objects"] == 500
+
+
+def test_a_layout_gives_a_type_its_edges_and_buffer_and_a_wrong_one_costs_the_object(tmp_path, python):
+    source = """
+        import json, awkward, hprof
+        Field = hprof.TypeLayout.Field
+
+        class Layouts:
+            @hprof.hookimpl
+            def hprof_type_layouts(self):
+                references = {"held": Field(16)}
+                yield hprof.TypeLayout("awkward.Opaque", references=references, buffer=Field(24), items=Field(32, width=4))
+                yield hprof.TypeLayout("awkward.Crashing", references={"nothing": Field(32, 0)})
+
+        class Derived(awkward.Opaque):
+            pass
+
+        held = []
+        things = [held, awkward.Opaque(held, 50_000), Derived(held, 70_000), awkward.Crashing(None, 8)]
+        things += [awkward.WithGetter(held)]
+        with hprof.start() as profiler:
+            profiler.add_plugin(Layouts())
+            hprof.snapshot("heap.hpdump")
+        print(json.dumps([*map(id, things)]))
+    """
+    held, opaque, derived, wrong, with_getter = json.loads(python(tmp_path, source).stdout)
+    seen = Seen(tmp_path / "heap.hpdump")
+    assert seen.edges(opaque) == [(EdgeKind.SLOT, "held", held, True)]
+    assert (EdgeKind.SLOT, "held", held, True) in seen.edges(derived)
+    assert seen.column("size", opaque) == 50_040
+    assert 70_000 < seen.column("size", derived) < 70_400
+    assert seen.column("flags", wrong) & ObjectFlag.CRASHED
+    if platform.machine() in ("x86_64", "aarch64"):
+        assert seen.edges(with_getter) == [(EdgeKind.SLOT, "held", held, False)]
+
+
+@pytest.mark.parametrize(
+    "make, cause",
+    [
+        (lambda: Field(), "1 to 4 offsets"),
+        (lambda: Field(-8), "1 to 4 offsets"),
+        (lambda: Field(16, width=3), "width"),
+        (lambda: hprof.TypeLayout(int), "names must be text"),
+        (lambda: hprof.TypeLayout("a.B", references={"base": 16}), "take TypeLayout.Field"),
+        (lambda: hprof.TypeLayout("a.B", buffer=Field(16), holds_references=True), "at least 8"),
+    ],
+)
+def test_a_malformed_layout_is_refused(make, cause):
+    with pytest.raises(hprof.Error, match=cause):
+        make()
+
+
+def test_sampled_blocks_are_joined_to_their_owners_and_leaked_objects_are_found(tmp_path, python):
+    source = """
+        import ctypes, json, awkward, hprof
+        hprof.start({"sampling.interval": 4096})
+        size = 1 << 20
+        owners = [bytes(size), [None] * size, bytearray(size), dict.fromkeys(range(20_000))]
+        pointing = awkward.Opaque(None, size)
+        leaked = "x" * size
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(leaked))
+        print(json.dumps([[*map(id, owners)], id(pointing), id(leaked)]))
+        del leaked
+        freed = [[{n: n + 0.5}, (n, n)] for n in range(20_000)]
+        del freed
+        hprof.snapshot("heap.hpdump")
+    """
+    owners, pointing, leaked = json.loads(python(tmp_path, source).stdout)
+    seen = Seen(tmp_path / "heap.hpdump")
+    table = seen.contents.table("owners")
+    rows = set(zip(table["object"].tolist(), table["counted"].tolist(), strict=True))
+    assert {(owner, 1) for owner in (*owners, leaked)} | {(pointing, 0)} <= rows
+    assert len(set(table["block"].tolist())) == table.rows
+    assert seen.column("reach", leaked) == Reach.UNROOTED
+    only_sampled = seen.graph.address[seen.graph.flags & ObjectFlag.SAMPLED != 0].tolist()
+    assert leaked in only_sampled
+    assert not {"list", "float"} & set(map(seen.type_name, only_sampled)), "free lists hold no objects"
+
+
+@pytest.mark.parametrize("holder, consistent", [("busy()", True), ("awkward.spin_with_gil()", False)])
+def test_a_thread_without_the_gil_pauses_its_holder_and_says_if_it_had_to_force_that(
+    tmp_path, python, holder, consistent
+):
+    source = f"""
+        import signal, threading, awkward, hprof
+        hprof.start()
+
+        def busy():
+            while thread.is_alive():
+                [{{n: str(n)}} for n in range(1000)]
+
+        handlers = lambda: [line for line in open("/proc/self/status") if line.startswith(("SigCgt", "SigIgn"))]
+        before = handlers()
+        thread = threading.Thread(target=awkward.fail_to_allocate, args=[{not consistent}])
+        thread.start()
+        {holder}
+        thread.join()
+        assert handlers() == before
+    """
+    python(tmp_path, source)
+    (path,) = tmp_path.glob("hprof-dumps/*.memory_error.hpdump")
+    seen = Seen(path)
+    assert seen.contents.maps["process"]["consistent"] is consistent
+    assert seen.contents.maps["failed_request"]["bytes"] == 1 << 60
+    assert seen.contents.table("threads").rows == 2

@@ -26,6 +26,7 @@ class Branch:
         self.step = int(tree.step[self.largest])
         self.kind = tree.kind(self.largest)
         self.name = self.step >> 28 & 0xFFFFFFFF
+        self.type = self.step & 0xFFFFFFF
         self.node = int(tree.first[self.largest])  # an example
 
     @classmethod
@@ -65,7 +66,8 @@ class Branch:
     @property
     def is_chain(self) -> bool:
         """Whether its objects lead to more of their kind, and not as nested containers do."""
-        return self.looped > 0 and self.kind not in CONTAINER_KINDS
+        is_builtin = self.tree.graph.types[self.type].module in ("", "builtins")
+        return self.looped > 0 and not (is_builtin and self.kind in CONTAINER_KINDS)
 
     @property
     def is_nameless(self) -> bool:

@@ -1,13 +1,15 @@
 """Tells a pile as a path, and picks the step of it that is to blame."""
 
+import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from hprof.analysis import steps
 from hprof.analysis.branches import FEW, Branch
+from hprof.analysis.census import TypeCount
 from hprof.analysis.piles import Pile
 from hprof.dumpfile.schema import EdgeKind
 
@@ -22,6 +24,11 @@ class Description(NamedTuple):
     objects: int
     path: list[str]
     holder_step: int
+    is_whole: bool  # the holder is a library's object, and the pile a few large parts of it
+
+    @property
+    def address(self) -> int:
+        return int(self.holder.tree.graph.address[self.holder.node])
 
     @property
     def is_chain(self) -> bool:
@@ -35,7 +42,8 @@ class Description(NamedTuple):
         return int(lengths.max(initial=0) if self.objects == 1 else lengths.sum(dtype=np.uint64))
 
 
-def describe(pile: Pile) -> Description:
+def describe(pile: Pile, made_of: Sequence[TypeCount] = ()) -> Description:
+    """`made_of` counts all the links of a structure, of which a path shows one strand."""
     inside = pile.line()
     line = steps.shown([*pile.holder.lineage(), *inside[1:]])
     start = next((i for i, step in enumerate(line) if step.branch in inside), len(line) - 1)
@@ -43,12 +51,42 @@ def describe(pile: Pile) -> Description:
     # The inner workings of a C type are told by the object that has them.
     while at > 1 and line[at].branch.is_nameless:
         at -= 1
+    whole = _whole_among(line)
+    at = at if whole is None else min(whole, at)
+    if line[at].branch.is_chain:
+        kind = pile.holder.tree.graph.types[line[at].branch.type]
+        links = next(
+            (each.objects for each in made_of if each[:2] == kind[:2] and kind.module != "builtins"), 0
+        )
+        line[at] = line[at]._replace(objects=max(links, line[at].objects))
     path = steps.path_text(line)
     if pile.is_scattered and start:
         path[start - 1] += f" and {len(pile.holder.groups) - 1:,} others"
     above = steps.folded(path[: at + 1], _STEPS_ABOVE)
-    whole = [*above, *steps.folded(path[at + 1 :], _STEPS_BELOW)]
-    return Description(line[at].branch, line[at].objects, whole, len(above) - 1)
+    path = [*above, *steps.folded(path[at + 1 :], _STEPS_BELOW)]
+    return Description(line[at].branch, line[at].objects, path, len(above) - 1, whole is not None)
+
+
+def _whole_among(line: Sequence[steps.Step]) -> int | None:
+    """The library's object that keeps a few large buffers in private attributes, as a data frame does."""
+    if line[-1].objects > FEW:
+        return None
+    tree = line[0].branch.tree
+    for i, (above, below) in reversed(list(enumerate(pairwise(line)))):
+        module = tree.graph.types[above.branch.type].module
+        if tree.origins.is_user_module(module):
+            break
+        is_private = below.branch.kind <= EdgeKind.SLOT and re.match(
+            "_[^_]", tree.graph.text(below.branch.name)
+        )
+        if is_private and module not in ("", "builtins") and i and _is_public(above.branch):
+            return i
+    return None
+
+
+def _is_public(branch: Branch) -> bool:
+    name = branch.tree.graph.text(branch.name)
+    return bool(name) and not name.startswith("_")
 
 
 def _holder_among(line: Sequence[steps.Step]) -> int:
@@ -57,8 +95,9 @@ def _holder_among(line: Sequence[steps.Step]) -> int:
         return 0
     ratios = [below.objects / above.objects for above, below in pairwise(line)]
     first = line[1].branch
-    if first.is_chain:
-        return 1
+    links = takewhile(lambda i: line[i].branch.type == first.type, range(1, len(line)))
+    if link := next((i for i in links if line[i].branch.is_chain), 0):
+        return link
     # Classes, functions and threads are more often the cast than what leaks.
     is_cast = first.tree.graph.name[first.node] != 0 and first.kind != EdgeKind.KEY and len(ratios) > 1
     widest = max(range(int(is_cast), len(ratios)), key=ratios.__getitem__)

@@ -29,7 +29,7 @@ def outline(tree: Ownership) -> dict[str, Any]:
 
 
 def branch_name(branch: Branch) -> str:
-    name = steps.step_text(branch.tree, branch.node, branch.count, branch.looped > 0)
+    name = steps.step_text(branch.tree, branch.node, branch.count, steps.loop_word(branch))
     return f"{_NO_ROOT[int(branch.tree.reach[branch.node])]}: {name}" if branch.kind == ENTRY else name
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.analysis.branches import Branch
+from hprof.analysis.branches import CONTAINER_KINDS, Branch
 from hprof.analysis.dominators import outermost, subtree_sums
 from hprof.analysis.graph import Reach
 from hprof.analysis.ownership import ENTRY, HIDDEN_CYCLE, Ownership
@@ -27,9 +27,16 @@ class Pile:
     def line(self) -> list[Branch]:
         """The holder, and then the way down to most of the bytes."""
         taken = {branch.largest for branch in self.taken}
-        children = (child for child in self.holder.children(self.bytes * 0.4) if child.largest not in taken)
-        child = next(children, None)
-        return [self.holder, *(child.main_line(self.bytes * 0.4) if child else ())]
+        children = (child for child in self.holder.children(self.bytes * 0.1) if child.largest not in taken)
+        if (child := next(children, None)) is None:
+            return [self.holder]
+        # A tree's branches each have only a part of its bytes.
+        share = 0.02 if _is_link(child) else 0.4
+        return (
+            [self.holder, *child.main_line(self.bytes * share)]
+            if child.bytes >= self.bytes * share
+            else [self.holder]
+        )
 
 
 class Piles:
@@ -63,7 +70,7 @@ class Piles:
         """
         piled, taken = 0, []
         for child in branch.children(self._least):
-            if not child.is_crowd():
+            if not child.is_crowd() and not _is_link(child):
                 found = sum(map(self._explore, child.individuals(self._least)))
                 piled += found
                 if found > child.bytes / 2:
@@ -104,3 +111,11 @@ class Piles:
         """Every function has a `__code__` and every class a `__doc__`: their sums say nothing."""
         name = self._tree.graph.text(step >> 28 & 0xFFFFFFFF)
         return step >> 60 in _NAMED_KINDS and bool(name) and not name.startswith(("__", "co_"))
+
+
+def _is_link(branch: Branch) -> bool:
+    """Whether it is one of the first few nodes of a linked list or a tree, which are part of the crowd."""
+    if branch.kind in CONTAINER_KINDS or not branch.parent or branch.parent.type != branch.type:
+        return False
+    below = branch.main_line(branch.bytes / 50)
+    return any(each.is_chain and each.type == branch.type for each in below)

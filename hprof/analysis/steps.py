@@ -1,7 +1,10 @@
 """Paths as text: `module ingest`, `CACHE (ProfileCache)`, `._entries (dict)`, `[…] (118,204 Profile)`."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple
+
+import numpy as np
 
 from hprof.analysis.branches import CONTAINER_KINDS, Branch
 from hprof.analysis.graph import Graph
@@ -66,10 +69,12 @@ def edge_text(graph: Graph, edge: int, alone: bool = True) -> str:
     return _NAMED.get(kind, ".{}").format(shortened(name)) if name else _NAMELESS.get(kind, "")
 
 
-def step_text(tree: Ownership, node: int, count: int = 1, looped: bool = False, label: str = "") -> str:
+def step_text(
+    tree: Ownership, node: int, count: int = 1, looped: str = "", label: str = "", kind: str = ""
+) -> str:
     """The step to `node`, which stands for `count` objects."""
     graph, edge = tree.graph, int(tree.parent_edge[node])
-    what = object_text(graph, node) if count == 1 else f"{count:,} {type_name(graph, node)}"
+    what = object_text(graph, node) if count == 1 else f"{count:,} {kind or type_name(graph, node)}"
     if edge < 0:
         return what
     if edge < graph.first_edge[1]:
@@ -77,16 +82,21 @@ def step_text(tree: Ownership, node: int, count: int = 1, looped: bool = False, 
         if graph.root_kind[edge] == RootKind.MODULE:
             return f"module {tree.origins.main_name if name == '__main__' else name}"
         if graph.root_kind[edge] == RootKind.THREAD:
-            return what if count > 1 or graph.name[node] else f"thread {name}".strip()
+            return (
+                f"{count:,} threads"
+                if count > 1
+                else f"thread {name or graph.text(graph.name[node])}".strip()
+            )
         holder = "the interpreter's" if graph.root_kind[edge] == RootKind.INTERPRETER else "root"
         return f"{holder} {name} ({what})" if name else f"{holder} {what}"
     if looped:
-        what += ", nested" if graph.edge_kind[edge] & EdgeKind.MASK in CONTAINER_KINDS else " in a chain"
+        what += f", {looped}"
     label = label or edge_text(graph, edge, count == 1)
     if count == 1 and label == graph.text(graph.name[node]):  # a class or function, under its own name
         return what
     if graph.types[graph.type[node]].name == "(frame)":
-        return f"{shortened(graph.text(graph.name[node]))}()" if count == 1 and graph.name[node] else what
+        call = f"{shortened(graph.text(graph.name[node])).replace('.<locals>', '')}()"
+        return what if count > 1 and not kind else call if count == 1 else f"{count:,} calls of {call}"
     return f"{label} ({what})" if label else what
 
 
@@ -104,12 +114,13 @@ def shown(line: Sequence[Branch]) -> list[Step]:
         else:
             steps.append(Step(branch, branch.count if branch.is_chain and count > 1 else count))
     steps.reverse()
-    for end, step in enumerate(steps):
-        if step.branch.looped:
-            before = [i for i, other in enumerate(steps[:end]) if other.branch.step == step.branch.step]
-            objects = step.objects + sum(steps[i].objects for i in before) * (step.objects > 1)
-            return [*steps[: min(before, default=end)], step._replace(objects=objects), *steps[end + 1 :]]
-    return steps
+    if (end := next((i for i, step in enumerate(steps) if step.branch.looped), None)) is None:
+        return steps
+    loop = steps[end]
+    before = [i for i, step in enumerate(steps[:end]) if step.branch.step == loop.branch.step]
+    objects = loop.objects + sum(steps[i].objects for i in before) * (loop.objects > 1)
+    rest = dropwhile(lambda step: step.branch.type == loop.branch.type, steps[end + 1 :])
+    return [*steps[: min(before, default=end)], loop._replace(objects=objects), *rest]
 
 
 def path_text(steps: Sequence[Step]) -> list[str]:
@@ -117,8 +128,24 @@ def path_text(steps: Sequence[Step]) -> list[str]:
     for (branch, count, cell), node in zip(steps, _examples([step.branch for step in steps]), strict=True):
         tree = branch.tree
         label = edge_text(tree.graph, int(tree.parent_edge[cell.node])) if cell else ""
-        texts.append(step_text(tree, node, count, branch.looped > 0 and count > 1, label))
+        kind = object_text(tree.graph, node) if count > 1 and _share_a_name(branch, node, count) else ""
+        texts.append(step_text(tree, node, count, loop_word(branch) * (count > 1), label, kind))
     return texts
+
+
+def loop_word(branch: Branch) -> str:
+    return "linked" if branch.is_chain else "nested" if branch.looped else ""
+
+
+def _share_a_name(branch: Branch, node: int, count: int) -> bool:
+    """Whether about `count` of a branch's functions, frames or classes have the same name as `node`."""
+    names = branch.tree.graph.name
+    if not names[node]:
+        return False
+    distinct, counts = np.unique(names[branch.tree.members(branch.groups)], return_counts=True)
+    text = branch.tree.graph.text
+    same = [text(name) == text(names[node]) for name in distinct.tolist()]
+    return bool(counts[same].sum() >= 0.8 * count)
 
 
 def path_to(tree: Ownership, node: int) -> list[str]:

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from hprof.analysis import steps, unowned
 from hprof.analysis.blocks import Blocks, Rows
-from hprof.analysis.census import count_by_type
+from hprof.analysis.census import TypeCount, count_by_type
 from hprof.analysis.describe import describe
 from hprof.analysis.graph import Reach
-from hprof.analysis.growth import growth_of
+from hprof.analysis.growth import History
 from hprof.analysis.ownership import HIDDEN_CYCLE, KINDS, Ownership
 from hprof.analysis.piles import Pile, Piles
 from hprof.analysis.ranking import LEAST_BYTES, LEAST_SHARE_IF_GROWING, Suspect, ranked
@@ -32,9 +32,10 @@ def find_suspects(contents: Contents, tree: Ownership | None, blocks: Blocks) ->
         suspects = [suspect for suspect in suspects if suspect.kind == "retained"]
         loose = np.union1d(loose, np.flatnonzero(tree.reach[blocks.owner] != Reach.ROOTED))
     suspects += unowned.from_samples(blocks, loose, least, tree is not None and contents.complete)
+    history = History(contents, blocks)
     for suspect in suspects:
         suspect.sites = blocks.sites(suspect.rows)
-        suspect.growth = growth_of(blocks, suspect.rows, suspect.bytes, contents.table("timeline"))
+        suspect.growth = history.growth_of(suspect.rows, suspect.bytes)
     return ranked(suspects, blocks, total, contents.record("process").get("reason") in OUT_OF_MEMORY_REASONS)
 
 
@@ -49,9 +50,10 @@ def _held(tree: Ownership, least: int) -> list[Suspect]:
     holders = other_holders(tree, family_of_group, sizes)
     suspects = []
     for number, family in enumerate(families):
-        suspect = _suspect(tree, family[0], np.flatnonzero(family_of_block == number))
-        suspect.bytes, suspect.made_of = sizes[number], made_of[number]
-        others = [describe(pile).path for pile in family[1 : 1 + _OTHER_PATHS]]
+        suspect = _suspect(tree, family[0], made_of[number], np.flatnonzero(family_of_block == number))
+        suspect.bytes = sizes[number]
+        parts = [describe(pile) for pile in family[1 : 1 + _OTHER_PATHS]]
+        others = [part.path for part in parts if not part.is_chain and part.address != suspect.address]
         others += other_paths(family[0].holder, holders.get(number, []))
         distinct = [path for i, path in enumerate(others) if path not in (suspect.path, *others[:i])]
         suspect.other_paths = distinct[:_OTHER_PATHS]
@@ -66,10 +68,12 @@ def _families(tree: Ownership, piles: Piles) -> tuple[list[list[Pile]], NDArray[
     for number, pile in enumerate(piles.found):
         reach = tree.reach[pile.holder.node]
         sites = tree.blocks.sites(np.flatnonzero(pile_of_block == number))
-        if sites and sites[0].stack and sites[0].live_bytes > pile.bytes * 0.3:
+        if (told := describe(pile)).is_whole:
+            families[reach, told.holder.node, "whole"].append(pile)
+        elif sites and sites[0].stack and sites[0].live_bytes > pile.bytes * 0.3:
             families[reach, sites[0].stack].append(pile)
         elif link := next((branch for branch in pile.line() if branch.is_chain), None):
-            families[reach, tree.graph.type[link.node]].append(pile)  # a chain is found from both its ends
+            families[reach, link.type].append(pile)  # a chain is found from both its ends
         else:
             families[number].append(pile)
     largest_first = [sorted(family, key=lambda pile: -pile.bytes) for family in families.values()]
@@ -77,8 +81,8 @@ def _families(tree: Ownership, piles: Piles) -> tuple[list[list[Pile]], NDArray[
     return largest_first, np.array([*(family_of[pile] for pile in piles.found), -1], np.int32)[piles.of_group]
 
 
-def _suspect(tree: Ownership, pile: Pile, rows: Rows) -> Suspect:
-    graph, blocks, told = tree.graph, tree.blocks, describe(pile)
+def _suspect(tree: Ownership, pile: Pile, made_of: list[TypeCount], rows: Rows) -> Suspect:
+    graph, blocks, told = tree.graph, tree.blocks, describe(pile, made_of)
     node = told.holder.node
     suspect = Suspect(
         KINDS[int(tree.reach[node])],
@@ -87,9 +91,10 @@ def _suspect(tree: Ownership, pile: Pile, rows: Rows) -> Suspect:
         rows,
         count=told.objects,
         length=told.length,
-        address=int(graph.address[node]),
+        address=told.address,
         path=told.path,
         holder_step=told.holder_step,
+        made_of=made_of,
         is_chain=told.is_chain,
         is_hidden_cycle=tree.reach[node] == HIDDEN_CYCLE,
     )

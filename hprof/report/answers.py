@@ -134,7 +134,7 @@ def _owners(old: Study, new: Study) -> list[dict[str, Any]]:
     changes = sorted(owner_changes(old.tree, new.tree), key=lambda change: -abs(change.bytes))
     rows = []
     for change in changes[:_MOST_CHANGES]:
-        branch, _, path, holder_step = describe_change(change)
+        branch, _, path, holder_step, _ = describe_change(change)
         old_bytes = max(change.old.bytes if change.old else 0, -change.bytes)
         rows.append(
             {

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Mapping
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -137,7 +138,7 @@ def _since(study: Study, latest: Study, profile: Profile) -> list[Suspect]:
 
 def _suspect(suspect: Suspect, rows: Rows, rss_bytes: int) -> dict[str, Any]:
     growth = suspect.growth and {
-        "bytes_per_second": round(suspect.growth.bytes / suspect.growth.seconds),
+        "bytes_per_second": ceil(suspect.growth.bytes / suspect.growth.seconds),
         "seconds": suspect.growth.seconds,
         "stop_ns": suspect.growth.stop_ns,
         "growing": suspect.is_growing,

@@ -70,7 +70,7 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
 
 def _holders(suspect: Suspect) -> str:
     if suspect.is_chain:
-        return f"a chain of {suspect.count:,} {suspect.type} objects"
+        return f"{suspect.count:,} linked {suspect.type} objects"
     if suspect.is_estimate:
         return f"about {round(suspect.count, 2 - len(str(suspect.count))):,} {suspect.type} objects"
     unit = _LENGTH_UNITS.get(suspect.type)
@@ -81,7 +81,7 @@ def _holders(suspect: Suspect) -> str:
     )
     if suspect.count == 1:
         return f"one {suspect.type} {length}" if suspect.length else f"one {suspect.type}"
-    many = f"{suspect.count:,} {suspect.type} objects"
+    many = f"{suspect.count:,} {'threads' if suspect.type == 'thread' else f'{suspect.type} objects'}"
     return f"{many} {length} in all" if suspect.length and not unit else many
 
 

@@ -59,17 +59,19 @@ def _suspect(suspect: Report, report: Report, brief: bool) -> list[str]:
         lines += labelled("and by", wrapped_path(other))
     lines += labelled("made of", _made_of(suspect))
     lines += layout.allocated(suspect["sites"], 2 if brief else 3, native=suspect["kind"] == "native")
-    if growth := suspect["growth"]:
-        if growth["growing"]:
-            lines += labelled(
-                "growing", [f"{rate(growth['bytes_per_second'])} for {duration(growth['seconds'])}"]
-            )
-        else:
-            since = (report["process"].get("time_ns", growth["stop_ns"]) - growth["stop_ns"]) / 1e9
-            lines += labelled(
-                "steady", [f"built in {duration(growth['seconds'])}, then no growth for {duration(since)}"]
-            )
-    return lines
+    return lines + _growth(suspect["growth"], report["process"])
+
+
+def _growth(growth: Report | None, process: Report) -> list[str]:
+    if growth is None:
+        return []
+    took = duration(growth["seconds"])
+    if growth["growing"]:
+        return labelled("growing", [f"{rate(growth['bytes_per_second'])} for {took}"])
+    if not growth["bytes_per_second"]:
+        return labelled("steady", [f"what is new takes the place of the old, within {took}"])
+    since = (process.get("time_ns", growth["stop_ns"]) - growth["stop_ns"]) / 1e9
+    return labelled("steady", [f"built in {took}, then no growth for {duration(since)}"])
 
 
 def _made_of(suspect: Report) -> list[str]:

@@ -93,7 +93,7 @@ def test_a_long_chain_is_folded(suspects, both_ways):
     (found,) = suspects(heap)
     assert found["retained_bytes"] >= 2990 * 16 * KIB
     assert len(found["path"]) <= 5
-    assert "in a chain" in " ".join(found["path"])
+    assert "Link, linked" in " ".join(found["path"])
 
 
 def test_a_cycle_is_garbage_unless_the_collector_misses_an_edge(suspects):
@@ -176,7 +176,41 @@ def test_turnover_is_not_growth(suspects):
     heap.fill(heap.var("RECENT", "deque"), 50, MIB, seconds=(40, 50))
     for second in range(51):
         heap.row("timeline", time_ns=START_NS + second * SECOND, live_bytes=min(second * 5, 50) * MIB)
-    assert suspects(heap)[0]["growth"] is None
+    assert suspects(heap)[0]["growth"]["growing"]  # that line has freed nothing: something else shrank
+    heap.rows["sites"][0]["allocated_bytes"] *= 5
+    assert suspects(heap)[0]["growth"].items() >= {"growing": False, "bytes_per_second": 0}.items()
+
+
+def test_one_buffer_that_is_made_ever_larger_is_growing(suspects):
+    heap = Heap()
+    heap.fill(heap.var("TABLE", "list"), 100, MIB, "load", (0, 1))
+    stack = heap.stack(("append", "/srv/app.py", 1))
+    heap.sample(stack, 30 * MIB, heap.var("LOG", "bytearray", size=30 * MIB), time_ns=START_NS + 50 * SECOND)
+    heap.site(stack, 30 * MIB, allocated_bytes=270 * MIB, allocated_count=90)
+    for second in range(1, 51):
+        heap.row("timeline", time_ns=START_NS + second * SECOND, live_bytes=int((100 + second * 0.6) * MIB))
+    log, _ = suspects(heap)
+    assert log["path"][1] == "LOG (bytearray)"
+    assert log["growth"]["bytes_per_second"] == pytest.approx(0.6 * MIB, rel=0.15)
+
+
+def test_a_tree_is_one_suspect_with_all_its_nodes(suspects):
+    heap = Heap()
+    nodes = [heap.edge(heap.main, heap.add("Node", module="__main__"), Edge.GLOBAL, "INDEX")]
+    for n in range(4000):
+        child = heap.add("Node", 16 * KIB, module="__main__")
+        nodes.append(heap.edge(nodes[n // 2], child, name=("left", "right")[n % 2]))
+    (found,) = suspects(heap)
+    assert found["summary"].endswith("4,001 linked Node objects")
+
+
+def test_a_librarys_private_buffers_are_told_by_its_public_object(suspects):
+    heap = Heap()
+    frame = heap.edge(heap.main, heap.add("Frame", module="library"), Edge.GLOBAL, "prices")
+    for name in ("_values", "_index"):
+        heap.edge(frame, heap.add("array", 20 * MIB), name=name)
+    (found,) = suspects(heap)
+    assert (found["type"], found["retained_bytes"] // MIB, found["other_paths"]) == ("Frame", 40, [])
 
 
 def test_what_libraries_build_on_import_does_not_stand_out(suspects):

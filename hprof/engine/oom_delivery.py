@@ -55,6 +55,8 @@ def deliver_missed(
             or _is_alive(file, files)
         ):
             continue
+        if file.size == 0:  # its process may be just about to lock it
+            continue
         oom_kill = ending[2] if ending and ending[:2] == (file.name.run, file.name.pid) else None
         event = _kill_event(file, files, oom_kill) if file.name.is_recorder else _dump_event(file)
         if _claim(folder, name) and event:

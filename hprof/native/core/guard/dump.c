@@ -79,11 +79,13 @@ static uint64_t spare_memory(const hp_reading *reading)
     return spare;
 }
 
-/* A thread that fills memory from C, holding the GIL, must be stopped while there is still room. */
-static uint64_t patience_ns(hp_usage usage)
+/* A thread that fills memory from C, holding the GIL, must be stopped while there is still room.
+ * When memory grows slowly, there is time to wait for a safe point. */
+static uint64_t patience_ns(hp_usage usage, const hp_reading *reading)
 {
     uint64_t room = hp_excess(usage.limit_bytes, usage.used_bytes);
-    return Py_MAX(Py_MIN(room / 16, 200 * HP_MILLISECOND), HP_MILLISECOND / 2);
+    uint64_t milliseconds = room / 16 / Py_MAX(reading->rss_per_ms, HP_MIB / 32);
+    return Py_MIN(milliseconds, 250) * HP_MILLISECOND + HP_MILLISECOND / 2;
 }
 
 static void remove_incident(int folder, int index)
@@ -137,7 +139,7 @@ static int write_file(int folder, hp_incident *incident, const hp_reading *readi
         .failed_bytes = cause->request,
         .failed_stack = cause->stack,
         .max_bytes = room,
-        .patience_ns = patience_ns(cause->usage),
+        .patience_ns = patience_ns(cause->usage, reading),
         .hold_all = !cause->is_doubtful,
     });
     struct stat status;

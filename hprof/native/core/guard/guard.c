@@ -17,8 +17,8 @@
 
 /* How often limits are read anew and the timeline gets a point. */
 #define THOROUGH_NS (100 * HP_MILLISECOND)
-/* One thread can touch new pages about this fast. */
-#define BYTES_PER_NS 4
+/* One thread can touch new memory about this fast, where it comes in huge pages. */
+#define BYTES_PER_NS 16
 
 hp_guard_settings hp_settings;
 
@@ -140,7 +140,6 @@ void hp_guard_allocation_failed(size_t request)
 
 static uint64_t watch(void)
 {
-    static uint64_t last_growth_ns, rss_before;
     uint64_t now = hp_monotonic_ns();
     bool thorough = now >= thorough_due_ns;
     const hp_reading *reading = measure(thorough);
@@ -156,11 +155,8 @@ static uint64_t watch(void)
             hp_pump_wake();
         }
     }
-    if (reading->rss > rss_before + HP_MIB / 4)
-        last_growth_ns = now;
-    rss_before = reading->rss;
     /* A process that merely lives near its limit is not worth a thousand looks a second. */
-    uint64_t shortest = now - last_growth_ns < THOROUGH_NS ? HP_MILLISECOND : 5 * HP_MILLISECOND;
+    uint64_t shortest = reading->rss_per_ms >= HP_MIB / 16 ? HP_MILLISECOND : 5 * HP_MILLISECOND;
     return Py_MAX(Py_MIN(hp_judge_slack(reading) / BYTES_PER_NS, hp_excess(thorough_due_ns, now)), shortest);
 }
 

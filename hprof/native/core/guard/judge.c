@@ -24,7 +24,7 @@ static hp_ration large_requests, large_failures, failures_at_limit;
 static struct {
     uint64_t bytes, rss, requested_since;
     hp_stack_id stack;
-    uint64_t telling_until_ns; /* until then, its dump shows most of what fills the memory */
+    uint64_t telling_until_ns; /* until then, its dump shows most of what fills the memory; 0 with no dump */
 } doubt;
 
 /* One MemoryError brings more, as other threads and the handlers run into the same wall. */
@@ -87,10 +87,12 @@ static void judge_rung(const hp_reading *reading, int index, uint64_t request)
         hp_turn turn = hp_limit_is_shared(index) ? hp_await_turn(folder, index, ladder) : HP_TURN_OURS;
         if (turn == HP_TURN_OURS) {
             hp_cause cause = {"near_limit", hp_usage_of(reading, index), request, 0, false};
-            if (is_confirmed)
-                cause.request = doubt.bytes, cause.stack = doubt.stack;
-            else if (request)
+            if (is_confirmed) {
+                cause.request = doubt.bytes;
+                cause.stack = doubt.stack;
+            } else if (request) {
                 cause.stack = hp_stack_of_caller();
+            }
             hp_dump_write(folder, &cause, reading, is_confirmed);
         }
         hp_folder_close(folder);

@@ -3,9 +3,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "guard/gauge.h"
 
 /* A smaller change is not worth reading memory.stat for, which costs thirty times the other files. */
@@ -36,6 +38,19 @@ static uint64_t soft_rlimit(int resource)
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur < UNLIMITED ? limit.rlim_cur : 0;
 }
 
+/* It fades slowly, since a process that has just been kept off the CPU grows no less fast. */
+static void follow_growth(void)
+{
+    static uint64_t rss_before, then;
+    uint64_t now = hp_monotonic_ns();
+    if (now - then < HP_MILLISECOND)
+        return;
+    uint64_t speed = hp_excess(reading.rss, rss_before) * HP_MILLISECOND / (now - then);
+    reading.rss_per_ms = MAX(speed, reading.rss_per_ms * 9 / 10);
+    rss_before = reading.rss;
+    then = now;
+}
+
 static void read_process(void)
 {
     const char *text = hp_gauge_read(&statm, "/proc/self", "statm");
@@ -46,6 +61,7 @@ static void read_process(void)
         reading.rss = reading.of[HP_LIMIT_CONFIG].used = bytes[1];
         reading.of[HP_LIMIT_ADDRESS_SPACE].used = bytes[0];
         reading.of[HP_LIMIT_DATA].used = bytes[5];
+        follow_growth();
     }
     reading.of[HP_LIMIT_ADDRESS_SPACE].limit = soft_rlimit(RLIMIT_AS);
     reading.of[HP_LIMIT_DATA].limit = soft_rlimit(RLIMIT_DATA);

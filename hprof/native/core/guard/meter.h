@@ -16,6 +16,7 @@ enum { HP_LIMIT_CONFIG, HP_LIMIT_ADDRESS_SPACE, HP_LIMIT_DATA, HP_LIMIT_MACHINE,
 
 typedef struct {
     uint64_t rss;
+    uint64_t rss_per_ms; /* the fastest growth of late */
     struct {
         uint64_t used, limit; /* a limit of 0 is not in force */
     } of[HP_LIMITS];

@@ -55,3 +55,19 @@ def test_libraries_come_with_their_address_range(check):
     assert gone == event._replace(kind="deleted", seq=gone.seq)
     """
     check(LISTENER + source)
+
+
+def test_every_one_of_many_is_told_once_each_way(check):
+    source = """
+    def in_bulk(kind):
+        return sorted(each.name for each in told(file="bulk.py", kind=kind) if each.name != "<module>")
+
+    names, space = [f"f{number:04}" for number in range(5000)], {}
+    code = compile("".join(f"def {name}(): pass\\n" for name in names), "bulk.py", "exec")
+    exec(code, space), exec(code, space)
+    assert in_bulk("created") == names and in_bulk("deleted") == []
+    del code
+    space.clear()
+    assert in_bulk("deleted") == names and profiler.counters()["code_events.dropped"] == 0
+    """
+    check(LISTENER + source)

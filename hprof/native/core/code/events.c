@@ -6,6 +6,7 @@
 #include "base/counters.h"
 #include "base/pages.h"
 #include "code/lifetime.h"
+#include "code/reported.h"
 #include "interpose/libraries.h"
 #include "module.h"
 #include "sampler/lock.h"
@@ -35,8 +36,6 @@ typedef struct {
 /* The sampler's lock guards these two, and so orders them with other events and with forks. */
 static char *queue; /* owned; NULL while no plugin wants events */
 static size_t used;
-
-static Py_ssize_t reported_slot = -1; /* in a code object: whether its creation was told */
 
 static size_t bytes_of(text piece)
 {
@@ -92,20 +91,10 @@ static bool is_listening(void)
     return queue != NULL && PyInterpreterState_Get() == PyInterpreterState_Main();
 }
 
-static bool was_reported(PyCodeObject *code)
-{
-    void *mark = NULL;
-    return hp_get_code_slot((PyObject *)code, reported_slot, &mark) == 0 && mark != NULL;
-}
-
 static bool hp_code_appeared(PyCodeObject *code)
 {
-    if (hp_own_code || !is_listening() || was_reported(code))
+    if (hp_own_code || !is_listening() || !hp_reported_add(code))
         return false;
-    hp_own_code++;
-    if (hp_set_code_slot((PyObject *)code, reported_slot, code) < 0)
-        PyErr_Clear();
-    hp_own_code--;
     add_code(CREATED, code);
     return true;
 }
@@ -113,7 +102,7 @@ static bool hp_code_appeared(PyCodeObject *code)
 /* A plugin's own code is left out, or one that compiles in its hook would be called for ever. */
 static void code_goes(PyCodeObject *code)
 {
-    if (is_listening() && (hp_own_code == 0 || was_reported(code)))
+    if (is_listening() && (hp_reported_remove(code) || hp_own_code == 0))
         add_code(DELETED, code);
 }
 
@@ -131,10 +120,6 @@ static char *swap_queue(char *fresh, size_t *size)
 static int watch_code(void)
 {
     static bool is_watching;
-    if (reported_slot < 0 && (reported_slot = hp_request_code_slot(NULL)) < 0) {
-        PyErr_SetString(PyExc_RuntimeError, "other tools use every slot of code objects");
-        return -1;
-    }
     if (!is_watching && hp_watch_new_code() < 0)
         return -1;
     is_watching = true;
@@ -154,6 +139,7 @@ static PyObject *want_code_events(PyObject *Py_UNUSED(module), PyObject *argumen
     if (wanted && fresh == NULL)
         return PyErr_NoMemory();
     hp_pages_unmap(swap_queue(fresh, &(size_t){0}), QUEUE_BYTES);
+    hp_reported_clear();
     hp_libraries_want(HP_REPORT_LIBRARIES, wanted);
     Py_RETURN_NONE;
 }

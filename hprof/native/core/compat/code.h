@@ -1,19 +1,9 @@
-/* Learning of new code objects, and marking them. For the main interpreter, with the GIL. */
+/* Learning of new code objects. For the main interpreter, with the GIL. */
 #pragma once
 
 #include "compat/python.h"
 
 #include <stdbool.h>
-
-#if PY_VERSION_HEX >= 0x030C0000
-#define hp_request_code_slot PyUnstable_Eval_RequestCodeExtraIndex
-#define hp_get_code_slot PyUnstable_Code_GetExtra
-#define hp_set_code_slot PyUnstable_Code_SetExtra
-#else
-#define hp_request_code_slot _PyEval_RequestCodeExtraIndex
-#define hp_get_code_slot _PyCode_GetExtra
-#define hp_set_code_slot _PyCode_SetExtra
-#endif
 
 /* Defined by whoever includes this. It may be given the same code again; false says that it had been. */
 static bool hp_code_appeared(PyCodeObject *code);

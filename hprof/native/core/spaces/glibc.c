@@ -37,6 +37,7 @@ static bool follow_chunks(const hp_run *run, uintptr_t at, uintptr_t end, usage 
             found->resident_free += hp_resident_between(run, at, end);
             return true;
         }
+        __builtin_prefetch((const char *)at + 12 * size); /* neighbours often have the same size */
         previous = at;
         at += size;
     }

@@ -31,12 +31,14 @@ typedef struct {
 
 uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end)
 {
-    uint64_t bytes = 0;
-    for (uintptr_t next; start < end; start = next) {
-        next = Py_MIN(end, ((start >> run->page_shift) + 1) << run->page_shift);
-        bytes += hp_is_resident(run, start) ? next - start : 0;
-    }
-    return bytes;
+    if (start >= end)
+        return 0;
+    size_t first = (start - run->start) >> run->page_shift, last = (end - 1 - run->start) >> run->page_shift;
+    uint64_t pages = 0, page_mask = ((uint64_t)1 << run->page_shift) - 1;
+    for (size_t i = first; i <= last; i++)
+        pages += run->pages[i] & 1;
+    uint64_t before = run->pages[first] & 1 ? start & page_mask : 0, after = run->pages[last] & 1 ? -end & page_mask : 0;
+    return (pages << run->page_shift) - before - after;
 }
 
 static void add_known(survey *job, const void *start, size_t size, bool is_own)
@@ -95,6 +97,7 @@ static uintptr_t claim_pool(survey *job, uintptr_t page)
     const hp_pool_header *pool = (const hp_pool_header *)page;
     if (job->run.end - page < HP_POOL_BYTES || !hp_is_pool(pool))
         return 0;
+    __builtin_prefetch((const char *)page + 12 * HP_POOL_BYTES);
     int64_t interpreter = hp_interpreter_of_pool(pool);
     if (job->pools == NULL || interpreter != job->last_interpreter)
         job->pools = hp_interpreter_space(job->last_interpreter = interpreter, "pymalloc");

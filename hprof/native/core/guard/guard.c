@@ -17,8 +17,9 @@
 
 /* How often limits are read anew and the timeline gets a point. */
 #define THOROUGH_NS (100 * HP_MILLISECOND)
-/* One thread can touch new memory about this fast, where it comes in huge pages. */
-#define BYTES_PER_NS 16
+/* One thread can touch new memory about this fast: in ordinary pages, and in huge ones. */
+#define BYTES_PER_NS 4
+#define HUGE_BYTES_PER_NS 16
 
 hp_guard_settings hp_settings;
 
@@ -31,7 +32,7 @@ static _Atomic int64_t allowance = INT64_MAX;
 static int64_t granted = INT64_MAX;
 static atomic_ulong last_allocating_thread;
 
-static uint64_t thorough_due_ns, used_in_timeline;
+static uint64_t thorough_due_ns, alert_until_ns, used_in_timeline;
 static hp_usage last_usage;
 static atomic_bool has_moved;
 
@@ -93,6 +94,18 @@ static void grant_allowance(const hp_reading *reading)
     allowance = granted = (int64_t)(hp_judge_slack(reading) / 2);
 }
 
+/* No reading shows a new block yet, and no hook will see it being filled. */
+static void expect_growth(uint64_t request, uint64_t slack)
+{
+    allowance = granted = (int64_t)hp_excess((uint64_t)granted, request);
+    if (request < slack)
+        return;
+    uint64_t now = hp_monotonic_ns();
+    if (now >= alert_until_ns)
+        hp_watcher_hurry(hp_guard_tick);
+    alert_until_ns = now + HP_SECOND;
+}
+
 bool hp_guard_check(size_t request)
 {
     if (hp_own_code) /* it may be in the middle of a snapshot; the watcher sees what it adds */
@@ -115,8 +128,8 @@ bool hp_guard_check(size_t request)
         add_to_timeline(false);
         passes = hp_judge_usage(reading, occasion);
         grant_allowance(reading);
-        if (passes && request >= HP_GUARD_STRIDE) /* no reading shows it yet */
-            allowance = granted = Py_MAX(granted - cost, 0);
+        if (passes && request >= HP_GUARD_STRIDE)
+            expect_growth(request, hp_judge_slack(reading));
     } else {
         allowance = granted = INT64_MAX;
     }
@@ -156,8 +169,9 @@ static uint64_t watch(void)
         }
     }
     /* A process that merely lives near its limit is not worth a thousand looks a second. */
-    uint64_t shortest = reading->rss_per_ms >= HP_MIB / 16 ? HP_MILLISECOND : 5 * HP_MILLISECOND;
-    return Py_MAX(Py_MIN(hp_judge_slack(reading) / BYTES_PER_NS, hp_excess(thorough_due_ns, now)), shortest);
+    bool is_alert = now < alert_until_ns || reading->rss_per_ms >= HP_MIB / 16;
+    uint64_t delay = hp_judge_slack(reading) / (is_alert ? HUGE_BYTES_PER_NS : BYTES_PER_NS);
+    return Py_MAX(Py_MIN(delay, hp_excess(thorough_due_ns, now)), (is_alert ? 1 : 10) * HP_MILLISECOND);
 }
 
 uint64_t hp_guard_tick(void)

@@ -16,6 +16,9 @@ typedef uint64_t hp_tick(void);
 void hp_watcher_add(hp_tick *tick);
 void hp_watcher_remove(hp_tick *tick);
 
+/* Makes a tick due now, if it has been added. Safe in hooks, and keeps errno. */
+void hp_watcher_hurry(hp_tick *tick);
+
 /* Asks the pump for a round soon. Safe in hooks and signal handlers, and keeps errno. */
 void hp_pump_wake(void);
 

@@ -74,6 +74,15 @@ void hp_watcher_add(hp_tick *tick)
     hp_thread_wake(&hp_watcher);
 }
 
+void hp_watcher_hurry(hp_tick *tick)
+{
+    int i = slot_of(tick);
+    if (i >= 0) {
+        slots[i].due = 0;
+        hp_thread_wake(&hp_watcher);
+    }
+}
+
 void hp_watcher_remove(hp_tick *tick)
 {
     int i = slot_of(tick);

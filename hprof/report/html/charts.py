@@ -139,7 +139,9 @@ def timeline_data(report: Mapping[str, Any], ending: str) -> dict[str, Any] | No
     points = _thinned(points)
     start = min(process.get("start_ns") or points[0]["time_ns"], points[0]["time_ns"])
     limit = near_limit(process, (point["used_bytes"] for point in points))
-    pauses = sorted(report["collections"], key=lambda pause: -pause["duration_ns"])[:_MOST_POINTS]
+    pauses = sorted(report["collections"], key=lambda pause: (-pause["generation"], -pause["duration_ns"]))[
+        :_MOST_POINTS
+    ]
     return {
         "seconds": [round((point["time_ns"] - start) / 1e9, 3) for point in points],
         "rss": [point["rss_bytes"] for point in points],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from hprof.analysis.words import counted, duration, rate, size
+from hprof.analysis.words import duration, rate, size
 from hprof.report.html import parts
 from hprof.report.html.markup import Content, Markup, bytes_cell, percent, table, tag
 from hprof.report.html.parts import Row
@@ -19,7 +19,7 @@ ENDINGS = {
     "killed": ("killed", True),
 }
 _ADVICE = {
-    "retained": "If this is not meant to stay, bound or empty the owner in bold, or cut the path to it.",
+    "retained": "If this should not stay, limit or empty the owner in bold, or drop it.",
     "unrooted": "No variable leads here. Look at what these objects were handed to, or stored in, in C code.",
     "native": "Look at the C function that this line calls: its result may need a free or a close.",
     "garbage": "A collection would free this. Break the cycle, or see whether the collector is switched off.",
@@ -95,7 +95,9 @@ def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
 
 
 def _piece(kind: Row) -> Markup:
-    return tag("span.piece", f"{kind['count']:,} {kind['name']} ", tag("span.muted", size(kind["bytes"])))
+    return tag(
+        "span.piece", f"{kind['count']:,} {kind['name']} ", tag("span.muted", f"({size(kind['bytes'])})")
+    )
 
 
 def _growth(growth: Row | None) -> str | None:
@@ -150,7 +152,7 @@ def _collections(collections: Sequence[Row]) -> Content:
     if not collections:
         return None
     longest = max(collection["duration_ns"] for collection in collections) / 1e6
-    text = f"the latest {counted(len(collections), 'garbage collection')}"
+    text = "garbage collections, taller for an older generation"
     text += f"; the longest took {longest:,.1f} ms" if longest else ""
     return tag("p.legend.muted", tag("span.key.collection", text))
 

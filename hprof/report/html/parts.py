@@ -30,6 +30,8 @@ def stack(frames: Sequence[Row]) -> Markup:
 
 def folded_site(site: Row, *after: Content) -> Markup:
     """The line to look at, which opens to its whole stack."""
+    if not site["stack"]:
+        return tag("div", place(None), after)
     summary = tag("summary", place(site["location"]), after)
     return tag("div", tag("details", summary, stack(site["stack"])), source(site))
 

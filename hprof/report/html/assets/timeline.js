@@ -4,7 +4,7 @@
   const data = chartData.timeline;
   const host = byId("timeline");
   const lines = [
-    { values: data.rss, label: "Process (RSS)", colour: "rss", filled: true },
+    { values: data.rss, label: "RSS", colour: "rss", filled: true },
     { values: data.live, label: "Live", colour: "live" },
     { values: differs(data.used, data.rss) && data.used, label: "Counts against the limit", colour: "used" },
     { values: data.limit, label: "Limit", colour: "danger", dash: [6, 4] },

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import struct
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,6 +18,7 @@ from hprof.notice import warn_once
 
 Settings = tuple[bytes, bytes, bool, bool, bool, bool]
 
+_LARGEST_SCRIPT = 256 << 10
 _OPTIONS = {option.key[5:]: option for option in CORE_OPTIONS if option.key.startswith("dump.")}
 _READING = struct.Struct(f"{MOST_OFFSETS + 5}Q")  # hp_reading in native/core/walk/layouts.h
 _TEXT = struct.Struct(f"{LONGEST_NAME + 1}s")
@@ -44,6 +47,20 @@ def pack_settings(
     records += encode_record("heaps", heap_list.record()) + further_records
     flags = options["private"], options["numeric_values"], options["simplify"], options["internals"]
     return records, layouts, *flags
+
+
+def main_code() -> object:
+    """The script's code, which is gone by exit. While that is alive, a private dump keeps the names in it."""
+    import warnings
+
+    try:
+        if not os.path.isfile(path := sys.modules["__main__"].__file__ or ""):
+            return None
+        with open(path, "rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return compile(file.read(_LARGEST_SCRIPT), "__main__", "exec", dont_inherit=True)
+    except Exception:
+        return None
 
 
 def pack_layouts(layouts: Iterable[object]) -> bytes:

@@ -118,9 +118,7 @@ class _Taker:
     ) -> Job:
         from hprof.engine.dump_job import Job
 
-        for job in list(self._running):  # a later snapshot to a path takes the place of an unfinished one
-            if target.path and job.target.path == target.path and not job.wait(0):
-                self._tell(job.cancel(), self._running.pop(job))
+        self._cancel_dumps_to(target.path)
         self._poll()
         if options["full_gc"]:
             gc.collect()
@@ -129,7 +127,17 @@ class _Taker:
         layouts = dump_settings.pack_layouts(plugins.collect("hprof_type_layouts"))
         settings = dump_settings.pack_settings(options, self._labels(), layouts, records)
         graph = heap_list.graph()
+        _in_code = dump_settings.main_code() if reason == "exit" and options["private"] else None
         return Job(target, reason, settings, graph and graph.pack(), options["sync"], progress)
+
+    def _cancel_dumps_to(self, path: str | None) -> None:
+        """A later snapshot to a path takes the place of an unfinished one."""
+        for job in [job for job in list(self._running) if path and job.target.path == path]:
+            try:
+                on_done = self._running.pop(job)
+            except KeyError:  # another thread is finishing it
+                continue
+            self._tell(job.finish() if job.wait(0) else job.cancel(), on_done)
 
     def _see_through(self, job: Job, on_done: OnDone | None) -> DumpEvent:
         try:

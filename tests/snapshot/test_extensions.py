@@ -137,7 +137,7 @@ def test_sampled_blocks_are_joined_to_their_owners_and_leaked_objects_are_found(
     assert {(owner, 1) for owner in (*owners, leaked)} | {(pointing, 0)} <= rows
     assert len(set(table["block"].tolist())) == table.rows
     assert seen.column("reach", leaked) == Reach.UNROOTED
-    only_sampled = seen.graph.address[seen.graph.flags & ObjectFlag.SAMPLED != 0].tolist()
+    only_sampled = seen.graph.address[seen.graph.flags & ObjectFlag.SAMPLED_ONLY != 0].tolist()
     assert leaked in only_sampled
     assert not {"list", "float"} & set(map(seen.type_name, only_sampled)), "free lists hold no objects"
 

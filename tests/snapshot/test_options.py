@@ -55,10 +55,11 @@ def test_simplify_leaves_out_shared_constants(tmp_path):
 def test_without_internals_code_takes_in_its_parts(tmp_path):
     code = compile(f"lambda: {'long text ' * 1000!r}", "<test>", "eval")
     inner = id(code.co_consts[0])
-    whole, folded = look(tmp_path), look(tmp_path, internals=False)
+    hprof.snapshot(tmp_path / "whole.hpdump")
+    folded, whole = look(tmp_path, internals=False), Seen(tmp_path / "whole.hpdump")
     assert whole.node(inner) and not folded.node(inner)
     assert whole.column("size", id(code)) < 1000 < 10_000 < folded.column("size", id(code))
-    assert folded.graph.size.sum() == pytest.approx(whole.graph.size.sum(), rel=0.2)
+    assert int(folded.graph.size.sum()) == pytest.approx(int(whole.graph.size.sum()), rel=0.05)
     assert folded.graph.node_count < whole.graph.node_count
 
 

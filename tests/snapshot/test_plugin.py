@@ -29,17 +29,19 @@ def reasons(folder):
 
 def test_the_exit_dump_has_the_globals_before_exit_handlers_clear_them(tmp_path):
     source = """
-        import atexit
+        import atexit, types
         start(at_exit=True)
-        HOARD = [1.5] * 77
-        atexit.register(HOARD.clear)
-        print(id(HOARD))
+        HOARD = types.SimpleNamespace()
+        HOARD.named_only_here = [1.5] * 77
+        atexit.register(lambda: vars(HOARD).clear())
+        print(id(HOARD.named_only_here))
         raise SystemExit(4)
     """
     address = int(python(tmp_path, WAIT + source, status=4).stdout)
     (path,) = tmp_path.glob("hprof-dumps/*.exit.hpdump")
     seen = Seen(path)
-    assert (seen.column("length", address), seen.path(address)[-1].name) == (77, "HOARD")
+    assert seen.column("length", address) == 77
+    assert [edge.name for edge in seen.path(address)[-3:]] == ["HOARD", "__dict__", "named_only_here"]
 
 
 def test_stopping_the_profiler_is_no_exit(tmp_path):

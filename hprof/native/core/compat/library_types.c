@@ -1,4 +1,4 @@
-/* Names and buffers of the standard library's C types. The structs that no header declares are mirrored
+/* Names and buffers of the standard library's C types, and greenlet's. The structs that no header declares are mirrored
  * here, as far as they are needed; tests/snapshot checks them on every interpreter. */
 #include "walk/walk.h"
 
@@ -219,6 +219,7 @@ static const hp_library_type types[] = {
     {"hamt_collision_node", .describe_more = describe_context_node},
     {"_thread._local", .describe_more = describe_thread_local},
     {"_thread._localdummy", .describe_more = describe_thread_local_holder},
+    {"greenlet.greenlet", .describe_more = hp_describe_greenlet},
     {"collections.deque", HP_EDGE_ITEM, .describe_more = describe_deque},
     {"collections.OrderedDict", HP_EDGE_KEY, .describe_more = describe_ordered_dict},
     {"array.array", .describe_more = describe_array},

@@ -26,7 +26,8 @@ HP_COUNTER(without_fork, "snapshot.in_process")
 hp_snapshot_settings hp_standing_settings = {.options = {.is_private = true, .internals = true}};
 
 /* Only children touch it. The thread that forks may have little stack left. */
-static _Alignas(16) char child_stack[256 * 1024];
+static char child_stack[512 * 1024];
+#define GUARD_SIZE (64 * 1024) /* a whole number of pages on any machine */
 
 /* A pipe or socket that the program closes must not stay open here. */
 static void close_all_but(int kept)
@@ -61,6 +62,7 @@ static void lift_soft_limit(int resource)
 static int run_child(void *context)
 {
     hp_job *job = context;
+    mprotect((void *)_Py_ALIGN_UP(child_stack, GUARD_SIZE), GUARD_SIZE, PROT_NONE);
     hp_sampler_release();
     prctl(PR_SET_NAME, "hprof-dump");
     close_all_but(job->request.fd);
@@ -79,7 +81,7 @@ static pid_t fork_child(hp_job *job)
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t child = clone(run_child, child_stack + sizeof child_stack, 0, job);
+    pid_t child = clone(run_child, _Py_ALIGN_DOWN(child_stack + sizeof child_stack, 16), 0, job);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return child < 0 ? 0 : child;
 }

@@ -20,7 +20,7 @@ static void slot_reference(hp_slot slot, unsigned kind, hp_name name)
 }
 
 /* An instruction that is under way may have let go of its operands already, so each is checked. */
-static void describe_running_stack(_PyInterpreterFrame *frame, PyCodeObject *code)
+static void describe_running_stack(_PyInterpreterFrame *frame, PyCodeObject *code, unsigned flags)
 {
     int depth = hp_stack_depth_at(code, hp_running_instruction(frame, code));
     int saved = hp_saved_slot_count(frame) - code->co_nlocalsplus;
@@ -30,11 +30,11 @@ static void describe_running_stack(_PyInterpreterFrame *frame, PyCodeObject *cod
     for (int i = 0; i < depth; i++) {
         hp_slot slot = hp_read_slot(&frame->localsplus[code->co_nlocalsplus + i]);
         if (hp_is_live_object(slot.object))
-            slot_reference(slot, kind, 0);
+            slot_reference(slot, kind | flags, 0);
     }
 }
 
-static void describe_slots(_PyInterpreterFrame *frame)
+void hp_describe_frame_slots(_PyInterpreterFrame *frame, unsigned flags)
 {
     hp_slot code_slot = hp_frame_code_slot(frame);
     PyCodeObject *code = (PyCodeObject *)code_slot.object;
@@ -54,20 +54,20 @@ static void describe_slots(_PyInterpreterFrame *frame)
         if (slot.object == NULL)
             continue;
         if (i >= code->co_nlocalsplus)
-            slot_reference(slot, HP_EDGE_LOCAL, 0);
+            slot_reference(slot, HP_EDGE_LOCAL | flags, 0);
         else
-            slot_reference(slot, PyCell_Check(slot.object) ? HP_EDGE_CELL : HP_EDGE_LOCAL,
+            slot_reference(slot, (PyCell_Check(slot.object) ? HP_EDGE_CELL : HP_EDGE_LOCAL) | flags,
                            hp_code_name(PyTuple_GET_ITEM(code->co_localsplusnames, i)));
     }
     if (is_running)
-        describe_running_stack(frame, code);
+        describe_running_stack(frame, code, flags);
 }
 
 void hp_describe_frame_object(PyFrameObject *frame)
 {
     hp_reference((PyObject *)frame->f_back, HP_EDGE_SLOT, hp_name_of("f_back"));
     if (frame->f_frame->owner == FRAME_OWNED_BY_FRAME_OBJECT)
-        describe_slots(frame->f_frame);
+        hp_describe_frame_slots(frame->f_frame, 0);
     else /* a thread or generator holds the locals */
         hp_walk.row.name = hp_code_name(((PyCodeObject *)hp_frame_code_slot(frame->f_frame).object)->co_qualname);
 }
@@ -79,7 +79,7 @@ void hp_describe_generator(PyObject *object)
     hp_reference(generator->gi_qualname, HP_EDGE_INTERNAL, hp_name_of("__qualname__"));
     hp_reference(generator->gi_exc_state.exc_value, HP_EDGE_INTERNAL, hp_name_of("handled exception"));
     if (hp_generator_has_frame(object))
-        describe_slots(hp_generator_frame(object));
+        hp_describe_frame_slots(hp_generator_frame(object), 0);
     else
         hp_walk.row.name = hp_code_name(generator->gi_qualname);
 }
@@ -87,7 +87,7 @@ void hp_describe_generator(PyObject *object)
 static void describe_running_frame(void *context)
 {
     _PyInterpreterFrame *frame = context;
-    describe_slots(frame);
+    hp_describe_frame_slots(frame, 0);
     hp_walk.row.size = sizeof *frame + hp_frame_capacity((PyCodeObject *)hp_frame_code_slot(frame).object) * 8;
 }
 

@@ -119,11 +119,23 @@ hp_name hp_code_name(PyObject *text)
     return remember(text, look_up(buffer, hp_encode_text(text, buffer, sizeof buffer), true, true));
 }
 
+/* Such as __warningregistry__, which only C code spells out. */
+static bool is_special_name(const char *text, size_t size)
+{
+    if (size < 5 || size > 24 || memcmp(text, "__", 2) != 0 || memcmp(text + size - 2, "__", 2) != 0)
+        return false;
+    for (size_t i = 2; i < size - 2; i++)
+        if (text[i] < 'a' || text[i] > 'z')
+            return false;
+    return true;
+}
+
 hp_name hp_attribute_name(PyObject *text)
 {
     if (recent_at(text)->address == text)
         return recent_at(text)->id;
-    return remember(text, look_up(buffer, hp_encode_text(text, buffer, sizeof buffer), !hp_walk.options.is_private, true));
+    size_t size = hp_encode_text(text, buffer, sizeof buffer);
+    return remember(text, look_up(buffer, size, !hp_walk.options.is_private || is_special_name(buffer, size), true));
 }
 
 void hp_appears_in_code(PyObject *names)

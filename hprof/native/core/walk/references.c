@@ -29,8 +29,8 @@ void hp_references_reset(void)
 
 void hp_references_begin(PyObject *object, hp_type *type)
 {
-    if (type->type->tp_is_gc != NULL && !type->type->tp_is_gc(object))
-        return;
+    if (type->shape == HP_SHAPE_TYPE && !(((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE))
+        return; /* traversing a static type is a fatal error */
     if (named == NULL)
         named = hp_scratch(MAX_NAMED * sizeof *named);
     hp_walk.is_matching = true;

@@ -238,7 +238,11 @@ void hp_describe_code(PyCodeObject *code);
 void hp_describe_frame_object(PyFrameObject *frame);
 void hp_describe_generator(PyObject *generator);
 void hp_describe_thread(PyThreadState *thread); /* once for the program's part, once for hprof's */
+void hp_describe_frame_slots(_PyInterpreterFrame *frame, unsigned flags); /* added to the variables' kinds */
 void hp_frames_reset(void);
+
+/* greenlets.c */
+void hp_describe_greenlet(PyObject *greenlet);
 
 /* roots.c */
 void hp_walk_from_roots(void);

@@ -114,7 +114,7 @@ def _kill_event(recorder: OwnFile, files: list[OwnFile], oom_kill: bool | None) 
     facts = _facts(recorder)
     used, limit = facts.get("used_bytes", 0), facts.get("limit_bytes") or None
     if oom_kill is None:
-        oom_kill = limit is not None and used >= _FATAL_SHARE * limit
+        oom_kill = facts.get("reason") == "killed" and limit is not None and used >= _FATAL_SHARE * limit
     since = facts.get("time_ns", 0) - _SAME_CLIMB_NS
     has_dump = any(
         file.name[:2] == recorder.name[:2] and file.name.is_out_of_memory and file.modified_ns >= since

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from cgroups import MadeUp
-from running import hprof
 
+from cgroups import MadeUp
 from hprof.cli._checkup import memory
 from hprof.engine import limits
+from running import hprof
 
 CONFIG = {"output_dir": "/", "disk_budget": 2 << 30}
 

@@ -3,9 +3,9 @@
 import os
 
 import pytest
-from running_out import MIB, facts, functions, oom_dumps, program, report_of
 
 import hprof
+from running_out import MIB, facts, functions, oom_dumps, program, report_of
 
 
 def test_one_climb_leaves_one_dump_before_the_limit(tmp_path):
@@ -131,6 +131,7 @@ def test_raise_gives_a_memory_error_after_the_dump(tmp_path, block):
 def test_exit_ends_the_program_and_the_next_start_tells_plugins_once(tmp_path):
     done = program(tmp_path, 'start(limit="40MiB", action="exit"); fill(2); print("survived")', status=3)
     assert done.stdout == "" and "oom.action" in done.stderr
+    assert report_of(tmp_path / "hprof-dumps")["reason"] == "near_limit"
     listen = (
         "start().flush(); print([(event.reason, event.dump_path, event.limit_bytes) for event in EVENTS])"
     )

@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from cgroups import MIB, MadeUp
 
+from cgroups import MIB, MadeUp
 from hprof.engine import limits
 
 

@@ -4,11 +4,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from running import python
-
 import hprof
 from hprof.dumpfile.facts import read_facts
 from hprof.engine.output import own_files
+from running import python
 
 MIB = 1 << 20
 RUN_OUT = Path(__file__).parents[2] / "benchmarks/workloads/run_out.py"

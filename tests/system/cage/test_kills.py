@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from running import report, run, script
 from running_out import MIB, RUN_OUT, WAYS, assert_names_the_cause, facts, oom_dumps
 
@@ -132,7 +133,8 @@ def test_a_folder_on_tmpfs_is_not_the_cause_of_death(tmp_path):
 def test_a_full_or_read_only_disk_costs_only_the_dump(tmp_path):
     program = """
         import hprof, subprocess
-        subprocess.run("mkdir /full /fixed; mount -t tmpfs -o size=64k x /full; mount -t tmpfs -o ro x /fixed; "
+        subprocess.run("mkdir /full /fixed; mount -t tmpfs -o size=64k x /full; "
+                       "mount -t tmpfs -o ro x /fixed; "
                        "head -c 65536 /dev/zero > /full/filler", shell=True, check=True)
         for folder in ("/full", "/fixed"):
             with hprof.start({"output_dir": folder, "oom.limit": "60MiB"}):

@@ -7,12 +7,12 @@ import tempfile
 import time
 
 import pytest
-from cgroups import MadeUp
-from running import environment, script, wait_until
-from running_out import MIB, facts, functions, oom_dumps, program, report_of, source
 
+from cgroups import MadeUp
 from hprof.dumpfile import names
 from hprof.engine import output
+from running import environment, script, wait_until
+from running_out import MIB, facts, functions, oom_dumps, program, report_of, source
 
 IN_CGROUP = """
         from cgroups import MadeUp

@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "recorder/recorder.h"
+#include "sampler/sampler.h"
 #include "service/service.h"
 
 /* Bounded, because the plugin may need a lock that the main thread holds. */
@@ -89,6 +91,9 @@ void hp_raise_soon(unsigned long thread)
 void hp_exit_now(void)
 {
     hp_say("exiting with status %d, as oom.action is \"exit\"", HP_EXIT_STATUS);
+    /* Left open, the recorder's file would read as a kill. */
+    hp_sampler_hold();
+    hp_recorder_close();
     _exit(HP_EXIT_STATUS);
 }
 

@@ -25,7 +25,7 @@ class Blocks:
     """Columns with a row for each row of the samples table. `bytes` is what the sample stands for."""
 
     def __init__(self, contents: Contents, graph: Graph | None, origins: Origins) -> None:
-        self._profile = Profile(contents)
+        self.profile = Profile(contents)
         self.origins = origins
         samples = contents.table("samples")
         self.stack: NDArray[np.int64] = samples["stack"]
@@ -33,7 +33,7 @@ class Blocks:
         self.heap: NDArray[np.int64] = samples["heap"]
         self.native: NDArray[np.bool_] = samples["kind"] == _NATIVE
         self.is_block: NDArray[np.bool_] = samples["kind"] < _STACK
-        self.weight = self._profile.weights * self.is_block
+        self.weight = self.profile.weights * self.is_block
         self._size = samples["size"].astype(np.float64)
         self.bytes = self.weight * self._size
         self.absent = np.zeros(
@@ -61,8 +61,8 @@ class Blocks:
         ]
         sites = [
             Site(
-                *(self._profile.stack(stack), bool(native), round(live), round(variance**0.5), round(count)),
-                *(round(live), round(live), round(count), self._profile.heap_name(heap)),
+                *(self.profile.stack(stack), bool(native), round(live), round(variance**0.5), round(count)),
+                *(round(live), round(live), round(count), self.profile.heap_name(heap)),
             )
             for (stack, native, heap), live, variance, count in zip(keys.tolist(), *sums, strict=True)
         ]
@@ -79,7 +79,7 @@ class Blocks:
     def by_stack(self, rows: Rows, question: Callable[[tuple[Frame, ...]], object]) -> NDArray[Any]:
         """Each row's answer to a question about its stack."""
         stacks, stack_of = np.unique(self.stack[rows], return_inverse=True)
-        return np.array([question(self._profile.stack(stack)) for stack in stacks])[stack_of]
+        return np.array([question(self.profile.stack(stack)) for stack in stacks])[stack_of]
 
     def share(self, rows: Rows, question: Callable[[tuple[Frame, ...]], object]) -> float:
         """The share of these blocks' bytes whose stack the question is true of."""

@@ -77,9 +77,15 @@ class Branch:
     @property
     def is_few(self) -> bool:
         """Whether a few individuals hold most of the branch."""
+        return self.weighty <= FEW
+
+    @property
+    def weighty(self) -> int:
+        """How many objects hold most of the branch, if they are few; else all of them."""
         top = self.groups[:FEW]
-        held = self.tree.bytes[top[self.tree.count[top] <= FEW]].sum()
-        return bool(held >= 0.85 * self.bytes)
+        enough = int(self.tree.bytes[top].cumsum().searchsorted(0.85 * self.bytes)) + 1
+        count = int(self.tree.count[top[:enough]].sum())
+        return count if enough <= len(top) and count <= FEW else self.count
 
     def is_crowd(self) -> bool:
         """Whether the bytes are spread over many objects, and don't narrow down to a few further on."""

@@ -53,7 +53,11 @@ def _holdings(
     tree: Ownership, counts: NDArray[np.generic], sizes: NDArray[np.generic], rows: Rows | None
 ) -> list[Holding]:
     groups = np.flatnonzero(counts[1:]) + 1
-    keys, path_of = np.unique(tree.path_keys(groups), return_inverse=True)
+    heads = _chain_heads(tree, groups)
+    if rows is None:  # the bytes of a chain's head include the rest of it
+        sizes = sizes.copy()
+        sizes[groups[heads != groups]] = 0
+    keys, path_of = np.unique(tree.path_keys(heads), return_inverse=True)
     totals = np.bincount(path_of, sizes[groups].astype(np.float64), len(keys))
     chosen = [groups[path_of == path] for path in np.argsort(-totals, kind="stable")[:_MOST]]
     part_of_group = np.full(len(tree), -1, np.int32)
@@ -63,7 +67,8 @@ def _holdings(
     blocks = tree.blocks
     holdings = []
     for part, members in enumerate(chosen):
-        branch = Branch.to(tree, members)
+        loops = members[tree.looped[members] > 0]
+        branch = Branch.to(tree, loops if len(loops) else members)
         if rows is None:
             inside = np.flatnonzero(tree.subtrees(members)[tree.group[blocks.owner]] & (blocks.owner > 0))
         else:
@@ -79,3 +84,13 @@ def _holdings(
             )
         )
     return holdings
+
+
+def _chain_heads(tree: Ownership, groups: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The first links of a chain have groups of their own. For the rest of it, the first of those."""
+    heads, above = groups.copy(), groups * (tree.looped[groups] > 0)
+    while above.any():
+        above = tree.parent[above].astype(np.intp)
+        is_link = (above > 0) & (tree.step[above] == tree.step[groups])
+        heads[is_link] = above[is_link]
+    return heads

@@ -60,7 +60,7 @@ class Ownership:
         self.parent_edge = np.empty(graph.node_count, np.int32)
         _graph.cheapest_paths(self._arrays, self.reach, self.entries, cost, self.parent_edge)
         self.group = np.empty(graph.node_count, np.int32)
-        table = np.empty(min(graph.node_count, _MAX_GROUPS), _GROUP)
+        table = np.empty(min(2 * graph.node_count, _MAX_GROUPS), _GROUP)
         used = _graph.group_paths(
             *(self._arrays, graph.edge_name, graph.type, self.reach, self.entries, cost),
             *(self.parent_edge, self.group, table.view(np.uint64)),

@@ -44,6 +44,8 @@ def other_paths(holder: Branch, others: Sequence[tuple[Branch, int]]) -> list[li
     near = [branch.largest for branch in holder.lineage()[-3:] if branch.parent and branch.parent.largest]
     paths: dict[tuple[int, ...], list[str]] = {}
     for branch, edge in others:
+        if graph.edge_kind[edge] & EdgeKind.MASK == EdgeKind.LOCAL and not graph.edge_name[edge]:
+            continue  # an operand of the instruction under way
         lineage = branch.lineage()
         # One object may reach its own parts in two ways, as a function does its cells.
         if holder.tree.count[holder.tree.group[graph.edge_target[edge]]] == branch.count == 1 and any(

@@ -108,7 +108,7 @@ def shown(line: Sequence[Branch]) -> list[Step]:
     steps: list[Step] = []
     count = 1 << 62
     for branch in reversed(line):
-        count = min(count, 1 if branch.is_few and len(branch.groups) > branch.count / 2 > 2 else branch.count)
+        count = min(count, branch.weighty)
         if branch.kind == EdgeKind.CELL and steps and not (branch.looped or steps[-1].cell):
             steps[-1] = steps[-1]._replace(cell=branch)
         else:

@@ -1,12 +1,15 @@
 """The suspects: what piles up, who holds it, and where it was allocated."""
 
 from collections import defaultdict
+from itertools import takewhile
+from operator import eq
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis import steps, unowned
 from hprof.analysis.blocks import Blocks, Rows
+from hprof.analysis.branches import FEW
 from hprof.analysis.census import TypeCount, count_by_type
 from hprof.analysis.describe import describe
 from hprof.analysis.graph import Reach
@@ -35,8 +38,22 @@ def find_suspects(contents: Contents, tree: Ownership | None, blocks: Blocks) ->
     history = History(contents, blocks)
     for suspect in suspects:
         suspect.sites = blocks.sites(suspect.rows)
+        suspect.is_under_way = suspect.kind == "unrooted" and _is_under_way(suspect, blocks)
         suspect.growth = history.growth_of(suspect.rows, suspect.bytes)
     return ranked(suspects, blocks, total, contents.record("process").get("reason") in OUT_OF_MEMORY_REASONS)
+
+
+def _is_under_way(suspect: Suspect, blocks: Blocks) -> bool:
+    """What `list()`, `fetchall()` or `json.loads()` builds is on the C stack alone until the call returns."""
+    if suspect.count > FEW or suspect.is_hidden_cycle or not suspect.sites:
+        return False
+    made = [frame for frame in reversed(suspect.sites[0].stack) if not frame.native]
+    for thread in blocks.profile.threads():
+        now = [frame for frame in reversed(thread.stack) if not frame.native]
+        shared = sum(1 for _ in takewhile(bool, map(eq, made, now)))
+        if shared and shared >= min(len(made), len(now)) - 2:
+            return True
+    return False
 
 
 def _held(tree: Ownership, least: int) -> list[Suspect]:

@@ -1,6 +1,6 @@
 """The answers of `hprof why` and `hprof diff` for a terminal."""
 
-from collections import Counter
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,7 +21,7 @@ def render_why(what: str, holdings: Sequence[Row], total: int) -> str:
     """`total` is the number of objects asked about."""
     lines = [f"hprof: what keeps {what} alive" if total == 1 else f"hprof: what keeps {total:,} {what} alive"]
     for holding in holdings[:_ROWS]:
-        who = "one, which holds" if holding["count"] == 1 else f"{holding['count']:,}, which hold"
+        who = f"{'about ' * holding['estimated']}{holding['count']:,} {holding['type']}, holding"
         lines += ["", f"  {who} {size(holding['retained_bytes'])}", *_kept_by(holding, holding["path"])]
         for other in holding["other_paths"]:
             lines += labelled("and by", wrapped_path(other))
@@ -76,11 +76,15 @@ def _types(types: Sequence[Row]) -> list[str]:
 
 
 def _sites(sites: Sequence[Row]) -> list[str]:
-    growth: Counter[str] = Counter()
+    """A change within the sampling error is left out."""
+    lines: dict[str, dict[str, Any]] = {}
     for site in sites:
-        growth[layout.place_and_source(site["location"])] += site["growth_bytes"]
-    lines = _largest(
-        [{"line": line, "growth_bytes": change} for line, change in growth.items() if change], _ROWS
+        text = layout.place_and_source(site["location"])
+        line = lines.setdefault(text, {"text": text, "growth_bytes": 0, "error": 0})
+        line["growth_bytes"] += site["growth_bytes"]
+        line["error"] = math.hypot(line["error"], site["error_bytes"])
+    clear = _largest(
+        [line for line in lines.values() if abs(line["growth_bytes"]) > line["error"] * 1.1], _ROWS
     )
-    rows = [(signed_size(line["growth_bytes"]), line["line"]) for line in lines]
-    return ["  By line (estimated from samples)", *layout.table(rows, 1)] if rows else []
+    rows = [(signed_size(line["growth_bytes"]), f"±{size(line['error'])}", line["text"]) for line in clear]
+    return ["  By line", *layout.table(rows, 2)] if rows else []

@@ -12,6 +12,7 @@ from hprof.analysis.profile import Profile
 from hprof.analysis.study import Study
 from hprof.analysis.words import duration, signed_size, size
 from hprof.dumpfile.model import Site
+from hprof.dumpfile.schema import ObjectFlag
 from hprof.report.data import SCHEMA, process_facts
 from hprof.report.rows import Rows
 
@@ -39,6 +40,9 @@ def why(study: Study, what: str | int | None, profile: Profile) -> list[dict[str
             "type": steps.type_name(study.graph, holding.node),
             "id": int(study.graph.address[holding.node]),
             "count": holding.objects,
+            "estimated": profile.is_filtered
+            or what is None
+            or bool(study.graph.flags[holding.node] & ObjectFlag.SAMPLED_ONLY),
             "retained_bytes": holding.bytes,
             "path": holding.path,
             "other_paths": holding.other_paths,

@@ -14,8 +14,9 @@ _LIMITS = {
     "machine": "the machine's memory",
     "config": "the configured limit",
 }
+_KILLING_LIMITS = ("cgroup", "machine")
 _AT_LIMIT = 0.85
-_LENGTH_UNITS = {"str": "character", "bytes": "byte", "bytearray": "byte", "mmap": "byte"}
+_BUFFERS = ("str", "bytes", "bytearray", "mmap")
 
 
 def what_happened(
@@ -33,11 +34,15 @@ def what_happened(
         if by_kernel:
             at = f"{size(limit)}, {which}" if limit else rss
             return f"{who} was killed at {at}: it ran out of memory."
+        is_near = limit and used >= limit * _AT_LIMIT
+        at = f"{rss}, near {of_limit}" if is_near else rss
+        if by_kernel is False and number is None:  # it left by a way that runs no exit handlers
+            return f"{who} ended abruptly at {at}."
         if by_kernel is False:
-            return f"{who} was killed at {rss} by SIGKILL, and not by the kernel's out-of-memory killer."
-        if limit and used >= limit * _AT_LIMIT:
+            return f"{who} was killed at {at}, by SIGKILL and not by the kernel's out-of-memory killer."
+        if is_near and process.get("limit_kind") in _KILLING_LIMITS:
             return f"{who} was killed at {size(limit)}, {which}."
-        return f"{who} was killed at {rss}."
+        return f"{who} was killed at {at}."
     if reason == "near_limit":
         return f"{who} was running out of memory at {rss}, against {of_limit}."
     if reason == "memory_error" and full_heap:
@@ -63,6 +68,8 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
         return f"{amount} is garbage in reference cycles, not yet collected: {holders}"
     if suspect.is_hidden_cycle:
         return f"{amount} is in cycles that the collector can't see, and will never free: {holders}"
+    if suspect.is_under_way:
+        return f"{amount} is held by a call into C that has not returned yet: {holders}"
     if suspect.kind == "unrooted":
         return f"{amount} is kept alive by C code, which may have leaked references: {holders}"
     return f"{amount} is kept alive by {holders}"
@@ -73,16 +80,12 @@ def _holders(suspect: Suspect) -> str:
         return f"{suspect.count:,} linked {suspect.type} objects"
     if suspect.is_estimate:
         return f"about {round(suspect.count, 2 - len(str(suspect.count))):,} {suspect.type} objects"
-    unit = _LENGTH_UNITS.get(suspect.type)
-    length = (
-        f"of {counted(suspect.length, unit)}"
-        if unit
-        else f"with {counted(suspect.length, 'entry', 'entries')}"
-    )
+    has_entries = suspect.length and suspect.type not in _BUFFERS
+    entries = f" with {counted(suspect.length, 'entry', 'entries')}" if has_entries else ""
     if suspect.count == 1:
-        return f"one {suspect.type} {length}" if suspect.length else f"one {suspect.type}"
-    many = f"{suspect.count:,} {'threads' if suspect.type == 'thread' else f'{suspect.type} objects'}"
-    return f"{many} {length} in all" if suspect.length and not unit else many
+        return f"one {suspect.type}{' object' if suspect.type in _BUFFERS else entries}"
+    many = "threads" if suspect.type == "thread" else f"{suspect.type} objects"
+    return f"{suspect.count:,} {many}{entries and f'{entries} in all'}"
 
 
 def _signal_name(number: int) -> str:

@@ -30,6 +30,7 @@ def render(report: Report, brief: bool = False) -> str:
         _failed_request(report),
         *(_suspect(suspect, report, brief) for suspect in suspects),
         [] if suspects else _nothing(report),
+        _climb(report) if report["heap"] is None else [],
         [f"  Note: {note}" for note in report["notes"]],
         *(() if brief else (_sites(report), _types(report), _activity(report), _threads(report))),
         _processes(report, brief),
@@ -41,8 +42,12 @@ def render(report: Report, brief: bool = False) -> str:
 def _failed_request(report: Report) -> list[str]:
     if (request := report["failed_request"]) is None:
         return []
+    process = report["process"]
+    room = (process["limit_bytes"] or 0) - process.get("used_bytes", 0)
+    has_fit = report["reason"] != "memory_error" and request["bytes"] < room
+    outcome = "came near the limit" if has_fit else "did not fit"
     return [
-        f"  The request that did not fit was for {size(request['bytes'])}",
+        f"  The request that {outcome} was for {size(request['bytes'])}",
         *labelled("made by", [layout.place_and_source(request["location"])]),
     ]
 
@@ -97,6 +102,22 @@ def _nothing(report: Report) -> list[str]:
     if report["reason"] == "exit" and peak > max(2 * report["process"]["rss_bytes"], 64 << 20):
         lines.append(f"  It had {size(peak)} earlier: `hprof run --peak` shows what held that.")
     return lines
+
+
+def _climb(report: Report) -> list[str]:
+    """Without samples, only the timeline tells of growth."""
+    rows = [(row["time_ns"], row["rss_bytes"]) for row in report["timeline"] if row["rss_bytes"]]
+    if not rows:
+        return []
+    low, last = min(rss for _, rss in rows), rows[-1][1]
+    start, first = next(row for row in reversed(rows) if row[1] <= low + (last - low) * 0.05)
+    stop = next(time for time, rss in rows if time >= start and rss >= last - (last - low) * 0.02)
+    if last - first < last / 4 or stop <= start:
+        return []
+    seconds = (stop - start) / 1e9
+    return [
+        f"  The process grew from {size(first)} by {rate((last - first) / seconds)} for {duration(seconds)}."
+    ]
 
 
 def _sites(report: Report) -> list[str]:

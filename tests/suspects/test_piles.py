@@ -33,6 +33,22 @@ def test_two_piles_under_one_small_dict_are_two_suspects(suspects):
     assert [found["retained_bytes"] // MIB for found in suspects(heap)] == [60, 30]
 
 
+def test_one_giant_among_many_of_its_kind_is_singled_out(suspects):
+    heap = Heap()
+    sessions = heap.var("SESSIONS", "dict")
+    for n in range(200):
+        session = heap.edge(sessions, heap.add("Session"), Edge.VALUE)
+        count = 2000 if n == 77 else 3
+        heap.fill(
+            heap.edge(session, heap.add("list", length=count), name="history"),
+            count,
+            32 * KIB * (n == 77) + 9,
+        )
+    (found,) = suspects(heap)
+    assert found["path"][1:] == ["SESSIONS (dict)", "[…] (Session)", ".history (list)", "[…] (2,000 bytes)"]
+    assert found["summary"].endswith("one list with 2,000 entries")
+
+
 def test_what_two_owners_hold_is_one_suspect_with_both_paths(suspects):
     heap = Heap()
     index = heap.var("BY_ID", "dict", heap.module("library"))

@@ -132,6 +132,21 @@ def test_native_memory_several_pointers_away_is_charged_to_its_object(tmp_path):
     assert "no Python object owns" not in verdict
 
 
+def test_what_c_is_still_building_is_not_called_a_leaked_reference(tmp_path):
+    source = """
+        import hprof
+        def rows():
+            for _ in range(2000):
+                yield bytes(9999)
+            hprof.snapshot("rows.hpdump")
+        with hprof.start():
+            list(rows())
+    """
+    running.python(tmp_path, source)
+    summary = hprof.load(tmp_path / "rows.hpdump").report()["suspects"][0]["summary"]
+    assert summary.endswith("a call into C that has not returned yet: one list with 2,000 entries")
+
+
 def test_a_healthy_program_is_told_that_nothing_stands_out(tmp_path):
     program = running.script(
         tmp_path, "import asyncio, decimal, json\nfor n in range(100): json.dumps([n] * 9999)"

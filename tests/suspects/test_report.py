@@ -6,7 +6,7 @@ import os
 import pytest
 
 import hprof
-from handmade import START_NS
+from handmade import START_NS, HandmadeHeap
 from hprof.dumpfile.schema import EdgeKind as Edge
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.report.text import render
@@ -53,6 +53,11 @@ def test_a_type_retains_each_byte_once(tmp_path):
         ("killed", {}, "was killed at 300 MiB, its container's limit."),
         ("killed", {"signal": 9, "oom_kill": True}, "its container's limit: it ran out of memory."),
         ("killed", {"signal": 9, "oom_kill": False}, "not by the kernel's out-of-memory killer."),
+        (
+            "killed",
+            {"signal": None, "oom_kill": False},
+            "ended abruptly at 290 MiB, near its container's limit of 300 MiB.",
+        ),
         ("killed", {"signal": 11}, "was ended by SIGSEGV at 290 MiB."),
     ],
 )
@@ -106,6 +111,33 @@ def test_only_unchanged_source_files_are_quoted(tmp_path, name, age, source):
     heap.site(heap.stack(("loads", "/lib/json.py", 1), ("main", str(file), 2)), MIB)
     location = report_of(heap, tmp_path)["sites"][0]["location"]
     assert (location["function"], location["source"]) == ("main", source)
+
+
+def test_a_file_without_a_graph_tells_the_line_and_the_climb(tmp_path):
+    heap = HandmadeHeap(reason="killed", rss_bytes=120 * MIB)
+    heap.site(heap.stack(("export", "/srv/app.py", 9)), 100 * MIB, live_error=5 * MIB)
+    for second in range(101):
+        heap.row("timeline", time_ns=START_NS + second * SECOND, rss_bytes=(20 + second) * MIB)
+    text = render(report_of(heap, tmp_path), brief=True)
+    assert "100 MiB, 83% of the process, was allocated by one line and not freed" in text
+    assert "app.py:9 in export    100 MiB ±5%" in text
+    assert "grew from 25 MiB by 1.0 MiB/s for 93 s" in text
+
+
+def test_why_tells_a_chain_once(tmp_path):
+    heap = Heap()
+    link = heap.edge(heap.var("LOG", "Log"), heap.add("Link", 100), name="next")
+    for _ in range(999):
+        link = heap.edge(link, heap.add("Link", 100), name="next")
+    dump = hprof.load(heap.write(tmp_path / "a.hpdump"))
+    (chain,) = dump.why("Link")
+    assert (chain["count"], chain["retained_bytes"]) == (1000, 100_000)
+    assert dump.object(link).path() == [
+        "module app",
+        "LOG (Log)",
+        ".next (1,000 Link, linked)",
+        ".next (Link)",
+    ]
 
 
 def test_a_filter_picks_sites_and_suspects(tmp_path):

@@ -12,6 +12,7 @@ enum {
     EDGE_MEMBER = 9,
     ENTRY = 15,        /* the kind of the step to a node that no edge leads to; its name is the node's reach */
     FEW_EDGES = 64,    /* what a lone node with so few edges holds is kept apart, as if each edge had a name */
+    WIDE = 1024,       /* a node with so many edges is kept apart from its likes, which it may dwarf */
     MANY_EDGES = 4096, /* the names of so many edges are data */
     MAX_DEPTH = 200,
 };
@@ -80,8 +81,14 @@ static int32_t loop_or_add(grouping *all, int32_t from, uint64_t step, int32_t n
     return all->used++;
 }
 
-static int32_t join(grouping *all, int32_t from, uint64_t step, int32_t node, bool apart)
+static int32_t degree_of(const hp_graph *graph, int32_t node)
 {
+    return graph->first_edge[node + 1] - graph->first_edge[node];
+}
+
+static int32_t join(grouping *all, const hp_graph *graph, int32_t from, uint64_t step, int32_t node, bool apart)
+{
+    apart = (apart || degree_of(graph, node) >= WIDE) && all->used < all->capacity / 2;
     int32_t to = apart ? loop_or_add(all, from, step, node) : slot_of(all, from, step)->to;
     if (to == 0 && !apart) {
         bool has_room = make_room(all);
@@ -118,12 +125,13 @@ static void group_all(const tree *in, grouping *all)
     in->queue[seen++] = 0;
     for (Py_ssize_t i = 0; i < in->entries.length && seen < graph->nodes; i++) {
         int32_t node = in->queue[seen++] = ((const int32_t *)in->entries.items)[i];
-        in->group_of[node] = join(all, 0, make_step(ENTRY, in->reach[node], hp_item(in->types, node)), node, false);
+        uint64_t step = make_step(ENTRY, in->reach[node], hp_item(in->types, node));
+        in->group_of[node] = join(all, graph, 0, step, node, false);
     }
     for (int32_t next = 0; next < seen; next++) {
         int32_t node = in->queue[next], from = in->group_of[node];
-        int32_t degree = graph->first_edge[node + 1] - graph->first_edge[node];
-        bool apart = all->groups[from].count == 1 && degree <= FEW_EDGES && all->used < all->capacity / 2;
+        int32_t degree = degree_of(graph, node);
+        bool apart = node == 0 || (all->groups[from].count == 1 && degree <= FEW_EDGES);
         for (int32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
             int32_t target = graph->target[edge];
             if (in->parent_edge[target] != edge || seen == graph->nodes)
@@ -131,7 +139,7 @@ static void group_all(const tree *in, grouping *all)
             uint64_t kind = graph->kind[edge] & HP_EDGE_MASK;
             bool is_data = (kind >= EDGE_ITEM && kind <= EDGE_MEMBER) || (degree > MANY_EDGES && node != 0);
             uint64_t step = make_step(kind, is_data ? 0 : hp_item(in->names, edge), hp_item(in->types, target));
-            in->group_of[target] = in->cost[edge] == 0 ? from : join(all, from, step, target, apart || node == 0);
+            in->group_of[target] = in->cost[edge] == 0 ? from : join(all, graph, from, step, target, apart);
             in->queue[seen++] = target;
         }
     }

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hprof.dumpfile.names import dump_name
-from running import hprof
+from running import hprof, script
 from showcase import showcase
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;"
@@ -182,3 +182,24 @@ def test_the_diff_shows_what_grew(visit, tmp_path):
     expect_share(page, "load_Profile", 1)
     page.get_by_label("Before").check()
     expect_share(page, "load_Profile", 0.5)
+
+
+def test_a_real_program_that_runs_out_of_memory(visit, tmp_path):
+    source = f"""
+        import os, signal, time
+        Leak = type({HOSTILE!r}, (), {{}})
+        HOARD = []
+        while len(HOARD) < 1000:
+            HOARD.append(Leak())
+            HOARD[-1].block = b"x" * 100_000
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    hprof(tmp_path, "run", "--set", "oom.limit=100MiB", script(tmp_path, source), status=None)
+    hprof(tmp_path, "report", "--html", "report.html")
+    page = visit(tmp_path / "report.html")
+    expect(page.locator("h1")).to_contain_text("was killed")
+    for text in ("HOARD (list)", HOSTILE, 'HOARD[-1].block = b"x" * 100_000'):
+        expect(page.locator("article.first")).to_contain_text(text)
+    expect(page.locator("#timeline[data-fatal] canvas")).to_be_visible()
+    expect(page.locator("#resident")).to_contain_text("malloc")

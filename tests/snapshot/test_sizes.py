@@ -15,6 +15,7 @@ import pytest
 from dumps import look
 
 COUNT = 2000
+RECORD = np.dtype("i4,f8")
 
 
 class Plain:
@@ -114,6 +115,7 @@ MAKERS = {
     "ctypes array": lambda n: ctypes.create_string_buffer(1000),
     "NumPy array": lambda n: np.ones((10, 100)),
     "NumPy view": lambda n: np.ones(1000, np.int32)[:4],
+    "NumPy record": lambda n: np.zeros(500, RECORD)[7],
     "NumPy objects": lambda n: np.array([f"{n} {i}" * 50 for i in range(10)], object),
 }
 

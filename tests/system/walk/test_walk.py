@@ -3,7 +3,6 @@
 import json
 import sys
 
-import pytest
 from dumps import Seen
 from running import python, report, run
 
@@ -94,12 +93,8 @@ def test_greenlets_that_are_switched_out_hold_their_locals(tmp_path):
     assert seen.contents.maps["counters"]["walk.crashed_objects"] == 0
 
 
-@pytest.mark.parametrize("requirement", ["numpy==1.26.*", "numpy>=2"])
-def test_numpy_buffers_are_charged_once(tmp_path, requirement):
-    if "1.26" in requirement and sys.version_info >= (3, 13):
-        pytest.skip("NumPy 1.26 has no build for this interpreter")
-    install = [sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:", "--target", "packages"]
-    run([*install, requirement], tmp_path)
+def test_numpy_1_buffers_are_charged_once(tmp_path):
+    """The default suite runs with NumPy 2."""
     source = """
         import json, sys, hprof
         hprof.start()
@@ -114,7 +109,7 @@ def test_numpy_buffers_are_charged_once(tmp_path, requirement):
         except MemoryError:
             print(json.dumps([*map(id, (base, texts, objects, view, objects[1, 1], record))]))
     """
-    done = python(tmp_path, source, env={"PYTHONPATH": tmp_path / "packages"})
+    done = python(tmp_path, source)
     base, texts, objects, view, item, record = json.loads(done.stdout)
     (path,) = tmp_path.glob("hprof-dumps/*.memory_error.hpdump")
     seen = Seen(path)

@@ -94,6 +94,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'hprof' has no attribute {name!r}")
+        if _MODULE_OF[name].startswith("hprof.engine."):
+            import_module("hprof.native").require_core()
         value = globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
         return value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 from hprof.errors import Error
 
@@ -30,6 +31,9 @@ class Field:
         self.offsets, self.width, self.mask, self.equals = offsets, width, mask, equals
 
 
+_Field = Field  # inside TypeLayout, the plain name is its attribute
+
+
 class TypeLayout:
     """The references and the buffer that instances of a C type, and of its subclasses, own.
 
@@ -42,7 +46,7 @@ class TypeLayout:
     apply, all the references count, and the first buffer.
     """
 
-    Field = Field
+    Field: TypeAlias = _Field
 
     def __init__(
         self,
@@ -78,9 +82,6 @@ class TypeLayout:
         if self.holds_references and (self.buffer is None or self.item_size in range(8)):
             return "holds_references needs a buffer, and an item_size of at least 8"
         return None
-
-
-_Field = Field  # inside TypeLayout, the plain name is its attribute
 
 
 def _is_number(value: object, bits: int) -> bool:

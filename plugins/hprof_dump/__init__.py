@@ -53,7 +53,7 @@ class _Triggers:
 
             return self._profiler.on_signal(signal.Signals[value], lambda: self._take("signal"))
         if key == "dump.every":
-            return self._profiler.every(value, lambda: self._life.is_worth_a_dump() and self._take("timer"))
+            return self._profiler.every(value, lambda: self._take("timer"))
         look = peak.Peak(self._profiler).look
         return self._profiler.every(
             peak.LOOK_SECONDS, lambda: self._life.is_worth_a_dump() and _reporting(look)
@@ -61,7 +61,7 @@ class _Triggers:
 
     def _take(self, trigger: str) -> None:
         """Dumps that take longer than their interval must not pile up."""
-        if trigger == "timer" and trigger in self._unfinished:
+        if trigger == "timer" and (trigger in self._unfinished or not self._life.is_worth_a_dump()):
             return
 
         def on_done(event: hprof.DumpEvent) -> None:

@@ -16,7 +16,7 @@ _STILL_SECONDS = 0.25
 
 
 class Peak:
-    """Each new high is a fork, and takes the place of the last one's unfinished dump: most are never written."""
+    """Each new high is a fork, which cancels the last one's dump if that is still being written."""
 
     def __init__(self, profiler: hprof.Profiler) -> None:
         self._profiler = profiler

@@ -14,11 +14,11 @@ import weakref
 
 import numpy as np
 import pytest
-from dumps import Seen, look
-from running import python
 
+from dumps import Seen, look
 from hprof.analysis.graph import Reach
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
+from running import python
 
 VARIABLE = contextvars.ContextVar("current_user")
 HELD_BY_MODULE = []

@@ -7,13 +7,13 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-import running
-from dumps import Seen
-from libraries import compile_library
 
 import hprof
+import running
+from dumps import Seen
 from hprof.analysis.graph import Reach
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
+from libraries import compile_library
 
 Field = hprof.TypeLayout.Field
 
@@ -73,8 +73,8 @@ def test_a_layout_gives_a_type_its_edges_and_buffer_and_a_wrong_one_costs_the_ob
         class Layouts:
             @hprof.hookimpl
             def hprof_type_layouts(self):
-                references = {"held": Field(16)}
-                yield hprof.TypeLayout("awkward.Opaque", references=references, buffer=Field(24), items=Field(32, width=4))
+                yield hprof.TypeLayout("awkward.Opaque", references={"held": Field(16)})
+                yield hprof.TypeLayout("awkward.Opaque", buffer=Field(24), items=Field(32, width=4))
                 yield hprof.TypeLayout("awkward.Crashing", references={"nothing": Field(32, 0)})
 
         class Derived(awkward.Opaque):
@@ -154,7 +154,7 @@ def test_a_thread_without_the_gil_pauses_its_holder_and_says_if_it_had_to_force_
             while thread.is_alive():
                 [{{n: str(n)}} for n in range(1000)]
 
-        handlers = lambda: [line for line in open("/proc/self/status") if line.startswith(("SigCgt", "SigIgn"))]
+        handlers = lambda: [line for line in open("/proc/self/status") if line[:6] in ("SigCgt", "SigIgn")]
         before = handlers()
         thread = threading.Thread(target=awkward.fail_to_allocate, args=[{not consistent}])
         thread.start()

@@ -7,12 +7,12 @@ import threading
 import time
 
 import pytest
-from dumps import Seen, look
-from running import python
 
 import hprof
+from dumps import Seen, look
 from hprof.analysis.graph import Reach
 from hprof.dumpfile.schema import EdgeKind
+from running import python
 
 
 class Payload:
@@ -61,7 +61,7 @@ def in_handler(take):
             raise KeyError
         except KeyError:
             with threading.Lock():
-                return [[Payload() for _ in range(50)], take()]
+                max([Payload() for _ in range(50)], take(), key=bool)
 
 
 def in_generator(take):

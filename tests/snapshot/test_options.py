@@ -5,12 +5,12 @@ import secrets
 import zlib
 
 import pytest
-from dumps import Seen, look
-from running import hprof as run_hprof
-from running import python, script
 
 import hprof
+from dumps import Seen, look
 from hprof.dumpfile.schema import EdgeKind
+from running import hprof as run_hprof
+from running import python, script
 
 
 class Node:
@@ -18,7 +18,12 @@ class Node:
 
 
 def test_values_and_keys_are_shown_only_when_not_private(tmp_path):
-    text, data, number, fraction = "".join(["some ", "tëxt"]), bytes([65, 0]), int("-123456789012"), float("0.1")
+    text, data, number, fraction = (
+        "".join(["some ", "tëxt"]),
+        bytes([65, 0]),
+        int("-123456789012"),
+        float("0.1"),
+    )
     table = {text: [data, number, fraction]}
     values = [id(text), id(data), id(number), id(fraction)]
     private = look(tmp_path, numeric_values=True)
@@ -143,8 +148,9 @@ def test_no_method_of_any_object_is_called(tmp_path):
             return {f"__{name}__": trap(base, f"__{name}__") for name in names}
 
         Meta = type("Meta", (type,), traps(type))
-        hidden = {"__class__": property(trap(object, "__class__")), "__dict__": property(trap(object, "__dict__"))}
-        things = [Meta("Hostile", (base,), traps(base) | hidden)() for base in (object, dict, list, str, int, bytes)]
+        hidden = {name: property(trap(object, name)) for name in ("__class__", "__dict__")}
+        bases = (object, dict, list, str, int, bytes)
+        things = [Meta("Hostile", (base,), traps(base) | hidden)() for base in bases]
         keyed = {things[0]: 1, things[3]: 2, things[4]: 3}
         armed = True
         hprof.snapshot("heap.hpdump", private=False, numeric_values=True)

@@ -12,6 +12,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+
 from dumps import look
 
 COUNT = 2000

@@ -10,10 +10,10 @@ import threading
 
 import msgpack
 import pytest
-from dumps import Seen
-from running import python, wait_until
 
 import hprof
+from dumps import Seen
+from running import python, wait_until
 
 
 def is_whole(data):
@@ -169,7 +169,8 @@ def test_threads_may_take_snapshots_at_once_and_plugins_hear_of_each(tmp_path):
 
         with hprof.start() as profiler:
             profiler.add_plugin(Listener())
-            threads = [threading.Thread(target=hprof.snapshot, kwargs={"sync": way}) for way in (True, False, None)]
+            ways = [{"sync": True}, {"sync": False}, {}]
+            threads = [threading.Thread(target=hprof.snapshot, kwargs=way) for way in ways]
             [thread.start() for thread in threads]
             [thread.join() for thread in threads]
     """

@@ -33,8 +33,7 @@ class Seen:
         return int(self._order[place]) if self._sorted[place] == address else 0
 
     def column(self, name, address):
-        assert (node := self.node(address)), "the object is not in the dump"
-        return int(getattr(self.graph, name)[node])
+        return int(getattr(self.graph, name)[self._present(address)])
 
     def name(self, address):
         return self.graph.text(self.column("name", address))
@@ -52,8 +51,7 @@ class Seen:
 
     def path(self, address):
         """The edges of a shortest path from a root."""
-        assert (node := self.node(address)), "the object is not in the dump"
-        return [self._edge(edge) for edge in self.graph.path(node)]
+        return [self._edge(edge) for edge in self.graph.path(self._present(address))]
 
     def way(self, source, target, most=6):
         """The names along a shortest way between two objects."""
@@ -66,6 +64,11 @@ class Seen:
             if target in ways:
                 return ways[target]
         raise AssertionError("there is no such way")
+
+    def _present(self, address):
+        node = self.node(address)
+        assert node, "the object is not in the dump"
+        return node
 
     def _edge(self, edge):
         kind, name = int(self.graph.edge_kind[edge]), int(self.graph.edge_name[edge])

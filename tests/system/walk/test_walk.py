@@ -102,7 +102,8 @@ def test_numpy_1_buffers_are_charged_once(tmp_path):
         assert "numpy" not in sys.modules
         import numpy as np
 
-        base, texts, objects = np.ones((100, 50, 2), np.int16), np.zeros(1000, "U25"), np.empty((2, 2), object)
+        base, texts = np.ones((100, 50, 2), np.int16), np.zeros(1000, "U25")
+        objects = np.empty((2, 2), object)
         view, objects[1, 1], record = base[3:5].T, [], np.zeros(500, "i4,f8")[7]
         try:
             bytes(1 << 60)  # no Python runs for this dump, and NumPy came after the start

@@ -1,0 +1,197 @@
+"""What taking a snapshot is, with or without a profiler: its options, its start, and the jobs under way."""
+
+from __future__ import annotations
+
+import gc
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from hprof.config.values import suggestion
+from hprof.engine import dump_settings, heap_list
+from hprof.engine.own_code import own_code
+from hprof.errors import ConfigError, DumpError
+from hprof.hooks.events import DumpEvent
+from hprof.notice import warn
+
+if TYPE_CHECKING:
+    from hprof.config.resolve import Config
+    from hprof.engine.dump_job import Job, Progress
+    from hprof.engine.dump_targets import Target
+    from hprof.hooks.manager import PluginManager
+
+OnDone = Callable[[DumpEvent], object]
+
+POLL_SECONDS = 0.05
+
+
+class Taker(ABC):
+    def __init__(self) -> None:
+        # Whoever takes a job out of here is the one to wait for it.
+        self._running: dict[Job, OnDone | None] = {}
+
+    def take(
+        self,
+        target: object,
+        reason: str,
+        records: bytes = b"",
+        /,
+        *,
+        format: str | None = None,
+        progress: Progress | None = None,
+        on_done: OnDone | None = None,
+        **given: object,
+    ) -> DumpEvent:
+        """As `hprof.snapshot`. `records` are encoded ones to add."""
+        with own_code:
+            for name, callback in (("progress", progress), ("on_done", on_done)):
+                if not (callback is None or callable(callback)):
+                    raise ConfigError(f"the snapshot option {name} takes a function, not {callback!r}")
+            plugins, config = self._plugins_and_config()
+            options = dump_settings.resolve_options(config, given)
+            returns_early = given.get("sync") is not None and not options["sync"]
+            opened = self._open(target, reason, _checked_format(plugins, format))
+            try:
+                job = self._start(opened, reason, options, plugins, progress, records)
+            except BaseException:
+                opened.close()
+                raise
+            if returns_early and not options["sync"]:
+                self._running[job] = on_done
+                self._watch()
+                return DumpEvent(reason, "running", opened.path, 0)
+            event = self._see_through(job, on_done)
+            if event.error is not None and not returns_early:
+                raise DumpError(event.error) from job.failure
+            return event
+
+    def _open(self, target: object, reason: str, format_name: str | None) -> Target:
+        from hprof.engine.dump_targets import Exported, open_target
+
+        if target is None and format_name is not None:
+            raise DumpError("the output folder takes only dumps: give format= a path, a stream or a callback")
+        opened = self._open_in_folder(reason) if target is None else open_target(target)
+        try:
+            return opened if format_name is None else Exported(opened, format_name)
+        except BaseException:
+            opened.close()
+            raise
+
+    def _start(
+        self,
+        target: Target,
+        reason: str,
+        options: dict[str, bool],
+        plugins: PluginManager,
+        progress: Progress | None,
+        records: bytes,
+    ) -> Job:
+        from hprof.engine.dump_job import Job
+
+        self._cancel_dumps_to(target.path)
+        self._poll()
+        if options["full_gc"]:
+            gc.collect()
+        self._prepare(reason)
+        options["sync"] = options["sync"] or not _has_room_for_a_copy()
+        layouts = dump_settings.pack_layouts(plugins.collect("hprof_type_layouts"))
+        settings = dump_settings.pack_settings(options, self._labels(), layouts, records)
+        graph = heap_list.graph()
+        _in_code = dump_settings.main_code() if reason == "exit" and options["private"] else None
+        return Job(
+            target, reason, settings, None if graph is None else graph.pack(), options["sync"], progress
+        )
+
+    def _cancel_dumps_to(self, path: str | None) -> None:
+        """A later snapshot to a path takes the place of an unfinished one."""
+        for job in [job for job in list(self._running) if path and job.target.path == path]:
+            try:
+                on_done = self._running.pop(job)
+            except KeyError:  # another thread is finishing it
+                continue
+            self._tell(job.finish() if job.wait(0) else job.cancel(), on_done)
+
+    def _see_through(self, job: Job, on_done: OnDone | None) -> DumpEvent:
+        try:
+            while not job.wait(POLL_SECONDS):
+                pass
+        except BaseException:
+            self._tell(job.cancel(), on_done)
+            raise
+        event = job.finish()
+        self._tell(event, on_done)
+        return event
+
+    def _poll(self, until_done: bool = False) -> None:
+        """Finish the jobs that nobody waits for. Their callbacks' errors have no caller to go to."""
+        for job in list(self._running):
+            try:
+                on_done = self._running.pop(job)
+            except KeyError:
+                continue
+            try:
+                if until_done or self._has_ended(job, on_done):
+                    event = self._see_through(job, on_done)
+                    if event.error is not None and on_done is None:
+                        warn(event.error)
+            except Exception as error:
+                warn(f"a snapshot's callback raised {type(error).__name__}: {error}")
+
+    def _has_ended(self, job: Job, on_done: OnDone | None) -> bool:
+        try:
+            has_ended = job.wait(0)
+        except BaseException:
+            self._tell(job.cancel(), on_done)
+            raise
+        if not has_ended:
+            self._running[job] = on_done
+        return has_ended
+
+    def _tell(self, event: DumpEvent, on_done: OnDone | None) -> None:
+        if on_done is not None:
+            on_done(event)
+
+    def _leave_jobs_to_parent(self) -> None:
+        while self._running:
+            self._running.popitem()[0].target.disown()
+
+    @abstractmethod
+    def _plugins_and_config(self) -> tuple[PluginManager, Config]: ...
+
+    @abstractmethod
+    def _watch(self) -> None:
+        """See that `_poll` is called until no job runs."""
+
+    def _open_in_folder(self, reason: str) -> Target:
+        raise DumpError("with no profiler running, hprof.snapshot() needs a path, a stream or a callback")
+
+    def _labels(self) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def _prepare(self, reason: str) -> None:
+        """The last thing before the fork."""
+
+
+def _checked_format(plugins: PluginManager, name: str | None) -> str | None:
+    if name is None or name == "hpdump":
+        return None
+    known = [exporter.name for exporter in plugins.collect("hprof_exporters")]
+    if name not in known:
+        hint = suggestion(str(name), known) or f": there are {', '.join(['hpdump', *known])}"
+        raise ConfigError(f"there is no format {name}{hint}")
+    return name
+
+
+def _has_room_for_a_copy() -> bool:
+    """A program that runs on beside the child may come to copy every page that it has written."""
+    from hprof.engine import limits
+
+    room = limits.headroom()
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as file:
+            _, resident, shared, *_ = map(int, file.read().split())
+    except (OSError, ValueError):
+        return True
+    return room is None or room > (resident - shared) * os.sysconf("SC_PAGE_SIZE") * 1.1

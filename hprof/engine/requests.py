@@ -117,6 +117,7 @@ def _status(profiler: Profiler) -> dict[str, Any]:
     sampler = profiler.sampler
     sites = sampler.sites()
     keys = ("time_ns", "generation", "collected", "duration_ns")
+    collections = [dict(zip(keys, row, strict=True)) for row in profiler._part("events").collections()]
     return {
         "process": identity.process_facts(profiler.labels)
         | profiler.guard.usage()._asdict()
@@ -129,6 +130,6 @@ def _status(profiler: Profiler) -> dict[str, Any]:
             site._asdict() | {"stack": [frame._asdict() for frame in site.stack]}
             for site in sites[:_MOST_SITES]
         ],
-        "collections": [dict(zip(keys, row, strict=True)) for row in profiler._part("events").collections()],
+        "collections": [each for each in collections if each["duration_ns"]],  # timed from the first request
         "counters": profiler.counters(),
     }

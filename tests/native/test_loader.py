@@ -1,5 +1,9 @@
 """The loader behaves as it does without hprof, and what it loads is patched."""
 
+import ctypes
+
+import pytest
+
 
 def test_dlopen_keeps_the_callers_search_path(check, build):
     build("private/libprivate.so")
@@ -89,7 +93,9 @@ def test_the_loaders_lock_is_not_waited_for_here_or_in_a_child(check):
 
         threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
         inside.wait()
-        library.release(Library(LIBRARY).by_calloc(MIB))
+        block = Library(LIBRARY).by_calloc(MIB)
+        assert native_names(large_blocks()[0]) == ["by_calloc"] and profiler.counters()["native.stacks_failed"]
+        library.release(block)
         if (child := os.fork()) == 0:
             library.by_malloc(MIB)
             seen = sizes()
@@ -97,4 +103,20 @@ def test_the_loaders_lock_is_not_waited_for_here_or_in_a_child(check):
             os._exit(seen != [MIB])
         forked.set()
         assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "_dl_find_object"), reason="needs glibc 2.35")
+def test_a_library_that_is_never_asked_for_a_symbol_is_found_too(check, build):
+    build("private/libunasked.so")
+    check("""
+        class Listener:
+            @hprof.hookimpl
+            def hprof_code(self, events):
+                if any(each.name == "libunasked.so" for each in events):
+                    found.set()
+
+        profiler, library, found = start(), Library(LIBRARY), threading.Event()
+        profiler.add_plugin(Listener)
+        assert library.open_library(b"libunasked.so") and found.wait(60)
     """)

@@ -1,5 +1,7 @@
 """Stack samples say where each thread is, and what it is doing there."""
 
+import platform
+import sys
 import textwrap
 
 import pytest
@@ -155,4 +157,31 @@ def test_bad_arguments_are_named(check_stacks):
             except hprof.Error as error:
                 assert next(iter(arguments)) in str(error)
             assert not profiler.stack_sampler.running
+    """)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="needs the _interpreters module")
+def test_other_interpreters_are_sampled(check_stacks):
+    check_stacks("""
+        import _interpreters
+        profiler, other = start(stacks_enabled=True, stacks_interval="2ms"), _interpreters.create()
+        while not stacks(interpreter_id=1, function="inside", state="python"):
+            _interpreters.exec(other, "def inside():\\n for _ in range(200_000): pass\\ninside()")
+        _interpreters.destroy(other)
+    """)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the filter has this machine's call numbers")
+def test_in_a_sandbox_that_refuses_process_vm_readv(check_stacks):
+    check_stacks("""
+        import struct
+        load_call, if_equal, answer, refuse, allow = 0x20, 0x15, 0x06, 0x50001, 0x7FFF0000
+        rules = [(load_call, 0, 0, 0), (if_equal, 0, 1, 310), (answer, 0, 0, refuse), (answer, 0, 0, allow)]
+        rules = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+        libc, no_new_privileges, seccomp = Library(None), 38, 22
+        assert not libc.prctl(no_new_privileges, 1, 0, 0, 0)
+        assert not libc.prctl(seccomp, 2, struct.pack("HP", 4, ctypes.addressof(rules)), 0, 0)
+        profiler = start()
+        [sample] = profiler.stack_sampler.sample()
+        assert [frame[:2] for frame in sample.stack] == [("<module>", __file__)]
     """)

@@ -94,7 +94,8 @@ def test_the_loaders_lock_is_not_waited_for_here_or_in_a_child(check):
         threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
         inside.wait()
         block = Library(LIBRARY).by_calloc(MIB)
-        assert native_names(large_blocks()[0]) == ["by_calloc"] and profiler.counters()["native.stacks_failed"]
+        assert native_names(large_blocks()[0]) == ["by_calloc"]
+        assert profiler.counters()["native.stacks_failed"]
         library.release(block)
         if (child := os.fork()) == 0:
             library.by_malloc(MIB)

@@ -108,6 +108,20 @@ def test_each_kind_of_memory_has_its_place(dumps):
     assert report["breakdown"]["native"] / MIB == about(8 + 12 + 14 + 16, 12)
 
 
+def test_a_dump_that_the_program_does_not_wait_for_says_the_same(dumps, tmp_path):
+    _, waited = dumps("""
+        profiler, done = start(sampling_interval="512KiB"), threading.Event()
+        kept = [bytes(size) for size in (200, 2000) for _ in range(10_000)]
+        dump()
+        hprof.snapshot("later.hpdump", sync=False, on_done=lambda event: done.set())
+        done.wait()
+        dump()
+    """)
+    expected, found = by_path(waited.spaces()), by_path(hprof.load(tmp_path / "later.hpdump").spaces())
+    for path in ("python", "malloc", "files", "thread_stacks", "other_spaces"):
+        assert mib(found[path]) == about(mib(expected[path])), path
+
+
 def test_fragmentation_is_named(dumps):
     [dump] = dumps("""
         library, blocks = Library(LIBRARY), (pointer * 20_000)()

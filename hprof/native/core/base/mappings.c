@@ -100,10 +100,9 @@ static bool read_all(reader *from, int fd)
 }
 
 /* Plain system calls, since libc's would let a thread be cancelled inside a hook. */
-bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, void *context), void *context)
+bool hp_each_mapping_in(const char *path, bool (*visit)(const hp_mapping *mapping, void *context), void *context)
 {
     int saved_errno = errno;
-    const char *path = with_usage ? "/proc/self/smaps" : "/proc/self/maps";
     int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     reader *from = fd < 0 ? NULL : hp_pages_map(sizeof *from);
     if (from != NULL)
@@ -114,4 +113,9 @@ bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, v
         syscall(SYS_close, fd);
     errno = saved_errno;
     return was_read;
+}
+
+bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, void *context), void *context)
+{
+    return hp_each_mapping_in(with_usage ? "/proc/self/smaps" : "/proc/self/maps", visit, context);
 }

@@ -17,6 +17,9 @@ typedef struct {
  * False if /proc can't be read. */
 bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, void *context), void *context);
 
+/* Likewise, from the `maps` or `smaps` file of any process. */
+bool hp_each_mapping_in(const char *path, bool (*visit)(const hp_mapping *mapping, void *context), void *context);
+
 static inline bool hp_mapping_is_anonymous(const hp_mapping *mapping)
 {
     const char *name = mapping->name;

@@ -83,7 +83,8 @@ static text text_of(PyObject *string)
 static void add_code(change kind, PyCodeObject *code)
 {
     size_t size = (size_t)(PyCode_Type.tp_basicsize + Py_SIZE(code) * PyCode_Type.tp_itemsize);
-    add((entry){0, (uintptr_t)code, size, kind, code->co_firstlineno, text_of(code->co_qualname), text_of(code->co_filename)});
+    add((entry){0, (uintptr_t)code, size, kind, code->co_firstlineno,
+                text_of(code->co_qualname), text_of(code->co_filename)});
 }
 
 static bool is_listening(void)

@@ -22,7 +22,8 @@ static void nap(void)
 static bool try_each_library(hp_library_visitor *visit, void *context)
 {
     listings++;
-    bool may_run = (forks == 0 || own_listings > 0) && !is_stuck && (list_lock == NULL || pthread_mutex_trylock(list_lock) == 0);
+    bool may_run = (forks == 0 || own_listings > 0) && !is_stuck &&
+                   (list_lock == NULL || pthread_mutex_trylock(list_lock) == 0);
     if (may_run) {
         own_listings++;
         dl_iterate_phdr(visit, context);

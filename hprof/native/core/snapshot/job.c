@@ -88,7 +88,7 @@ static pid_t fork_child(hp_job *job)
 
 static void write_dump_somehow(hp_job *job, bool sync)
 {
-    hp_spaces_prepare();
+    hp_spaces_prepare(sync);
     hp_sampler_hold(); /* first, so that no thread is stopped with the sampler's lock */
     hp_stop_threads(job->request.hold_all);
     job->time_ns = hp_unix_ns();

@@ -1,6 +1,6 @@
 /* The state of one measurement. Snapshots take turns, so there is only ever one.
  *
- * The parent lists the mappings, because a child does not inherit the residency of files. The child then
+ * The mappings are listed first, with what is resident in each. The snapshot's child then
  * goes through the anonymous ones and tells each allocator's memory by its headers, which needs no lock. */
 #pragma once
 

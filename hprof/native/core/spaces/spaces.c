@@ -3,6 +3,8 @@
 
 #include "spaces/spaces.h"
 
+#include <sys/prctl.h>
+
 #include "base/mappings.h"
 #include "base/pages.h"
 #include "interpose/imports.h"
@@ -16,7 +18,8 @@ static bool is_wanted = true;
 static PyObject *provided; /* owned: msgpack from the providers, as bytes; or NULL */
 
 static struct {
-    bool is_ready;
+    bool is_ready, is_left_to_child;
+    char parents_mappings[32];
     uint64_t resident, swapped;
     hp_space *spaces; /* owned: HP_MAX_SPACES, and a spare */
     size_t space_count;
@@ -98,33 +101,69 @@ static hp_space *space_of_file(const hp_mapping *mapping, bool *is_code)
     return hp_space_named("files/code", census.space_count < MAX_FILE_SPACES ? file : "other libraries");
 }
 
-static bool add_mapping(const hp_mapping *mapping, void *Py_UNUSED(context))
+static bool add_if_anonymous(const hp_mapping *mapping, void *Py_UNUSED(context))
 {
-    census.resident += mapping->resident_bytes;
-    census.swapped += mapping->swapped_bytes;
     if (hp_mapping_is_anonymous(mapping)) {
+        census.resident += mapping->resident_bytes;
+        census.swapped += mapping->swapped_bytes;
         if (mapping->is_writable)
             add_region(mapping);
         return true;
     }
     bool is_code = false;
     hp_space *space = space_of_file(mapping, &is_code);
-    if (space != NULL) {
-        space->size += mapping->end - mapping->start;
-        space->resident += mapping->resident_bytes;
-    }
     census.data_owner = is_code && mapping->is_writable ? space : NULL;
     census.data_end = mapping->end;
     census.file_start = mapping->offset == 0 ? mapping->start : census.file_start;
     return true;
 }
 
-void hp_spaces_prepare(void)
+static bool add_unless_anonymous(const hp_mapping *mapping, void *Py_UNUSED(context))
+{
+    if (hp_mapping_is_anonymous(mapping))
+        return true;
+    census.resident += mapping->resident_bytes;
+    census.swapped += mapping->swapped_bytes;
+    hp_space *space = space_of_file(mapping, &(bool){false});
+    if (space != NULL) {
+        space->size += mapping->end - mapping->start;
+        space->resident += mapping->resident_bytes;
+    }
+    return true;
+}
+
+static bool add_mapping(const hp_mapping *mapping, void *context)
+{
+    return add_if_anonymous(mapping, context) && add_unless_anonymous(mapping, context);
+}
+
+/* By the number that /proc knows the process by. A child may not read it once privileges have changed. */
+static bool leave_to_child(void)
+{
+    char *number = stpcpy(census.parents_mappings, "/proc/");
+    ssize_t length = prctl(PR_GET_DUMPABLE) == 1 ? readlink("/proc/self", number, 16) : -1;
+    if (length > 0)
+        strcpy(number + length, "/smaps");
+    return length > 0;
+}
+
+void hp_spaces_prepare(bool program_waits)
 {
     if (is_wanted && census.spaces == NULL)
         census.spaces = hp_pages_map((HP_MAX_SPACES + 1) * sizeof(hp_space));
     census.resident = census.swapped = census.space_count = census.region_count = census.data_end = 0;
-    census.is_ready = is_wanted && census.spaces != NULL && hp_each_mapping(true, add_mapping, NULL);
+    census.is_ready = is_wanted && census.spaces != NULL;
+    census.is_left_to_child = census.is_ready && !program_waits && leave_to_child();
+    if (census.is_ready && !census.is_left_to_child)
+        census.is_ready = hp_each_mapping(true, add_mapping, NULL);
+}
+
+/* The child has the anonymous pages as they were at the fork, but only the parent has those of files. */
+static bool list_in_child(void)
+{
+    hp_each_mapping_in(census.parents_mappings, add_unless_anonymous, NULL);
+    bool parent_is_gone = census.resident == 0;
+    return hp_each_mapping(true, parent_is_gone ? add_mapping : add_if_anonymous, NULL);
 }
 
 static void put_space(hp_writer *writer, const hp_space *space)
@@ -159,6 +198,8 @@ static void flush_spaces(hp_writer *writer, const char *key)
 void hp_spaces_write(hp_writer *writer)
 {
     hp_write_untouched(writer); /* the suspects need this, so it does not depend on the plugin */
+    if (census.is_left_to_child)
+        census.is_ready = list_in_child();
     if (!census.is_ready)
         return;
     hp_survey(census.regions, census.region_count);

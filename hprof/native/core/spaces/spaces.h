@@ -3,8 +3,9 @@
 
 #include "format/writer.h"
 
-/* In the parent, just before a snapshot's fork, on any thread: no malloc and no Python. */
-void hp_spaces_prepare(void);
+/* In the parent, just before a snapshot's fork, on any thread: no malloc and no Python.
+ * Unless the program waits for the dump anyway, it leaves what takes time to the child. */
+void hp_spaces_prepare(bool program_waits);
 
 /* In the snapshot's child, after the sampler's tables and before the heap walk. */
 void hp_spaces_write(hp_writer *writer);

@@ -37,7 +37,8 @@ uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end)
     uint64_t pages = 0, page_mask = ((uint64_t)1 << run->page_shift) - 1;
     for (size_t i = first; i <= last; i++)
         pages += run->pages[i] & 1;
-    uint64_t before = run->pages[first] & 1 ? start & page_mask : 0, after = run->pages[last] & 1 ? -end & page_mask : 0;
+    uint64_t before = run->pages[first] & 1 ? start & page_mask : 0;
+    uint64_t after = run->pages[last] & 1 ? -end & page_mask : 0;
     return (pages << run->page_shift) - before - after;
 }
 

@@ -32,7 +32,8 @@ bool hp_peek_now(void *into, const void *address, size_t size)
     if (process == 0)
         process = getpid();
     if (!is_call_refused) {
-        ssize_t got = process_vm_readv(process, &(struct iovec){into, size}, 1, &(struct iovec){(void *)address, size}, 1, 0);
+        struct iovec here = {into, size}, there = {(void *)address, size};
+        ssize_t got = process_vm_readv(process, &here, 1, &there, 1, 0);
         if (got >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
             return got == (ssize_t)size;
         is_call_refused = true;

@@ -25,6 +25,7 @@ static void hold_back(PyObject *object)
 {
     if (object == NULL || !hp_mark(&hp_walk.reached, HP_GRAIN, object))
         return;
+    hp_mark(&hp_walk.own, HP_GRAIN, object);
     struct held_back *entry = hp_scratch(sizeof *entry);
     *entry = (struct held_back){object, own};
     own = entry;
@@ -164,11 +165,13 @@ void hp_walk_from_roots(void)
     hp_describe_reached();
 
     hp_walk.phase_flags = HP_IS_OWN;
+    hp_walk.filters_edges = true;
     in_each_interpreter(root_threads);
     for (; own != NULL; own = own->next)
         hp_enqueue(own->object);
     hp_describe_reached();
     hp_walk.phase_flags = 0;
+    hp_walk.filters_edges = hp_walk.options.simplify;
 }
 
 void hp_walk_interned_strings(void)

@@ -85,18 +85,31 @@ uint32_t hp_synthetic_type(const char *name, const char *module)
     return hp_type_row(name, strlen(name), module, strlen(module), NULL);
 }
 
+static bool is_shared_constant(const PyObject *object)
+{
+    return object == Py_None || object == Py_True || object == Py_False || object == Py_Ellipsis ||
+           object == Py_NotImplemented || hp_is_small_int(object);
+}
+
 /* The target waits for a strong reference to reach it, which tells whose it is. */
 void hp_weak_edge(PyObject *target)
 {
-    if (!hp_is_address(target) || (hp_walk.options.simplify && hp_is_shared_constant(target)))
+    if (!hp_is_address(target) || (hp_walk.options.simplify && is_shared_constant(target)))
         return;
     hp_edge_row(target, HP_EDGE_WEAK, 0);
     if (!hp_is_marked(&hp_walk.reached, target) && !PyObject_GC_IsTracked(target))
         hp_mark(&hp_walk.left_for_last, 3, target);
 }
 
-bool hp_is_shared_constant(const PyObject *object)
+/* What the program holds is the program's, however many of hprof's own objects refer to it too. */
+bool hp_filter_edge(PyObject *target)
 {
-    return object == Py_None || object == Py_True || object == Py_False || object == Py_Ellipsis ||
-           object == Py_NotImplemented || hp_is_small_int(object);
+    if (hp_walk.options.simplify && is_shared_constant(target))
+        return false;
+    if (!(hp_walk.phase_flags & HP_IS_OWN) || hp_is_marked(&hp_walk.own, target))
+        return true;
+    if (!hp_is_marked(&hp_walk.reached, target))
+        return hp_mark(&hp_walk.own, HP_GRAIN, target);
+    hp_edge_row(target, HP_EDGE_WEAK, 0);
+    return false;
 }

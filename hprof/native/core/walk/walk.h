@@ -51,9 +51,11 @@ extern struct hp_walk {
     hp_row row;           /* of the object being described; its address is NULL between objects */
     uint32_t phase_flags; /* given to each object described now */
     bool has_blocks, has_frozen;
+    bool filters_edges;
     bool is_matching; /* between hp_references_begin and hp_references_end */
 
     hp_marks reached;
+    hp_marks own; /* those of them that are hprof's */
     /* Reached, and not described yet. What the stack can't hold waits in a set, which takes less memory. */
     PyObject **stack;
     size_t depth;
@@ -102,7 +104,7 @@ void hp_root(const void *address, int kind, hp_name name);
 uint32_t hp_type_row(const char *name, size_t name_size, const char *module, size_t module_size, const void *address);
 uint32_t hp_synthetic_type(const char *name, const char *module);
 void hp_weak_edge(PyObject *target);
-bool hp_is_shared_constant(const PyObject *object);
+bool hp_filter_edge(PyObject *target); /* false if the edge is dealt with */
 
 static inline void hp_row_begin(const void *address, uint32_t type, uint32_t flags)
 {
@@ -127,7 +129,7 @@ static inline bool hp_is_address(const void *pointer)
 /* `target` may be NULL. It is not read here. */
 static inline void hp_edge(PyObject *target, unsigned kind, uint64_t name)
 {
-    if (!hp_is_address(target) || (hp_unlikely(hp_walk.options.simplify) && hp_is_shared_constant(target)))
+    if (!hp_is_address(target) || (hp_unlikely(hp_walk.filters_edges) && !hp_filter_edge(target)))
         return;
     hp_edge_row(target, kind, name);
     hp_reach(target);

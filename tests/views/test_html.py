@@ -94,3 +94,11 @@ def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row(tmp_p
     assert plain(dominator_tree(load(heap, tmp_path)._study.tree)) == {
         ("module app", 1_000_000): {("bytes", 900_000): {}, (".left (list)", 100_000): rows}
     }
+
+
+@pytest.mark.parametrize(("request_bytes", "leads"), [(1000, False), (900 * MIB, True)])
+def test_a_failed_request_comes_before_the_suspects_only_if_it_is_large(tmp_path, request_bytes, leads):
+    heap = showcase(reason="memory_error")
+    heap.maps["failed_request"] = {"bytes": request_bytes, "stack": heap.stack(("grab", "/srv/app.py", 5))}
+    page = report.render(load(heap, tmp_path))
+    assert (page.index("in grab") < page.index("is kept alive by")) == leads

@@ -91,8 +91,11 @@ def _verdict(lives: list[dict[str, Any]], tasks: list[dict[str, Any]]) -> str:
     if not tasks:
         return sentence
     name, killed = tasks[0]["name"], tasks[0]["workers_killed"]
+    if killed == died > 0:
+        return f"{sentence} Task {name} took the most memory."
     if killed:
-        return f"{sentence} Task {name} took the most memory{f' in {killed} of them' * (killed < died)}."
+        shares = (f"{task['name']} in {task['workers_killed']}" for task in tasks if task["workers_killed"])
+        return f"{sentence} The task that took the most memory was {', '.join(shares)}."
     amount = format_bytes(tasks[0]["live_bytes"])
     return f"{sentence} Task {name} allocated the most that is still alive: {amount}."
 
@@ -109,7 +112,7 @@ def _lines(report: Report) -> Iterator[str]:
         # An idle worker's largest owners are Dask's own modules.
         for suspect in life.get("suspects", [])[: 1 if life.get("tasks") or _died(life) else 0]:
             yield f"  owner      {suspect['summary']}"
-            if suspect["path"]:
+            if suspect["kind"] == "retained":
                 yield f"  kept by    {' → '.join(suspect['path'])}"
             for at in filter(None, (site["location"] for site in suspect["sites"][:1])):
                 yield f"  allocated  {at['file']}:{at['line']} in {at['function']}    {at['source']}"

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import hypot
+from typing import Any
 
 from hprof.analysis.words import counted, signed_size, size
 from hprof.dumpfile.model import Frame
@@ -28,6 +30,7 @@ _NO_ROOT = {
 
 def render(old: Dump, new: Dump) -> str:
     diff = new.diff(old)
+    diff["sites"] = _by_line(diff["sites"])
     drawn, sites = libraries.installed(), _flame_sites(old, new)
     data = {"flame": charts.flame_data([sites], new._study.origins.is_user)} if drawn and sites else {}
     sections: dict[tuple[str, str], Content] = {}
@@ -68,11 +71,7 @@ def _findings(diff: Row) -> list[Content]:
     major = [row for row in largest if 20 * abs(row["growth_bytes"]) >= abs(largest[0]["growth_bytes"])]
     major.sort(key=lambda row: -row["growth_bytes"])
     cards: list[Content] = [_owner_card(row, first=row is major[0]) for row in major]
-    growing = [
-        line
-        for line in layout.by_line(_with_errors(diff["sites"]), "growth_bytes")
-        if line["growth_bytes"] > 0
-    ]
+    growing = [line for line in diff["sites"] if line["growth_bytes"] > 0]
     lines = [
         (signed_size(line["growth_bytes"]), parts.folded_site(line))
         for line in growing[:3]
@@ -83,8 +82,16 @@ def _findings(diff: Row) -> list[Content]:
     return cards or [tag("article", tag("h3", "No owner or line grew"))]
 
 
-def _with_errors(sites: Sequence[Row]) -> list[Row]:
-    return [{**site, "live_error": site["error_bytes"]} for site in sites]
+def _by_line(sites: Sequence[Row]) -> list[Row]:
+    """Each line once, with the stack that changed most; the most growth first."""
+    lines: dict[str, dict[str, Any]] = {}
+    for site in _largest(sites):
+        if (line := lines.get(place := layout.place(site["location"]))) is None:
+            lines[place] = dict(site)
+        else:
+            line |= {key: line[key] + site[key] for key in ("old_bytes", "new_bytes", "growth_bytes")}
+            line["error_bytes"] = round(hypot(line["error_bytes"], site["error_bytes"]))
+    return sorted(lines.values(), key=lambda line: -line["growth_bytes"])
 
 
 def _largest(rows: Sequence[Row]) -> list[Row]:

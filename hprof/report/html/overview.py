@@ -60,16 +60,21 @@ def header(above: Content, verdict: str, notes: Sequence[str]) -> Markup:
 
 
 def findings(report: Row) -> list[Content]:
-    """The request that failed, then the suspects. Without any, the lines that hold the most."""
-    cards: list[Content] = [_failed_request(report["failed_request"])] if report["failed_request"] else []
-    suspects = report["suspects"][:_MOST_SUSPECTS]
-    cards += [_suspect(suspect, rank, suspects[0]) for rank, suspect in enumerate(suspects)]
-    return cards if suspects else [*cards, _largest_lines(report)]
-
-
-def _failed_request(request: Row) -> Markup:
-    title = tag("h3", f"A request for {size(request['bytes'])} did not fit")
-    return tag("article.fatal", title, parts.facts(("Made by", parts.folded_site(request))))
+    """The suspects; without any, the lines that hold the most. A request that failed leads if it is large."""
+    suspects, request = report["suspects"][:_MOST_SUSPECTS], report["failed_request"]
+    cards: list[Content] = [_suspect(suspect, rank, suspects[0]) for rank, suspect in enumerate(suspects)]
+    cards = cards or [_largest_lines(report)]
+    if request:
+        is_small = bool(suspects) and 4 * request["bytes"] < suspects[0]["retained_bytes"]
+        amount = size(request["bytes"])
+        title = (
+            f"The last straw was a request for {amount}"
+            if is_small
+            else f"A request for {amount} did not fit"
+        )
+        body = tag("h3", title), parts.facts(("Made by", parts.folded_site(request)))
+        cards.insert(int(is_small), tag("article" if is_small else "article.fatal", body))
+    return cards
 
 
 def _suspect(suspect: Row, rank: int, first: Row) -> Markup:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from hprof.analysis.words import shortened
 from hprof.report import layout
 from hprof.report.html.markup import Content, Markup, tag
 
@@ -22,7 +23,10 @@ def source(site: Row) -> Content:
 
 
 def stack(frames: Sequence[Row]) -> Markup:
-    items = [tag("li.user" if frame.get("user") else "li", place(frame)) for frame in frames[:_MOST_FRAMES]]
+    items = [
+        tag("li.user" if frame["user"] else "li", tag("code", shortened(layout.place(frame), 200)))
+        for frame in frames[:_MOST_FRAMES]
+    ]
     if len(frames) > _MOST_FRAMES:
         items.append(tag("li", f"and {len(frames) - _MOST_FRAMES} more callers"))
     return tag("ol.stack", items)

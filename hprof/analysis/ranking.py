@@ -40,6 +40,7 @@ class Suspect:
     is_growing: bool = False
     is_chain: bool = False
     is_hidden_cycle: bool = False
+    is_frozen: bool = False
     is_under_way: bool = False  # C code is still building it
     is_estimate: bool = False  # its objects are known only from samples
 

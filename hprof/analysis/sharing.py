@@ -46,6 +46,8 @@ def other_paths(holder: Branch, others: Sequence[tuple[Branch, int]]) -> list[li
     for branch, edge in others:
         if graph.edge_kind[edge] & EdgeKind.MASK == EdgeKind.LOCAL and not graph.edge_name[edge]:
             continue  # an operand of the instruction under way
+        if 0 <= holder.tree.parent_edge[graph.edge_target[edge]] < graph.first_edge[1]:
+            continue  # a root needs no other holder
         lineage = branch.lineage()
         # One object may reach its own parts in two ways, as a function does its cells.
         if holder.tree.count[holder.tree.group[graph.edge_target[edge]]] == branch.count == 1 and any(

@@ -128,6 +128,8 @@ def path_text(steps: Sequence[Step]) -> list[str]:
     for (branch, count, cell), node in zip(steps, _examples([step.branch for step in steps]), strict=True):
         tree = branch.tree
         label = edge_text(tree.graph, int(tree.parent_edge[cell.node])) if cell else ""
+        if count > 1 and not (label or branch.name):  # the example's name is not theirs
+            label = _NAMELESS.get(branch.kind, "")
         kind = object_text(tree.graph, node) if count > 1 and _share_a_name(branch, node, count) else ""
         texts.append(step_text(tree, node, count, loop_word(branch) * (count > 1), label, kind))
     return texts

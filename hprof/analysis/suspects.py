@@ -1,17 +1,16 @@
 """The suspects: what piles up, who holds it, and where it was allocated."""
 
-from collections import defaultdict
 from itertools import takewhile
 from operator import eq
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hprof.analysis import steps, unowned
 from hprof.analysis.blocks import Blocks, Rows
 from hprof.analysis.branches import FEW
 from hprof.analysis.census import TypeCount, count_by_type
 from hprof.analysis.describe import describe
+from hprof.analysis.families import families_of
 from hprof.analysis.graph import Reach
 from hprof.analysis.growth import History
 from hprof.analysis.ownership import HIDDEN_CYCLE, KINDS, Ownership
@@ -43,6 +42,11 @@ def find_suspects(contents: Contents, tree: Ownership | None, blocks: Blocks) ->
     return ranked(suspects, blocks, total, contents.record("process").get("reason") in OUT_OF_MEMORY_REASONS)
 
 
+def _is_frozen_garbage(tree: Ownership, node: int) -> bool:
+    graph = tree.graph
+    return bool(graph.flags[node] & ObjectFlag.FROZEN and graph.refcount[node] <= len(graph.referrers(node)))
+
+
 def _is_under_way(suspect: Suspect, blocks: Blocks) -> bool:
     """What `list()`, `fetchall()` or `json.loads()` builds is on the C stack alone until the call returns."""
     if suspect.count > FEW or suspect.is_hidden_cycle or not suspect.sites:
@@ -60,7 +64,7 @@ def _held(tree: Ownership, least: int) -> list[Suspect]:
     piles = Piles(tree, least)
     if not piles.found:
         return []
-    families, family_of_group = _families(tree, piles)
+    families, family_of_group = families_of(tree, piles)
     family_of_block = tree.of_blocks(family_of_group)
     sizes = [sum(pile.bytes for pile in family) for family in families]
     made_of = count_by_type(tree, family_of_group, len(families))
@@ -78,26 +82,6 @@ def _held(tree: Ownership, least: int) -> list[Suspect]:
     return suspects
 
 
-def _families(tree: Ownership, piles: Piles) -> tuple[list[list[Pile]], NDArray[np.int32]]:
-    """Piles of one kind that one stack allocated are one leak. Also gives each group's family, or -1."""
-    pile_of_block = tree.of_blocks(piles.of_group)
-    families: dict[object, list[Pile]] = defaultdict(list)
-    for number, pile in enumerate(piles.found):
-        reach = tree.reach[pile.holder.node]
-        sites = tree.blocks.sites(np.flatnonzero(pile_of_block == number))
-        if (told := describe(pile)).is_whole:
-            families[reach, told.holder.node, "whole"].append(pile)
-        elif sites and sites[0].stack and sites[0].live_bytes > pile.bytes * 0.3:
-            families[reach, sites[0].stack].append(pile)
-        elif link := next((branch for branch in pile.line() if branch.is_chain), None):
-            families[reach, link.type].append(pile)  # a chain is found from both its ends
-        else:
-            families[number].append(pile)
-    largest_first = [sorted(family, key=lambda pile: -pile.bytes) for family in families.values()]
-    family_of = {pile: number for number, family in enumerate(largest_first) for pile in family}
-    return largest_first, np.array([*(family_of[pile] for pile in piles.found), -1], np.int32)[piles.of_group]
-
-
 def _suspect(tree: Ownership, pile: Pile, made_of: list[TypeCount], rows: Rows) -> Suspect:
     graph, blocks, told = tree.graph, tree.blocks, describe(pile, made_of)
     node = told.holder.node
@@ -112,6 +96,7 @@ def _suspect(tree: Ownership, pile: Pile, made_of: list[TypeCount], rows: Rows) 
         path=told.path,
         holder_step=told.holder_step,
         made_of=made_of,
+        is_frozen=tree.reach[node] == Reach.UNROOTED and _is_frozen_garbage(tree, node),
         is_chain=told.is_chain,
         is_hidden_cycle=tree.reach[node] == HIDDEN_CYCLE,
     )

@@ -97,7 +97,8 @@ def _nothing(report: Report) -> list[str]:
         return ["  Nothing else stands out."]
     if report["heap"] is None and not report["sites"]:
         return ["  No allocations were recorded."]
-    lines = ["  Nothing stands out: no one owner or line holds much of the memory."]
+    lead = "No" if spaces.fragmentation(report["breakdown"]) else "Nothing stands out: no"
+    lines = [f"  {lead} one owner or line holds much of the memory."]
     peak = max((row["rss_bytes"] for row in report["timeline"]), default=0)
     if report["reason"] == "exit" and peak > max(2 * report["process"]["rss_bytes"], 64 << 20):
         lines.append(f"  It had {size(peak)} earlier: `hprof run --peak` shows what held that.")

@@ -176,6 +176,34 @@ def test_growth_outranks_size(suspects, table, cache, first):
     assert suspects(two_piles(table, cache))[0]["path"][1] == f"{first} (list)"
 
 
+def test_a_table_and_a_cache_that_one_line_filled_in_turn_stay_apart(suspects):
+    heap = Heap()
+    heap.fill(heap.var("TABLE", "list"), 100, MIB, seconds=(0, 1))
+    heap.fill(heap.var("EVEN", "list"), 16, MIB, seconds=(2, 50))
+    heap.fill(heap.var("ODD", "list"), 14, MIB, seconds=(2, 50))
+    cache, table = suspects(heap)
+    assert (cache["path"][1], cache["other_paths"][0][1]) == ("EVEN (list)", "ODD (list)")
+    assert (cache["retained_bytes"] // MIB, table["retained_bytes"] // MIB) == (30, 100)
+
+
+def test_a_window_on_the_newest_objects_does_not_hide_the_list_of_all(suspects):
+    heap = Heap()
+    recent = heap.var("RECENT", "deque")
+    everything = heap.edge(heap.var("store", "Store"), heap.add("list"), name="all")
+    for item in heap.fill(everything, 100, MIB)[-25:]:
+        heap.edge(recent, item, Edge.ITEM, 0)
+    (found,) = suspects(heap)
+    assert (found["path"][2], found["retained_bytes"] // MIB) == (".all (list)", 100)
+
+
+def test_frozen_garbage_is_not_blamed_on_c(suspects):
+    heap = Heap()
+    for _ in range(20):
+        page = heap.add("Page", MIB, flags=ObjectFlag.FROZEN)
+        heap.edge(page, page, name="root")
+    assert "gc.freeze()" in suspects(heap)[0]["summary"]
+
+
 def test_what_requests_add_is_growth_however_brief(suspects):
     server = [(name, "/lib/server.py", 1) for name in ("dispatch", "handle", "serve")]
     cache, table = suspects(two_piles((0, 50), (50, 50.1), server))

@@ -14,6 +14,7 @@ enum {
     FEW_EDGES = 64,    /* what a lone node with so few edges holds is kept apart, as if each edge had a name */
     WIDE = 1024,       /* a node with so many edges is kept apart from its likes, which it may dwarf */
     MANY_EDGES = 4096, /* the names of so many edges are data */
+    SHORT_LOOP = 3,    /* a longer way round may be chance, until it has been taken twice */
     MAX_DEPTH = 200,
 };
 
@@ -71,9 +72,13 @@ static int32_t loop_or_add(grouping *all, int32_t from, uint64_t step, int32_t n
 {
     const group *groups = all->groups;
     int depth = 0;
+    int32_t repeat = 0;
     for (int32_t above = from; above != 0; above = groups[above].parent, depth++) {
-        if (groups[above].step == step && groups[groups[above].parent].step == groups[from].step)
-            return above;
+        if (groups[above].step != step || groups[groups[above].parent].step != groups[from].step)
+            continue;
+        if (repeat != 0 || depth < SHORT_LOOP)
+            return repeat != 0 ? repeat : above;
+        repeat = above;
     }
     if (depth >= MAX_DEPTH || all->used == all->capacity)
         return from;

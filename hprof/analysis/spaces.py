@@ -19,6 +19,7 @@ _OTHER = "other_spaces"
 _LENDERS = (_OTHER, "mmap", "malloc", "python", "shared_memory", "files")
 _FREE = "free in allocators"
 _MAX_DEPTH = 16
+_MOST_ROUNDING = 15  # what an allocator adds to a block, and an object's size leaves out
 
 
 def tree(contents: Contents) -> Node:
@@ -91,7 +92,10 @@ def summary(contents: Contents, heap_bytes: int | None = None) -> dict[str, int]
     in_use = {name: resident.get(name, 0) - free.get(name, 0) for name in ("python", "malloc", "mmap")}
     # Large objects lie in malloc's heaps beside native blocks, so the graph and the samples draw the line.
     objects = sum(in_use.values()) - _unowned_native_bytes(contents)
-    objects = max(in_use["python"], objects if heap_bytes is None else min(objects, heap_bytes))
+    if heap_bytes is not None:
+        blocks = sum(space["objects"] or 0 for _, space in flatten(_finish(root)) if not space["children"])
+        objects = min(objects, heap_bytes + blocks * _MOST_ROUNDING)
+    objects = max(in_use["python"], objects)
     parts = {
         "objects": objects,
         "native": sum(in_use.values()) - objects,

@@ -122,6 +122,13 @@ def test_a_dump_that_the_program_does_not_wait_for_says_the_same(dumps, tmp_path
         assert mib(found[path]) == about(mib(expected[path])), path
 
 
+def test_the_rounding_of_small_objects_is_not_called_native(dumps):
+    [dump] = dumps(
+        "profiler = start(sampling_interval='512KiB')\nkept = [bytes(16) for _ in range(400_000)]\ndump()"
+    )
+    assert dump.report()["breakdown"]["native"] < 3 * MIB  # the rounding alone is 5.7 MiB
+
+
 def test_fragmentation_is_named(dumps):
     [dump] = dumps("""
         library, blocks = Library(LIBRARY), (pointer * 20_000)()

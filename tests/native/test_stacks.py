@@ -137,6 +137,21 @@ def test_the_shares_are_those_of_the_time_spent(check_stacks):
     """)
 
 
+def test_hprofs_own_work_is_left_out(check_stacks):
+    check_stacks("""
+        class Busy:
+            @hprof.hookimpl
+            def hprof_start(self):
+                while profiler.counters()["stack_samples.taken"] < 5:
+                    time.sleep(0.01)
+
+        profiler = start(stacks_enabled=True)
+        threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+        profiler.add_plugin(Busy)
+        assert stacks(function="Busy.hprof_start") == []
+    """)
+
+
 def test_it_goes_on_in_a_forked_child(check_stacks):
     check_stacks("""
         profiler = start(stacks_enabled=True)

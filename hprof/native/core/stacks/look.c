@@ -3,6 +3,7 @@
 #include "stacks/look.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
@@ -152,6 +153,15 @@ static bool look_at(sighting *now, const sighting *before, PyThreadState *copy, 
     return false;
 }
 
+/* An initial-exec variable lies at the same distance from every thread's descriptor. */
+static bool runs_own_code(const PyThreadState *copy)
+{
+    uintptr_t distance = (uintptr_t)&hp_own_code - (uintptr_t)pthread_self();
+    int depth = 0;
+    return copy->thread_id != (unsigned long)pthread_self() &&
+           hp_peek_now(&depth, (const void *)(copy->thread_id + distance), sizeof depth) && depth > 0;
+}
+
 static void sample_thread(const PyThreadState *thread, PyThreadState *copy, int64_t interpreter_id,
                           const hp_look_settings *settings)
 {
@@ -163,7 +173,7 @@ static void sample_thread(const PyThreadState *thread, PyThreadState *copy, int6
     bool is_known = before->thread == thread && before->id == id;
     if (is_known && now.cpu_ns != 0 && before->cpu_ns == now.cpu_ns) /* it has not run since */
         now = *before;
-    else if (!look_at(&now, is_known ? before : NULL, copy, settings))
+    else if (runs_own_code(copy) || !look_at(&now, is_known ? before : NULL, copy, settings))
         return;
     *before = now;
     hp_stack_sample_add((uint32_t)id, (uint32_t)interpreter_id, now.state, now.stack);

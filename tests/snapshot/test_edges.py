@@ -256,7 +256,9 @@ def test_frozen_objects_are_there_and_say_so(tmp_path):
 
 
 def test_a_container_wider_than_the_walks_stack_is_whole(tmp_path):
-    wide = [[f"item {number}"] for number in range(60_000)]
+    wide = [kind((f"{kind} {n}", 0) for n in range(25_000)) for kind in (list, dict, set, collections.deque)]
     seen = look(tmp_path)
-    assert seen.graph.index_of([id(item[0]) for item in wide]).all()
+    texts = [id(item if kind is wide[1] else item[0]) for kind in wide for item in kind]
+    assert (seen.graph.reach[seen.graph.index_of(texts)] == Reach.ROOTED).all()
+    assert seen.graph.index_of(texts).all()
     assert len(np.unique(seen.graph.address)) == seen.graph.node_count

@@ -147,3 +147,31 @@ def test_a_dump_in_the_middle_of_a_collection_has_what_is_being_collected(tmp_pa
     """
     python(tmp_path, source)
     assert len(Seen(tmp_path / "heap.hpdump").instances("Doomed")) == 2001
+
+
+def test_a_busy_subinterpreter_is_paused_and_walked(tmp_path):
+    source = """
+        import os, sys, threading, hprof
+        interpreters = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+        reading, writing = os.pipe()
+        code = f'''if True:
+            import os
+            class Elsewhere: pass
+            KEPT = [Elsewhere() for _ in range(1000)]
+            os.write({writing}, b"ready")
+            while not os.path.exists("heap.hpdump"):
+                [str(number) for number in range(100)]
+        '''
+        other = interpreters.create()
+        thread = threading.Thread(target=interpreters.run_string, args=(other, code))
+        thread.start()
+        os.read(reading, 5)
+        hprof.snapshot("heap.hpdump")
+        thread.join()
+        os._exit(0)
+    """
+    python(tmp_path, source)
+    seen = Seen(tmp_path / "heap.hpdump")
+    assert [seen.path(address)[-2].name for address in seen.instances("Elsewhere")] == ["KEPT"] * 1000
+    assert seen.contents.maps["process"]["consistent"]
+    assert (seen.graph.reach == Reach.UNROOTED).sum() < 3000

@@ -60,6 +60,26 @@ static inline void hp_each_interpreter_holding(PyInterpreterState *interpreter, 
 #endif
 }
 
+/* A subinterpreter has its own dicts for the static types, which no type object leads to. */
+static inline void hp_each_static_type_holding(PyInterpreterState *interpreter, hp_holding *visit)
+{
+#if PY_VERSION_HEX >= 0x030C0000
+#if PY_VERSION_HEX >= 0x030D0000
+    managed_static_type_state *states = interpreter->types.builtins.initialized;
+    size_t count = Py_ARRAY_LENGTH(interpreter->types.builtins.initialized);
+#else
+    static_builtin_state *states = interpreter->types.builtins;
+    size_t count = Py_ARRAY_LENGTH(interpreter->types.builtins);
+#endif
+    for (size_t i = 0; i < count && interpreter != PyInterpreterState_Main(); i++) {
+        visit(states[i].tp_dict, "static types");
+        visit(states[i].tp_subclasses, "static types");
+    }
+#else
+    (void)interpreter, (void)visit;
+#endif
+}
+
 /* Before 3.14 this has no list, only a C array: then the answer is NULL, and `visit` gets its entries. */
 static inline PyObject *hp_exit_handlers(PyInterpreterState *interpreter, hp_holding *visit)
 {

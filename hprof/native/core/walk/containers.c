@@ -3,10 +3,61 @@
 
 #define BEAT_EVERY 0xFFFF
 
+/* The items of a wide container would flood the stack, so they are read again later, a few at a time. */
+#define WIDE 2048
+#define ITEMS_AT_ONCE 64
+
+struct hp_wide {
+    PyObject **items;
+    size_t stride, count;
+    struct hp_wide *next;
+};
+
+static bool put_off(PyObject **items, size_t stride, size_t count)
+{
+    if (count < WIDE || hp_walk.filters_edges)
+        return false;
+    struct hp_wide *wide = hp_scratch(sizeof *wide);
+    *wide = (struct hp_wide){items, stride, count, hp_walk.wide};
+    hp_walk.wide = wide;
+    return true;
+}
+
+static inline void item_edge(bool is_put_off, PyObject *target, unsigned kind, uint64_t name)
+{
+    if (!is_put_off)
+        hp_edge(target, kind, name);
+    else if (hp_is_address(target))
+        hp_edge_row(target, kind, name);
+}
+
+static void reach_items(void *context)
+{
+    const struct hp_wide *wide = context;
+    for (size_t i = 0; i < wide->count; i++, hp_heartbeat++) {
+        if (hp_is_address(wide->items[i * wide->stride]))
+            hp_reach(wide->items[i * wide->stride]);
+        if (hp_walk.depth >= ITEMS_AT_ONCE)
+            hp_describe_stack();
+    }
+}
+
+bool hp_reach_wide_items(void)
+{
+    struct hp_wide *wide = hp_walk.wide;
+    if (wide == NULL)
+        return false;
+    hp_walk.wide = wide->next;
+    hp_attempt(reach_items, wide);
+    hp_describe_stack();
+    return true;
+}
+
 void hp_describe_items(PyObject **items, Py_ssize_t count)
 {
+    bool is_put_off = count > 0 && put_off(items, 1, (size_t)count);
     for (Py_ssize_t i = 0; i < count; i++) {
-        hp_edge(items[i], HP_EDGE_ITEM, (uint64_t)i);
+        item_edge(is_put_off, items[i], HP_EDGE_ITEM, (uint64_t)i);
         if ((i & BEAT_EVERY) == BEAT_EVERY)
             hp_heartbeat++;
     }
@@ -43,6 +94,8 @@ void hp_describe_dict(PyObject *object)
     bool is_declared = hp_has_tag(object, HP_TAG_DECLARED);
     unsigned kind = has_attributes ? HP_EDGE_ATTRIBUTE : is_declared ? HP_EDGE_GLOBAL : HP_EDGE_VALUE;
     hp_entries entries = hp_dict_entries(object);
+    bool is_put_off = put_off(entries.keys, entries.key_stride, entries.count) &&
+                      put_off(entries.values, entries.value_stride, entries.count);
     for (size_t i = 0; i < entries.count; i++) {
         PyObject *key = entries.keys[i * entries.key_stride], *value = entries.values[i * entries.value_stride];
         if (value == NULL)
@@ -51,8 +104,8 @@ void hp_describe_dict(PyObject *object)
                        : has_attributes ? hp_attribute_name(key)
                        : hp_walk.options.is_private ? 0 : hp_value_name(key);
         if (!is_split) /* else the keys are the class's */
-            hp_edge(key, HP_EDGE_KEY, 0);
-        hp_edge(value, is_view ? kind | HP_EDGE_UNCOUNTED : kind, name);
+            item_edge(is_put_off, key, HP_EDGE_KEY, 0);
+        item_edge(is_put_off, value, is_view ? kind | HP_EDGE_UNCOUNTED : kind, name);
         if ((i & BEAT_EVERY) == BEAT_EVERY)
             hp_heartbeat++;
     }

@@ -89,6 +89,8 @@ void hp_describe_reached(void)
     hp_describe_stack();
     do {
         described = hp_heartbeat;
+        while (hp_reach_wide_items())
+            continue;
         hp_marks_drain(&hp_walk.waiting, describe_waiting);
         hp_marks_drain(&hp_walk.waiting_unaligned, describe_waiting);
         hp_describe_stack();

@@ -60,6 +60,7 @@ extern struct hp_walk {
     PyObject **stack;
     size_t depth;
     hp_marks waiting, waiting_unaligned;
+    struct hp_wide *wide; /* items that have their edges, but have not been reached through them */
     hp_marks followers;     /* next after a described object in the collector's lists, and not reached by then */
     hp_marks left_for_last; /* not reached, and to be described if no owner turns up */
 } hp_walk;
@@ -225,6 +226,7 @@ static inline void hp_reference(PyObject *target, unsigned kind, uint64_t name)
 }
 
 /* containers.c */
+bool hp_reach_wide_items(void); /* false if no container had any left */
 void hp_describe_items(PyObject **items, Py_ssize_t count);
 void hp_describe_dict(PyObject *dict);
 void hp_describe_set(PyObject *set);

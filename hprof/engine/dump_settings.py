@@ -54,7 +54,8 @@ def main_code() -> object:
     import warnings
 
     try:
-        if not os.path.isfile(path := sys.modules["__main__"].__file__ or ""):
+        # The interpreter takes `__file__` away once the script has run.
+        if not os.path.isfile(path := getattr(sys.modules["__main__"].__loader__, "path", "")):
             return None
         with open(path, "rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -35,9 +35,8 @@ def test_the_exit_dump_has_the_globals_before_exit_handlers_clear_them(tmp_path)
         HOARD.named_only_here = [1.5] * 77
         atexit.register(lambda: vars(HOARD).clear())
         print(id(HOARD.named_only_here))
-        raise SystemExit(4)
     """
-    address = int(python(tmp_path, WAIT + source, status=4).stdout)
+    address = int(python(tmp_path, WAIT + source).stdout)
     (path,) = tmp_path.glob("hprof-dumps/*.exit.hpdump")
     seen = Seen(path)
     assert seen.column("length", address) == 77

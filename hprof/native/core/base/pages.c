@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 
 #define MAX_LISTED 512 /* any more still work, but are not listed */
 
 static atomic_size_t mapped_bytes;
+static bool is_abandoning;
 
 /* A slot belongs to whoever put an address in it, and its size is 0 while it changes hands. */
 static struct {
@@ -67,13 +69,20 @@ void *hp_pages_resize(void *pages, size_t old_size, size_t new_size)
 
 void hp_pages_unmap(void *pages, size_t size)
 {
-    if (pages == NULL)
+    if (pages == NULL || is_abandoning)
         return;
     int saved_errno = errno;
     unlist(pages);
     munmap(pages, size);
     errno = saved_errno;
     mapped_bytes -= size;
+}
+
+void hp_pages_abandon(void (*clear)(void))
+{
+    is_abandoning = true;
+    clear();
+    is_abandoning = false;
 }
 
 size_t hp_pages_mapped_bytes(void)

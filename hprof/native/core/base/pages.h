@@ -12,6 +12,10 @@ void *hp_pages_resize(void *pages, size_t old_size, size_t new_size);
 
 void hp_pages_unmap(void *pages, size_t size);
 
+/* Runs `clear` with hp_pages_unmap doing nothing: for owners whose addresses and sizes can't be trusted.
+ * Only while the process has one thread. */
+void hp_pages_abandon(void (*clear)(void));
+
 /* Address space held through these calls. */
 size_t hp_pages_mapped_bytes(void);
 

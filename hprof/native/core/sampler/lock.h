@@ -1,5 +1,5 @@
 /* The one lock over all of the sampler's tables and the recorder. Its holder never waits for anything,
- * the GIL and malloc included. It is held across every fork, so a child's tables are whole. */
+ * the GIL and malloc included. It is reserved across every fork, so a child's tables are whole, or else empty. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,8 +9,8 @@
 
 extern atomic_bool hp_tables_are_locked;
 
-/* How often this thread has taken it. Above 0 in an allocator hook means that a signal handler, or a
- * fork handler, allocates: such a request is not recorded. */
+/* How often this thread has taken it. Above 0 in an allocator hook means that a signal handler
+ * allocates: such a request is not recorded. */
 extern HP_THREAD_LOCAL int hp_lock_depth;
 
 void hp_wait_for_tables(void);

@@ -196,3 +196,19 @@ else: raise AssertionError
 """,
         env={"PYTHONMALLOC": allocator},
     )
+
+
+def test_stopping_keeps_every_large_block_however_full_the_table_is(tmp_path):
+    check(
+        tmp_path,
+        """
+for count in range(1000, 6000, 250):
+    tracker.stop()
+    p.sampler.start(64)
+    tracker.start()
+    kept = make(count, 2000)
+    tracker.stop()
+    assert sum(each.size == 2000 for each in p.sampler.samples()) == count
+    del kept
+""",
+    )

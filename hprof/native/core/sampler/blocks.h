@@ -16,9 +16,10 @@ typedef struct {
 } hp_block_counts;
 extern hp_block_counts hp_live_blocks;
 
+/* By index, since putting a block may move them all. `break` does not end it. */
 #define HP_EACH_BLOCK(block)                                                                                 \
-    for (hp_record *block = hp_blocks.at; block != NULL && block < hp_blocks.at + hp_blocks.count; block++)  \
-        if (block->id != 0)
+    for (size_t block##_index = 0; block##_index < hp_blocks.count; block##_index++)                         \
+        for (hp_record *block = &hp_blocks.at[block##_index]; block != NULL && block->id != 0; block = NULL)
 
 static inline uint32_t hp_space_of(const hp_record *block)
 {

@@ -99,6 +99,8 @@ def _is_executable(path: object) -> bool:
 
 def _after_fork() -> None:
     global _pid
+    # If another thread than the main one has forked, the child ends with it, and runs no exit handler.
+    _core.at_thread_end(_exit)
     caller = sys._getframe().f_back
     # A child that subprocess makes for a `preexec_fn` execs at once, from C.
     if _profiler is not None and not (caller and caller.f_globals.get("__name__") == "subprocess"):

@@ -121,3 +121,22 @@ def test_a_child_can_be_left_out_and_none_joins_after_stop(tmp_path):
     subprocess.run(child)
     """
     assert python(tmp_path, source).stdout.split() == ["True", "False", "False"]
+
+
+def test_a_child_ends_with_the_thread_that_forked_it(tmp_path):
+    source = """
+        import os, threading, warnings, hprof
+        warnings.simplefilter("ignore", DeprecationWarning)
+
+        def fork():
+            global child, hoard
+            if (child := os.fork()) == 0:
+                hoard = [b"x" * 20_000 for _ in range(2000)]
+
+        thread = threading.Thread(target=fork)
+        thread.start()
+        thread.join()
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    assert python(tmp_path, source, env=ON, timeout=60).stderr == ""
+    assert [file.reason for file in files_in(tmp_path)] == ["exit"] * 2

@@ -150,7 +150,42 @@ static PyObject *intercept(PyObject *Py_UNUSED(module), PyObject *arguments)
     return PyErr_Format(PyExc_OverflowError, "no room to intercept %R", function);
 }
 
+#define FAREWELL "hprof.farewell"
+
+static void say_farewell(PyObject *capsule)
+{
+    PyObject *function = PyCapsule_GetPointer(capsule, FAREWELL);
+    /* A state is also cleared by other threads: in a forked child, and at the interpreter's end. */
+    if (PyCapsule_GetContext(capsule) == PyThreadState_Get() && !hp_interpreter_is_ending()) {
+        PyObject *type, *value, *traceback;
+        PyErr_Fetch(&type, &value, &traceback);
+        Py_XDECREF(PyObject_CallNoArgs(function));
+        PyErr_Restore(type, value, traceback);
+    }
+    Py_DECREF(function);
+}
+
+/* Not through threading.local, which gevent ties to a greenlet. */
+static PyObject *at_thread_end(PyObject *Py_UNUSED(module), PyObject *function)
+{
+    PyObject *state = PyThreadState_GetDict();
+    if (state == NULL)
+        return PyErr_NoMemory();
+    if (PyDict_GetItemString(state, FAREWELL) != NULL)
+        Py_RETURN_NONE;
+    PyObject *capsule = PyCapsule_New(function, FAREWELL, say_farewell);
+    if (capsule == NULL)
+        return NULL;
+    Py_INCREF(function);
+    int status = PyDict_SetItemString(state, FAREWELL, capsule);
+    if (status == 0)
+        PyCapsule_SetContext(capsule, PyThreadState_Get());
+    Py_DECREF(capsule);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
 PyMethodDef hp_intercept_methods[] = {
+    {"at_thread_end", at_thread_end, METH_O, "Call a function when the calling thread ends. Only the first is kept."},
     {"intercept", intercept, METH_VARARGS,
      "Tell a listener of calls to a built-in. If it needs one thread: only when ours could not be ended."},
     {0},

@@ -81,7 +81,7 @@ class EventRelay(Part):
 
     def _after_fork(self) -> None:
         _core.forget_parents_history()
-        self.tables = Tables()  # a fork may cost the child its stacks, whose numbers are then used again
+        self.tables.forget()  # a fork may cost the child its stacks, whose numbers are then used again
 
     def _close(self) -> None:
         _core.clear_sampler()

@@ -37,12 +37,15 @@ class Tables:
     def __init__(self) -> None:
         self._stacks: dict[int, tuple[tuple[Frame, ...], bool]] = {}
 
+    def forget(self) -> None:
+        self._stacks = {}
+
     def stack(self, number: int) -> tuple[tuple[Frame, ...], bool]:
         """The frames, innermost first, and whether outer ones were cut off."""
         if (known := self._stacks.get(number)) is not None:
             return known
         if len(self._stacks) > _MOST_CACHED_STACKS:
-            self._stacks = {}
+            self.forget()
         unknown = []
         while number and (known := self._stacks.get(number)) is None:
             caller, function, file, line, flags = _core.read_frame(number)

@@ -3,12 +3,14 @@ import os
 import random
 import signal
 import stat
+from pathlib import Path
 
 import pytest
 
 import hprof
 from hprof.dumpfile.recorder import read_recorder
 from killing import kill_and_read
+from libraries import compile_library
 from running import python
 
 START = """
@@ -143,6 +145,16 @@ os.truncate(p.recorder.path, 0); leak()
 print(p.counters()["recorder.file_lost"])
 """
     assert python(tmp_path, START + source).stdout == "1\n"
+
+    shim = compile_library(Path(__file__).parent / "programs" / "old_kernel.c", tmp_path / "old_kernel.so")
+    source += """
+import mmap
+with open("own", "wb+") as file:
+    file.truncate(4096); mapping = mmap.mmap(file.fileno(), 4096); file.truncate(0)
+    sys.stdout.flush(); mapping[0]  # the program's own fault still ends it
+"""
+    preload = {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {shim}".strip()}
+    assert python(tmp_path, START + source, env=preload, status=-signal.SIGBUS).stdout == "1\n"
 
 
 @pytest.mark.parametrize(

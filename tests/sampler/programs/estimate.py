@@ -4,6 +4,7 @@ A case is [family, way, size, intervals, seeds, bytes for each interval].
 """
 
 import ctypes
+import gc
 import json
 import statistics
 import sys
@@ -47,6 +48,7 @@ def measure(family, way, size, intervals, seeds, amount):
         del blocks
     means = {name: statistics.mean(run[name] for run in runs) for name in truth}
     spread = statistics.stdev(run["live_bytes"] for run in runs)
+    gc.collect()  # empties the free lists, where a temporary of the call itself may wait
     return means | {"spread": spread, "left_bytes": totals()["live_bytes"]}
 
 

@@ -8,6 +8,6 @@ def remember(n):
     db.execute("insert into seen values (?)", (f"message {n:06d} " * 60,))
 
 
-for n in range(36_000):
+for n in range(72_000):
     remember(n)
 print("done")

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hprof.engine.foreign import Objects
 
 _LONGEST_NAME = 60
+_CODE_CHANGES = ("created", "deleted", "moved")  # as in core/code/events.c
 _opening = _thread.RLock()
 
 
@@ -92,6 +93,23 @@ class Heap:
         if profiler := current():
             own_stack = _core.take_stack()
             self._oom.report(profiler, own_stack and _core.read_frame(own_stack)[0], *sizes)
+
+    def code(
+        self,
+        kind: str,
+        name: str,
+        address: int,
+        size: int,
+        *,
+        file: str = "",
+        line: int = 0,
+        old_address: int = 0,
+    ) -> None:
+        """The embedder's own code was "created", "deleted" or "moved". This is for `hprof_code`."""
+        self._require_open()
+        if kind not in _CODE_CHANGES:
+            raise ValueError(f"Heap.code takes one of {', '.join(_CODE_CHANGES)}, not {kind!r}")
+        _core.add_code_event(_CODE_CHANGES.index(kind), name, file, line, address, size, old_address)
 
     def close(self) -> None:
         """Free every block, and give up the name. A heap that is no longer referred to closes itself."""

@@ -117,6 +117,22 @@ print(json.dumps(Listener.seen))
     assert (request["bytes"], request["heap"], request["stack"][0]["function"]) == (64, "vm", "<module>")
 
 
+def test_an_embedders_code_is_created_moved_and_deleted(tmp_path):
+    source = """
+class Code:
+    @hprof.hookimpl
+    def hprof_code(self, events):
+        Listener.seen += [[e.kind, e.address, e.old_address] for e in events if e.name == "jit"]
+with hprof.start() as profiler, hprof.Heap("vm") as heap:
+    profiler.add_plugin(Code())
+    heap.code("created", "jit", 64, 8, file="app.js", line=3)
+    heap.code("moved", "jit", 128, 8, old_address=64)
+    heap.code("deleted", "jit", 128, 8)
+print(json.dumps(Listener.seen))
+"""
+    assert output(tmp_path, source) == [["created", 64, 0], ["moved", 128, 64], ["deleted", 128, 0]]
+
+
 def test_wrong_use_is_named():
     with hprof.Heap("used") as heap:
         for call, error, message in (

@@ -1,5 +1,12 @@
 def arm_guard(
-    folder: bytes, run: str, disk_budget: int, soft_limit: int, threshold: float, max_dumps: int, action: int, /
+    folder: bytes,
+    run: str,
+    disk_budget: int,
+    soft_limit: int,
+    threshold: float,
+    max_dumps: int,
+    action: int,
+    /,
 ) -> None: ...
 def disarm_guard() -> None: ...
 def keep_timeline(is_wanted: bool, /) -> None: ...

@@ -18,7 +18,7 @@
 
 HP_COUNTER(dropped, "code_events.dropped")
 
-typedef enum { CREATED, DELETED, LIBRARY } change;
+typedef enum { CREATED, DELETED, MOVED, LIBRARY } change;
 
 /* The characters of a string as they are in memory, or with a width of 0 the bytes of a path. */
 typedef struct {
@@ -31,6 +31,7 @@ typedef struct {
     uint64_t seq, address, size;
     int32_t kind, line;
     text name, file;
+    uint64_t old_address;
 } entry;
 
 /* The sampler's lock guards these two, and so orders them with other events and with forks. */
@@ -69,7 +70,7 @@ void hp_code_library_changed(bool is_loaded, const char *path, uintptr_t address
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     add((entry){0, address, size, is_loaded ? LIBRARY : DELETED, 0,
-                {name, (uint32_t)strlen(name), 0}, {path, (uint32_t)strlen(path), 0}});
+                {name, (uint32_t)strlen(name), 0}, {path, (uint32_t)strlen(path), 0}, 0});
 }
 
 static text text_of(PyObject *string)
@@ -84,7 +85,7 @@ static void add_code(change kind, PyCodeObject *code)
 {
     size_t size = (size_t)(PyCode_Type.tp_basicsize + Py_SIZE(code) * PyCode_Type.tp_itemsize);
     add((entry){0, (uintptr_t)code, size, kind, code->co_firstlineno,
-                text_of(code->co_qualname), text_of(code->co_filename)});
+                text_of(code->co_qualname), text_of(code->co_filename), 0});
 }
 
 static bool is_listening(void)
@@ -156,12 +157,13 @@ static PyObject *take_text(const char **at, text piece)
 
 static PyObject *take_entry(const char **at)
 {
-    static const char *const kinds[] = {"created", "deleted", "library"};
+    static const char *const kinds[] = {"created", "deleted", "moved", "library"};
     const entry *event = (const entry *)*at;
     *at += sizeof *event;
     PyObject *name = take_text(at, event->name), *file = name ? take_text(at, event->file) : NULL;
-    return Py_BuildValue("sKNNiKK", kinds[event->kind], (unsigned long long)event->seq, name, file, event->line,
-                         (unsigned long long)event->address, (unsigned long long)event->size);
+    return Py_BuildValue("sKNNiKKK", kinds[event->kind], (unsigned long long)event->seq, name, file, event->line,
+                         (unsigned long long)event->address, (unsigned long long)event->size,
+                         (unsigned long long)event->old_address);
 }
 
 static PyObject *take_code_events(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
@@ -184,7 +186,20 @@ static PyObject *take_code_events(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
     return events;
 }
 
+static PyObject *add_code_event(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    unsigned char kind;
+    PyObject *name, *file;
+    int line;
+    unsigned long long address, size, old_address;
+    if (!PyArg_ParseTuple(arguments, "bUUiKKK", &kind, &name, &file, &line, &address, &size, &old_address))
+        return NULL;
+    add((entry){0, address, size, Py_MIN(kind, MOVED), line, text_of(name), text_of(file), old_address});
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
+    {"add_code_event", add_code_event, METH_VARARGS, "Queue a change to an embedder's code, if anyone listens."},
     {"want_code_events", want_code_events, METH_O, "Start or stop queueing. A start tells of every loaded library."},
     {"take_code_events", take_code_events, METH_NOARGS, "Empty the queue into a list of tuples."},
     {0},

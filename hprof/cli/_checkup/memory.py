@@ -57,7 +57,7 @@ def check_limit(config: Config) -> Finding:
     if limit.kind == "machine" and _is_in_container():
         advice = "if this container has a limit that can't be seen from inside, give it as oom.limit"
         return Finding("memory limit", "warn", detail, advice)
-    if limit.kills and limit.limit_bytes * (1 - threshold) < max(limit.limit_bytes / 50, 6 << 20):
+    if limit.kills and limit.limit_bytes * (1 - threshold) < max(limit.limit_bytes / 25, 8 << 20):
         detail += ", which leaves it little room"
         return Finding("memory limit", "warn", detail, "lower oom.threshold")
     return Finding("memory limit", "ok", detail)

@@ -365,3 +365,19 @@ def test_a_large_request_is_judged_by_the_nearest_limit(tmp_path):
     """
     program(tmp_path, IN_CGROUP + body)
     assert [dump["limit_bytes"] for dump in facts(tmp_path)] == [150 * MIB]
+
+
+@pytest.mark.parametrize(("jump_to", "count"), [(194, 2), (199, 1)])
+def test_a_further_dump_is_taken_only_while_there_is_room_for_it(tmp_path, jump_to, count):
+    body = f"""
+        system.join("/job")
+        system.group("/job", limit=200, anon=20)
+        start()
+        system.group("/job", limit=200, anon=184)
+        wait_for(dumps)
+        time.sleep(2.5)
+        system.group("/job", limit=200, anon={jump_to})
+        time.sleep(1.5)
+        wait_for(lambda: dumps() == {count})
+    """
+    program(tmp_path, IN_CGROUP + body)

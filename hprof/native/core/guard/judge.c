@@ -40,7 +40,7 @@ void hp_judge_observe(const hp_reading *reading)
             continue;
         }
         hp_mark now = {reading->of[i].used, reading->rss};
-        hp_ladder_fit(ladder, reading->of[i].limit, hp_settings.threshold, now);
+        hp_ladder_fit(ladder, reading->of[i].limit, hp_settings.threshold, hp_limit_is_shared(i), now);
         if (!has_observed && hp_limit_is_shared(i))
             hp_ladder_accept_usage(ladder);
         if (ladder->is_climbing && hp_awaits_python())
@@ -54,12 +54,12 @@ void hp_judge_observe(const hp_reading *reading)
 }
 
 /* Limits that are about as near, such as a pod's and its container's, share one dump. */
-static void note_dump(int index)
+static void note_dump(int index, uint64_t began_ns)
 {
     for (int i = 0; i < HP_LIMITS; i++) {
         hp_ladder *ladder = &ladders[i];
         if (ladder->limit && (i == index || ladder->latest.used + ladder->limit / 50 >= ladder->rung))
-            hp_ladder_dumped(ladder);
+            hp_ladder_dumped(ladder, hp_monotonic_ns() - began_ns);
     }
 }
 
@@ -80,8 +80,10 @@ static void judge_rung(const hp_reading *reading, int index, uint64_t request)
     bool is_confirmed = is_doubt_confirmed(reading), blamed = is_to_blame(index);
     /* Past a soft limit with nothing allocated since, the request's own dump says it all, and in time. */
     bool is_late = reading->of[index].used > ladder->limit && doubt.requested_since == 0;
-    if (is_confirmed && doubt.telling_until_ns && (is_late || hp_monotonic_ns() < doubt.telling_until_ns)) {
-        note_dump(index);
+    uint64_t began_ns = hp_monotonic_ns();
+    bool is_told = is_confirmed && doubt.telling_until_ns && (is_late || began_ns < doubt.telling_until_ns);
+    if (is_told || (hp_limit_is_shared(index) && hp_ladder_is_too_late(ladder))) {
+        note_dump(index, began_ns);
     } else {
         int folder = hp_dump_open_folder();
         hp_turn turn = hp_limit_is_shared(index) ? hp_await_turn(folder, index, ladder) : HP_TURN_OURS;
@@ -100,7 +102,7 @@ static void judge_rung(const hp_reading *reading, int index, uint64_t request)
             return;
         hp_count(&spared_dumps, turn == HP_TURN_TAKEN);
         if (turn == HP_TURN_OURS || blamed)
-            note_dump(index);
+            note_dump(index, began_ns);
         else
             hp_ladder_step_up(ladder);
     }
@@ -231,7 +233,8 @@ void hp_judge_failure(const hp_reading *reading, uint64_t request)
     hp_usage usage = hp_usage_of(reading, index);
     bool is_at_limit = request <= Py_MAX(usage.limit_bytes / 4, 2 * HP_GUARD_STRIDE);
     bool was_written = false;
-    if (hp_monotonic_ns() >= aftermath_ends_ns) {
+    uint64_t began_ns = hp_monotonic_ns();
+    if (began_ns >= aftermath_ends_ns) {
         hp_reserve_spend();
         hp_cause cause = {"memory_error", usage, request, hp_stack_of_caller(), !is_at_limit};
         was_written = dump_within(is_at_limit ? &failures_at_limit : &large_failures, reading, &cause);
@@ -240,7 +243,7 @@ void hp_judge_failure(const hp_reading *reading, uint64_t request)
     if (is_at_limit) {
         aftermath_ends_ns = hp_monotonic_ns() + HP_SECOND;
         if (was_written && index >= 0 && usage.used_bytes >= ladders[index].first_rung)
-            note_dump(index);
+            note_dump(index, began_ns);
     }
     if (hp_settings.action == HP_ACTION_EXIT)
         hp_exit_now();

@@ -30,10 +30,12 @@ static void set_rung_above(hp_ladder *ladder, uint64_t used)
     forget_growth(ladder);
 }
 
-void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, hp_mark now)
+void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, bool kills, hp_mark now)
 {
-    /* A snapshot needs the child's page tables and a bit for each object. */
-    uint64_t top = limit - MIN(MAX(limit / 100, 3 * HP_MIB), limit / 8);
+    /* A snapshot needs the child's page tables and a bit for each object. Where the kernel kills, it first
+     * evicts the code that is running, and with less room than that takes, everything crawls. */
+    uint64_t needed = kills ? MAX(limit / 50, 6 * HP_MIB) : MAX(limit / 100, 3 * HP_MIB);
+    uint64_t top = limit - MIN(needed, limit / 8);
     uint64_t first_rung = MIN((uint64_t)((double)limit * threshold), top);
     /* A virtual machine's memory may change by a little all the time. */
     uint64_t change = hp_excess(first_rung, ladder->first_rung) + hp_excess(ladder->first_rung, first_rung);
@@ -67,7 +69,7 @@ void hp_ladder_observe(hp_ladder *ladder, hp_mark now, int restarts)
     if (ladder->is_climbing && now.used >= ladder->peak + REST_BYTES) {
         ladder->peak = now.used;
         hp_ladder_held_up(ladder);
-    } else if (ladder->is_climbing && hp_monotonic_ns() - ladder->peak_ns >= REST_NS) {
+    } else if (ladder->is_climbing && hp_monotonic_ns() - ladder->peak_ns >= ladder->rest_ns) {
         set_rung_above(ladder, ladder->peak);
     }
     if (now.used >= ladder->first_rung - ladder->first_rung / 16 || ladder->rung == ladder->first_rung)
@@ -82,8 +84,16 @@ void hp_ladder_observe(hp_ladder *ladder, hp_mark now, int restarts)
     }
 }
 
-void hp_ladder_dumped(hp_ladder *ladder)
+bool hp_ladder_is_too_late(const hp_ladder *ladder)
 {
+    return ladder->rest_ns != 0 && ladder->rung > ladder->first_rung &&
+           ladder->latest.used > ladder->top + (ladder->limit - ladder->top) / 2;
+}
+
+void hp_ladder_dumped(hp_ladder *ladder, uint64_t duration_ns)
+{
+    /* Where a dump is slow, so is the program, and a short stall is no rest. */
+    ladder->rest_ns = MIN(MAX(duration_ns / 2, REST_NS), 8 * REST_NS);
     ladder->is_climbing = true;
     ladder->rung = HP_NO_RUNG;
     ladder->reached_ns = 0;

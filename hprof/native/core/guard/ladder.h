@@ -26,6 +26,7 @@ typedef struct {
     uint64_t rung; /* the next dump is due here */
     bool is_climbing; /* this climb has had its dump */
     uint64_t peak, peak_ns;
+    uint64_t rest_ns;    /* how long the peak must stand; 0 before the first dump */
     uint64_t reached_ns; /* since when usage has been at `rung`, or 0 */
     uint64_t raise_at;   /* for oom.action = "raise" */
     hp_ration restarts;
@@ -33,7 +34,7 @@ typedef struct {
 } hp_ladder;
 
 /* Follows a change of the limit or threshold. */
-void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, hp_mark now);
+void hp_ladder_fit(hp_ladder *ladder, uint64_t limit, double threshold, bool kills, hp_mark now);
 
 /* What is used so far is no cause for a dump, or each process that starts in a full cgroup would write one. */
 void hp_ladder_accept_usage(hp_ladder *ladder);
@@ -41,8 +42,11 @@ void hp_ladder_accept_usage(hp_ladder *ladder);
 /* Call with every reading. `restarts` is the size of the ration. */
 void hp_ladder_observe(hp_ladder *ladder, hp_mark now, int restarts);
 
-/* This climb has had its dump. */
-void hp_ladder_dumped(hp_ladder *ladder);
+/* This climb has had its dump, which took this long. */
+void hp_ladder_dumped(hp_ladder *ladder, uint64_t duration_ns);
+
+/* Whether usage has overshot so far that a further dump could itself be the cause of death. */
+bool hp_ladder_is_too_late(const hp_ladder *ladder);
 
 /* The climb so far was another process's: go on to the next rung at once. */
 void hp_ladder_step_up(hp_ladder *ladder);

@@ -36,25 +36,23 @@ class Job:
         reason: str,
         settings: Settings,
         foreign: Packed | None,
-        keeps_gil: bool,
+        sync: bool,
         progress: Progress | None,
     ) -> None:
         self.target, self.reason = target, reason
         self.failure: BaseException | None = None
-        self._keeps_gil, self._progress = keeps_gil, progress
+        self._progress = progress
         self._expected = sys.getallocatedblocks() if progress else 0
         self._written = 0
         if progress:
             progress(0, max(self._expected, 1))
-        # Progress is reported by Python, so then the core can't hold the GIL all the way.
-        sync = keeps_gil and progress is None
         self._native = _core.start_snapshot(
             target.descriptor, reason, settings, foreign, target.max_bytes, sync
         )
 
     def wait(self, seconds: float) -> bool:
         """Whether the child has ended."""
-        has_ended, written = _core.wait_for_snapshot(self._native, seconds, self._keeps_gil)
+        has_ended, written = _core.wait_for_snapshot(self._native, seconds)
         if self._progress and written > self._written and not has_ended:
             self._progress(written, max(self._expected, written + written // 20 + 1))
         self._written = written

@@ -57,6 +57,7 @@ class Taker(ABC):
             except BaseException:
                 opened.close()
                 raise
+            self._cancel_dumps_to(opened.path)
             if returns_early and not options["sync"]:
                 self._running[job] = on_done
                 self._watch()
@@ -89,7 +90,6 @@ class Taker(ABC):
     ) -> Job:
         from hprof.engine.dump_job import Job
 
-        self._cancel_dumps_to(target.path)
         self._poll()
         if options["full_gc"]:
             gc.collect()

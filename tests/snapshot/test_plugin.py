@@ -118,3 +118,24 @@ def test_one_dump_is_kept_from_near_the_peak(tmp_path):
     seen = Seen(path)
     assert seen.contents.maps["process"]["reason"] == "peak"
     assert seen.column("length", address) >= 18
+
+
+def test_memory_that_stays_resident_after_the_peak_does_not_replace_its_dump(tmp_path):
+    source = """
+        start(peak=True)
+
+        class Row:
+            pass
+
+        rows = []
+        for _ in range(10):
+            rows += [Row() for _ in range(20_000)]
+            time.sleep(0.02)
+        wait_until(lambda: written)
+        few = [Row() for _ in range(4000)] + rows[::500]  # these keep every arena
+        del rows
+        time.sleep(0.6)
+    """
+    python(tmp_path, WAIT + source)
+    (path,) = tmp_path.glob("hprof-dumps/*")
+    assert len(Seen(path).instances("Row")) >= 20_000

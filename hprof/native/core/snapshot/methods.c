@@ -96,10 +96,9 @@ static PyObject *wait_for_snapshot(PyObject *Py_UNUSED(module), PyObject *argume
 {
     hp_job *job;
     double seconds;
-    int keeps_gil;
-    if (!PyArg_ParseTuple(arguments, "O&dp", read_job, &job, &seconds, &keeps_gil))
+    if (!PyArg_ParseTuple(arguments, "O&d", read_job, &job, &seconds))
         return NULL;
-    PyThreadState *thread = keeps_gil || seconds <= 0 ? NULL : PyEval_SaveThread();
+    PyThreadState *thread = seconds <= 0 ? NULL : PyEval_SaveThread();
     bool has_ended = hp_job_wait(job, seconds > 0 ? (uint64_t)(seconds * 1e9) : 0);
     if (thread != NULL)
         PyEval_RestoreThread(thread);

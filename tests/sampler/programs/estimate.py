@@ -49,7 +49,12 @@ def measure(family, way, size, intervals, seeds, amount):
     means = {name: statistics.mean(run[name] for run in runs) for name in truth}
     spread = statistics.stdev(run["live_bytes"] for run in runs)
     gc.collect()  # empties the free lists, where a temporary of the call itself may wait
-    return means | {"spread": spread, "left_bytes": totals()["live_bytes"]}
+    # pymalloc's table of arenas may have grown on the same line, and is truly live.
+    left = sampler.samples(function="known_site")
+    books = sum(
+        round(each.size * each.weight) for each in left if each.size not in (size // 2, size, size * 2)
+    )
+    return means | {"spread": spread, "left_bytes": totals()["live_bytes"] - books}
 
 
 print(json.dumps([measure(*case) for case in json.loads(sys.argv[2])]))

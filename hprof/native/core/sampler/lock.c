@@ -19,7 +19,7 @@ HP_COUNTER(torn, "samples.tables_lost_in_fork")
 atomic_bool hp_tables_are_locked;
 HP_THREAD_LOCAL int hp_lock_depth;
 
-static atomic_bool is_reserved;         /* locked, but whoever clears this holds it */
+static atomic_bool is_reserved;          /* locked, but whoever clears this holds it */
 static HP_THREAD_LOCAL pid_t forks_from; /* while this thread has yet to settle the lock after its fork */
 
 static bool take_reservation(void)

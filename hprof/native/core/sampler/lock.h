@@ -1,5 +1,6 @@
 /* The one lock over all of the sampler's tables and the recorder. Its holder never waits for anything,
- * the GIL and malloc included. It is reserved across every fork, so a child's tables are whole, or else empty. */
+ * the GIL and malloc included. It is reserved across every fork, so a child's tables are whole, or else
+ * empty. */
 #pragma once
 
 #include <stdatomic.h>

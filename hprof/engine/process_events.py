@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import os
 import posix
 import re
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 from hprof.engine import dismissal
 from hprof.engine.own_code import own_code
 from hprof.native import _core
+from hprof.notice import warn
 
 if TYPE_CHECKING:
     from hprof.engine.profiler import Profiler
@@ -26,6 +28,7 @@ _SEND_A_SIGNAL = ("kill", "raise_signal")
 _profiler: Profiler | None = None
 _pid = 0
 _is_registered = False
+_before_exit: list[Callable[[], object]] = []
 
 
 def follow(profiler: Profiler) -> None:
@@ -43,6 +46,30 @@ def unfollow() -> None:
     if _profiler is not None and not _profiler.exiting:
         atexit.unregister(_exit)
     _profiler = None
+    _before_exit.clear()
+
+
+def before_exit(callback: Callable[[], object]) -> Callable[[], None]:
+    _get_ahead_of_exit_handlers()
+    _before_exit.append(callback)
+    return lambda: _before_exit.remove(callback) if callback in _before_exit else None
+
+
+@functools.cache
+def _get_ahead_of_exit_handlers() -> None:
+    import threading
+
+    # This runs just before the exit handlers do, and the handler that was registered last runs first.
+    with contextlib.suppress(AttributeError, RuntimeError):
+        threading._register_atexit(atexit.register, _call_before_exit)  # type: ignore[attr-defined]
+
+
+def _call_before_exit() -> None:
+    while _before_exit and _own_profiler():
+        try:
+            _before_exit.pop(0)()
+        except Exception as error:
+            warn(f"a call before exit failed: {type(error).__name__}: {error}")
 
 
 def _intercept() -> None:

@@ -209,6 +209,11 @@ class Profiler:
         with own_code:
             return self._pump.every(seconds, callback)
 
+    def before_exit(self, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call back once the threads have ended, before any `atexit` handler. Returns what cancels that."""
+        self._require_running()
+        return process_events.before_exit(callback)
+
     def on_signal(self, number: int, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` on the pump after this signal arrives. Returns a function that cancels."""
         with own_code:

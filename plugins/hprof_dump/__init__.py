@@ -1,8 +1,5 @@
 """Decides when to take a snapshot: at exit, near the peak, on a signal, and on a timer."""
 
-import atexit
-import contextlib
-import functools
 import sys
 from collections.abc import Callable
 
@@ -46,8 +43,8 @@ class _Triggers:
 
     def _set_up(self, key: str, value: float | str) -> Callable[[], object]:
         if key == "dump.at_exit":
-            _run_before_exit_handlers()
-            return lambda: None
+            # Exit handlers, such as those of `weakref.finalize` and pyplot, free the very things that leaked.
+            return self._profiler.before_exit(self.dump_at_exit)
         if isinstance(value, str):
             import signal
 
@@ -77,22 +74,6 @@ class _Triggers:
 
 _triggers: _Triggers | None = None
 _last_said = ""
-
-
-@functools.cache
-def _run_before_exit_handlers() -> None:
-    """Exit handlers, such as those of `weakref.finalize` and pyplot, free the very things that leaked."""
-    import threading
-
-    # This runs just before the exit handlers do, and the handler that was registered last runs first.
-    with contextlib.suppress(AttributeError, RuntimeError):
-        threading._register_atexit(atexit.register, _dump_at_exit)  # type: ignore[attr-defined]
-
-
-def _dump_at_exit() -> None:
-    with contextlib.suppress(MemoryError, OSError):
-        if _triggers is not None:
-            _triggers.dump_at_exit()
 
 
 def _reporting(take: Callable[[], object]) -> bool:

@@ -125,6 +125,7 @@ def test_sampled_blocks_are_joined_to_their_owners_and_leaked_objects_are_found(
         leaked = "x" * size
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(leaked))
         print(json.dumps([[*map(id, owners)], id(pointing), id(leaked)]))
+        remembered = id(leaked)
         del leaked
         freed = [[{n: n + 0.5}, (n, n)] for n in range(20_000)]
         del freed

@@ -189,17 +189,20 @@ static void describe_thread_local_holder(PyObject *object)
 #define FIELD(name, type, member) {name, offsetof(type, member), GUESSED}
 
 static const hp_library_type types[] = {
-    {"function", .fields = {FIELD("__code__", PyFunctionObject, func_code), FIELD("__name__", PyFunctionObject, func_name),
+    {"function", .fields = {FIELD("__code__", PyFunctionObject, func_code),
+                            FIELD("__name__", PyFunctionObject, func_name),
                             FIELD("__qualname__", PyFunctionObject, func_qualname),
                             FIELD("__defaults__", PyFunctionObject, func_defaults),
                             FIELD("__kwdefaults__", PyFunctionObject, func_kwdefaults),
                             FIELD("__annotations__", PyFunctionObject, func_annotations)}},
     {"cell", .fields = {FIELD("cell_contents", PyCellObject, ob_ref)}},
-    {"BaseException", .fields = {FIELD("args", PyBaseExceptionObject, args), FIELD("__notes__", PyBaseExceptionObject, notes),
+    {"BaseException", .fields = {FIELD("args", PyBaseExceptionObject, args),
+                                 FIELD("__notes__", PyBaseExceptionObject, notes),
                                  FIELD("__traceback__", PyBaseExceptionObject, traceback),
                                  FIELD("__context__", PyBaseExceptionObject, context),
                                  FIELD("__cause__", PyBaseExceptionObject, cause)}},
-    {"traceback", .fields = {FIELD("tb_next", PyTracebackObject, tb_next), FIELD("tb_frame", PyTracebackObject, tb_frame)}},
+    {"traceback", .fields = {FIELD("tb_next", PyTracebackObject, tb_next),
+                             FIELD("tb_frame", PyTracebackObject, tb_frame)}},
     {"builtin_function_or_method", .fields = {FIELD("__self__", PyCFunctionObject, m_self)}},
     {"memoryview", .fields = {FIELD("buffer", PyMemoryViewObject, mbuf)}},
     {"managedbuffer", .fields = {FIELD("obj", _PyManagedBufferObject, master.obj)}},
@@ -207,12 +210,15 @@ static const hp_library_type types[] = {
     {"functools._lru_cache_wrapper", HP_EDGE_MEMBER,
      .fields = {{"cache", 72, GUESSED}, {"__wrapped__", 88, GUESSED}, {"kwd_mark", 112, GUESSED},
                 {"element type", 120, GUESSED}, {"cache_info type", 128, GUESSED}}},
-    {"_abc._abc_data", .fields = {{"_abc_registry", 16, GUESSED}, {"_abc_cache", 24, GUESSED}, {"_abc_negative_cache", 32, GUESSED}}},
-    {"_asyncio.Future", .fields = {{"_loop", 16, GUESSED}, {"_callbacks", 24, GUESSED}, {"callback context", 32, GUESSED},
+    {"_abc._abc_data", .fields =
+     {{"_abc_registry", 16, GUESSED}, {"_abc_cache", 24, GUESSED}, {"_abc_negative_cache", 32, GUESSED}}},
+    {"_asyncio.Future", .fields =
+     {{"_loop", 16, GUESSED}, {"_callbacks", 24, GUESSED}, {"callback context", 32, GUESSED},
                                    {"_callbacks", 40, GUESSED}, {"_exception", 48, GUESSED},
                                    {"_exception_tb", 56, GUESSED}, {"_result", 64, GUESSED}}},
     {"_queue.SimpleQueue", .unnamed_kind = HP_EDGE_MEMBER},
-    {"_contextvars.Context", .fields = {FIELD("variables", PyContext, ctx_vars), FIELD("previous", PyContext, ctx_prev)}},
+    {"_contextvars.Context", .fields =
+     {FIELD("variables", PyContext, ctx_vars), FIELD("previous", PyContext, ctx_prev)}},
     {"_contextvars.ContextVar", .describe_more = describe_context_variable,
      .fields = {FIELD("default", PyContextVar, var_default)}},
     {"hamt_bitmap_node", .describe_more = describe_context_node},

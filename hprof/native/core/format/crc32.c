@@ -39,7 +39,8 @@ __attribute__((target("pclmul"))) static uint32_t update_by_folding(const uint8_
     const __m128i factors = _mm_set_epi64x(0xCCAA009E, 0x1751997D0);
     __m128i folded = _mm_xor_si128(_mm_loadu_si128((const __m128i *)bytes), _mm_cvtsi32_si128(-1));
     for (bytes += 16, size -= 16; size >= 16; bytes += 16, size -= 16) {
-        folded = _mm_xor_si128(_mm_clmulepi64_si128(folded, factors, 0x00), _mm_clmulepi64_si128(folded, factors, 0x11));
+        folded = _mm_xor_si128(_mm_clmulepi64_si128(folded, factors, 0x00),
+                               _mm_clmulepi64_si128(folded, factors, 0x11));
         folded = _mm_xor_si128(folded, _mm_loadu_si128((const __m128i *)bytes));
     }
     return update(update(0, (const uint8_t *)&folded, 16), bytes, size);

@@ -107,7 +107,7 @@ static void write_thread(dump *self, PyThreadState *thread)
 
 static void write_each_thread(void *self)
 {
-    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next)
+    HP_EACH_INTERPRETER_NOW(interpreter)
         for (PyThreadState *thread = PyInterpreterState_ThreadHead(interpreter); thread != NULL; thread = thread->next)
             if (!hp_is_own_thread((pid_t)thread->native_thread_id))
                 write_thread(self, thread);
@@ -116,7 +116,8 @@ static void write_each_thread(void *self)
 static void write_threads(dump *self)
 {
     static const hp_column columns[] = {
-        {"thread_id", HP_VARINT}, {"interpreter_id", HP_VARINT}, {"name", HP_TEXT}, {"state", HP_VARINT}, {"stack", HP_VARINT}};
+        {"thread_id", HP_VARINT}, {"interpreter_id", HP_VARINT}, {"name", HP_TEXT}, {"state", HP_VARINT},
+        {"stack", HP_VARINT}};
     if (hp_table_open(&threads, &self->writer, "threads", columns, Py_ARRAY_LENGTH(columns)))
         hp_attempt(write_each_thread, self);
     hp_table_close(&threads);

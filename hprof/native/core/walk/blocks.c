@@ -69,6 +69,14 @@ void hp_suspect_block(const void *start)
         hp_note_pointer(start);
 }
 
+/* The id() of an object does not keep it. */
+void hp_suspect_number(uint64_t number)
+{
+    hp_block block;
+    if (hp_is_address((void *)number) && !(hp_block_at((void *)number, &block) && block.may_be_object))
+        hp_suspect_block((void *)number);
+}
+
 void hp_suspect_blocks_in(PyObject *object, size_t size)
 {
     for (size_t offset = sizeof(PyObject); offset + sizeof(void *) <= size; offset += sizeof(void *))

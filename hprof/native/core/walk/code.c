@@ -83,7 +83,8 @@ static void part(PyObject *target, const char *name, int depth)
     }
     bool is_plain = PyTuple_CheckExact(target) || PyCode_Check(target) || PyBytes_CheckExact(target) ||
                     PyUnicode_CheckExact(target);
-    if (!is_plain || target->ob_refcnt != 1 || depth > MAX_ABSORBED_DEPTH || !hp_mark(&hp_walk.reached, HP_GRAIN, target)) {
+    if (!is_plain || target->ob_refcnt != 1 || depth > MAX_ABSORBED_DEPTH ||
+        !hp_mark(&hp_walk.reached, HP_GRAIN, target)) {
         if (!hp_is_immortal(target))
             hp_reference(target, HP_EDGE_INTERNAL, 0);
         return;

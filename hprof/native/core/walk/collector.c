@@ -40,7 +40,7 @@ static void tag_list(void *list)
 
 void hp_collector_begin(void)
 {
-    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next) {
+    HP_EACH_INTERPRETER_NOW(interpreter) {
         for (int i = 0; i < HP_GC_LISTS; i++)
             hp_tag(object_after(hp_gc_list(interpreter, i)), 0); /* a list's head is no object */
         for (int i = 0; i < HP_GC_LISTS; i++)
@@ -91,7 +91,8 @@ static void search_stack(void *innermost)
 {
     for (uintptr_t *word = innermost; (char *)word < (char *)innermost + STACK_SEARCH_BYTES; word++) {
         void *next = hp_gc_next((PyGC_Head *)word), *previous = hp_gc_previous((PyGC_Head *)word);
-        if (hp_is_address(next) && hp_is_address(previous) && next != word && ((uintptr_t)next | (uintptr_t)previous) >> 56 == 0)
+        if (hp_is_address(next) && hp_is_address(previous) && next != word &&
+            ((uintptr_t)next | (uintptr_t)previous) >> 56 == 0)
             hp_attempt(reach_if_list, word);
     }
 }
@@ -107,7 +108,7 @@ static void reach_objects_being_collected(void *interpreter)
 
 void hp_walk_collector_lists(void)
 {
-    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next)
+    HP_EACH_INTERPRETER_NOW(interpreter)
         if (interpreter->gc.collecting)
             hp_attempt(reach_objects_being_collected, interpreter);
     for (uint64_t described = 0; described != hp_walk.objects.rows;) {

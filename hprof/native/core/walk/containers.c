@@ -126,7 +126,8 @@ void hp_describe_attributes(PyObject *object)
         hp_entries entries = hp_entries_of(keys, managed.values);
         for (size_t i = 0; i < entries.count; i++)
             if (entries.values[i] != NULL)
-                hp_reference(entries.values[i], HP_EDGE_ATTRIBUTE, hp_attribute_name(entries.keys[i * entries.key_stride]));
+                hp_reference(entries.values[i], HP_EDGE_ATTRIBUTE,
+                             hp_attribute_name(entries.keys[i * entries.key_stride]));
     }
     if (managed.dict != NULL) {
         hp_namespace(managed.dict, true, false);

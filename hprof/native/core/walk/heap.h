@@ -10,6 +10,10 @@
 #include "walk/foreign.h"
 #include "walk/layouts.h"
 
+/* Takes no lock, as the heap stands still. */
+#define HP_EACH_INTERPRETER_NOW(name) \
+    for (PyInterpreterState *name = PyInterpreterState_Head(); name != NULL; name = name->next)
+
 typedef struct {
     bool is_private, numeric_values, simplify, internals;
 } hp_walk_options;

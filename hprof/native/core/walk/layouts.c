@@ -101,7 +101,8 @@ void hp_apply_layouts(PyObject *object, const hp_type *type)
             continue;
         for (uint64_t r = 0; r < layout->reference_count; r++)
             if (!is_field(type, &layout->references[r].reading))
-                hp_reference((PyObject *)read_value(object, &layout->references[r].reading), HP_EDGE_SLOT | HP_EDGE_HIDDEN,
+                hp_reference((PyObject *)read_value(object, &layout->references[r].reading),
+                             HP_EDGE_SLOT | HP_EDGE_HIDDEN,
                              hp_name_of(layout->references[r].name));
         if (layout->buffer.depth > 0 && !has_buffer) {
             has_buffer = true;

@@ -85,7 +85,8 @@ static void find_thread_name(void *context)
         PyObject *key = entries.keys[i * entries.key_stride], *thread = entries.values[i * entries.value_stride];
         uint64_t ident;
         bool is_negative;
-        if (thread && PyLong_Check(key) && hp_int_value(key, &ident, &is_negative) && ident == search->thread->thread_id)
+        if (thread && PyLong_Check(key) && hp_int_value(key, &ident, &is_negative) &&
+            ident == search->thread->thread_id)
             search->size = hp_encode_text(find_attribute(thread, "_name"), search->text, HP_MAX_TEXT);
     }
 }

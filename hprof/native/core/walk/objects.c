@@ -69,7 +69,7 @@ static void describe_int(PyObject *number)
     uint64_t address;
     bool is_negative;
     if (hp_walk.has_blocks && hp_int_value(number, &address, &is_negative))
-        hp_suspect_block((void *)address);
+        hp_suspect_number(address);
 }
 
 static void describe_shape(PyObject *object, const hp_type *type)
@@ -192,7 +192,8 @@ static void describe_fields(PyObject *object, const hp_type *type)
         describe_instance_dict(object, type);
     /* An instance that has no tp_traverse may leave it to its owner to report this reference. */
     if (features & Py_TPFLAGS_HEAPTYPE)
-        hp_reference((PyObject *)type->type, features & Py_TPFLAGS_HAVE_GC ? HP_EDGE_TYPE : HP_EDGE_TYPE | HP_EDGE_UNCOUNTED, 0);
+        hp_reference((PyObject *)type->type,
+                     features & Py_TPFLAGS_HAVE_GC ? HP_EDGE_TYPE : HP_EDGE_TYPE | HP_EDGE_UNCOUNTED, 0);
     if (type->describe_more != NULL)
         type->describe_more(object);
     if (type->layout_count > 0)

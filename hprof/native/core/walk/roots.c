@@ -121,7 +121,8 @@ static void root_interpreter(void *context)
 static void root_interned_strings(void *interpreter)
 {
     PyObject *table = hp_interned_strings(interpreter);
-    bool is_shared = interpreter != PyInterpreterState_Main() && table == hp_interned_strings(PyInterpreterState_Main());
+    bool is_shared = interpreter != PyInterpreterState_Main() &&
+        table == hp_interned_strings(PyInterpreterState_Main());
     if (table == NULL || is_shared)
         return;
     begin_table(table, "(interned strings)", "interned strings");
@@ -151,7 +152,7 @@ static void root_threads(void *interpreter)
 
 static void in_each_interpreter(void (*root)(void *))
 {
-    for (PyInterpreterState *interpreter = PyInterpreterState_Head(); interpreter != NULL; interpreter = interpreter->next)
+    HP_EACH_INTERPRETER_NOW(interpreter)
         try_root(root, interpreter);
 }
 

@@ -2,7 +2,8 @@
 #include "walk/walk.h"
 
 static const hp_column name_columns[] = {{"id", HP_DELTA}, {"text", HP_TEXT}};
-static const hp_column type_columns[] = {{"id", HP_DELTA}, {"name", HP_TEXT}, {"module", HP_TEXT}, {"address", HP_DELTA8}};
+static const hp_column type_columns[] =
+    {{"id", HP_DELTA}, {"name", HP_TEXT}, {"module", HP_TEXT}, {"address", HP_DELTA8}};
 static const hp_column edge_columns[] = {{"target", HP_DELTA8}, {"kind", HP_VARINT}, {"name", HP_VARINT}};
 static const hp_column root_columns[] = {{"address", HP_DELTA8}, {"kind", HP_VARINT}, {"name", HP_VARINT}};
 static const hp_column owner_columns[] = {{"block", HP_DELTA}, {"object", HP_DELTA8}, {"counted", HP_VARINT}};

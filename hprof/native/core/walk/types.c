@@ -71,7 +71,8 @@ static void add_field(hp_type *facts, Py_ssize_t offset, const char *name, unsig
 
 static void add_declared_fields(hp_type *facts, PyTypeObject *layer)
 {
-    const hp_library_type *library = layer->tp_traverse == hp_class_traverse() ? NULL : hp_library_type_named(layer->tp_name);
+    const hp_library_type *library =
+        layer->tp_traverse == hp_class_traverse() ? NULL : hp_library_type_named(layer->tp_name);
     if (library != NULL) {
         facts->unnamed_kind = library->unnamed_kind ? library->unnamed_kind : facts->unnamed_kind;
         facts->describe_more = facts->describe_more ? facts->describe_more : library->describe_more;
@@ -95,10 +96,12 @@ static void add_getter_fields(hp_type *facts, PyTypeObject *layer)
 /* Decides how much tp_traverse is needed for, given the innermost type that C code defines. */
 static void plan_traversal(hp_type *facts, PyTypeObject *native, PyTypeObject *shaped)
 {
-    bool has_own_traverse = native->tp_traverse != NULL && (shaped == NULL || native->tp_traverse != shaped->tp_traverse);
+    bool has_own_traverse = native->tp_traverse != NULL &&
+        (shaped == NULL || native->tp_traverse != shaped->tp_traverse);
     bool shape_is_complete = facts->shape <= HP_SHAPE_SET || facts->shape == HP_SHAPE_CODE;
     facts->calls_traverse = PyType_IS_GC(facts->type) && (has_own_traverse || !shape_is_complete);
-    if (has_own_traverse && facts->shape >= HP_SHAPE_TUPLE && facts->shape <= HP_SHAPE_SET && facts->shape != HP_SHAPE_DICT) {
+    if (has_own_traverse && facts->shape >= HP_SHAPE_TUPLE && facts->shape <= HP_SHAPE_SET &&
+        facts->shape != HP_SHAPE_DICT) {
         facts->traverses_items = facts->calls_traverse;
         facts->unnamed_kind = facts->shape == HP_SHAPE_LIST ? HP_EDGE_ITEM : HP_EDGE_MEMBER;
     }
@@ -122,7 +125,7 @@ static hp_type *study(PyTypeObject *type)
 
     for (PyTypeObject *layer = type; layer != NULL; layer = layer->tp_base)
         add_declared_fields(facts, layer);
-    for (PyTypeObject *layer = native; layer != NULL && layer != shaped && facts->calls_traverse; layer = layer->tp_base)
+    for (PyTypeObject *layer = native; layer != shaped && facts->calls_traverse; layer = layer->tp_base)
         add_getter_fields(facts, layer);
     facts->fields = memcpy(hp_scratch(facts->field_count * sizeof *found), found, facts->field_count * sizeof *found);
     hp_find_layouts(facts);

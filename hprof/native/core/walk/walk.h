@@ -274,6 +274,7 @@ void hp_blocks_begin(void);
 void hp_claim_block(const void *start);
 bool hp_charge_block(const void *start, const void *object); /* false if it is some object's own */
 void hp_suspect_block(const void *start);
+void hp_suspect_number(uint64_t number);
 void hp_suspect_blocks_in(PyObject *object, size_t size);
 void hp_walk_unclaimed_blocks(void);
 void hp_blocks_end(void);

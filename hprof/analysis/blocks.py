@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.analysis import spaces
+from hprof.analysis import residency
 from hprof.analysis.graph import Graph
 from hprof.analysis.index import RowIndex
 from hprof.analysis.origins import Origins
@@ -39,7 +39,7 @@ class Blocks:
         self.absent = np.zeros(
             samples.rows
         )  # how many of those bytes were never touched, and so take no memory
-        if untouched := spaces.untouched(contents):
+        if untouched := residency.untouched(contents):
             rows = RowIndex(samples["address"], aligned=True).find(np.array(list(untouched), np.uint64))
             self.absent[rows[rows >= 0]] = np.array(list(untouched.values()), np.float64)[rows >= 0]
             self.absent = np.minimum(self.absent, self._size) * self.weight

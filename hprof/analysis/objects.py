@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -135,6 +135,8 @@ def at(study: Study, address: int) -> Object:
 
 
 def node_at(study: Study, address: int) -> int:
+    if not isinstance(address, SupportsIndex):
+        raise Error(f"an object goes by the number that id() gave, not {address!r:.80}")
     node = int(study.graph.index_of([address])[0]) if 0 <= address < 2**64 else 0
     if not node:
         raise Error(f"{study.contents.path} has no object with the id {address:#x}")
@@ -143,6 +145,8 @@ def node_at(study: Study, address: int) -> int:
 
 def nodes_of_type(study: Study, name: str) -> NDArray[np.intp]:
     """A type goes by its name, with as much of its module and enclosing classes in front as one likes."""
+    if not isinstance(name, str):
+        raise Error(f'a type goes by its name, such as "dict", not {name!r:.80}')
     graph = study.graph
     main = study.origins.main_name
     wanted = np.array(

@@ -1,31 +1,23 @@
-"""The tree of spaces, which adds up to the process's RSS, and its one-line summary."""
+"""The tree of spaces, which adds up to the process's RSS."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from hprof.analysis.profile import Profile
 from hprof.dumpfile.contents import Contents
-from hprof.dumpfile.model import Site
-from hprof.dumpfile.schema import SAMPLE_KINDS
 
 Node: TypeAlias = dict[str, Any]
 
-_MIB = 1 << 20
 _FIGURES = ("size_bytes", "used_bytes", "available_bytes", "objects")
 _OTHER = "other_spaces"
 # Where a provider's memory may have been counted already, the likeliest first.
 _LENDERS = (_OTHER, "mmap", "malloc", "python", "shared_memory", "files")
-_FREE = "free in allocators"
 _MAX_DEPTH = 16
-_MOST_ROUNDING = 15  # what an allocator adds to a block, and an object's size leaves out
 
 
 def tree(contents: Contents) -> Node:
     """The root node, or {} if the file has no spaces. Each node's children add up to its resident bytes."""
     record = contents.record("spaces")
-    root = _measured(record)
+    root = measured(record)
     if not root:
         return {}
     for row in _rows(record, "generations"):
@@ -36,7 +28,7 @@ def tree(contents: Contents) -> Node:
     _sum_up(provided)
     _graft(root, provided)
     _sum_up(root)
-    return _finish(root)
+    return finish(root)
 
 
 def flatten(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
@@ -46,122 +38,7 @@ def flatten(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
         yield from flatten(child, f"{path}{child['name']}/")
 
 
-def untouched(contents: Contents) -> dict[int, int]:
-    """For large sampled blocks, by address, the bytes that are not resident."""
-    pairs = contents.record("spaces").get("untouched")
-    return {
-        pair[0]: pair[1]
-        for pair in (pairs if isinstance(pairs, list) else ())
-        if isinstance(pair, list) and len(pair) == 2 and all(map(_is_count, pair))
-    }
-
-
-def resident_sites(contents: Contents, sites: list[Site]) -> list[Site]:
-    """For a file that does not say which blocks are untouched: sites that claim no more than RSS rose by.
-
-    The excess is taken from sites of very large blocks, the native ones first. Libraries map such buffers
-    ahead of need.
-    """
-    timeline = contents.table("timeline")
-    if not timeline.rows or timeline["rss_bytes"][-1] == 0:
-        return sites
-    unsampled = max(0, int(timeline["rss_bytes"][0]) - int(timeline["live_bytes"][0]))
-    rss = max(contents.record("process").get("rss_bytes", 0), int(timeline["rss_bytes"][-1]))
-    excess = sum(site.live_bytes for site in sites if site.heap == "python") - (rss - unsampled)
-    shares = {}
-    for native in (True, False):
-        total = sum(site.live_bytes for site in sites if site.native == native and _is_vast(site))
-        taken = min(max(excess, 0), total)
-        shares[native], excess = 1 - taken / max(total, 1), excess - taken
-    return [
-        site._replace(live_bytes=round(site.live_bytes * shares[site.native])) if _is_vast(site) else site
-        for site in sites
-    ]
-
-
-def summary(contents: Contents, heap_bytes: int | None = None) -> dict[str, int]:
-    """The RSS in five parts. `heap_bytes` is the size of all objects, if the file has a graph.
-
-    A file without spaces, such as a recorder file, has only what the samples say, and "other".
-    """
-    root = _measured(contents.record("spaces"))
-    if not root:
-        return _summary_from_sites(contents, heap_bytes)
-    resident = {name: node["resident_bytes"] for name, node in root["children"].items()}
-    free = {name: _fragmentation(node) for name, node in root["children"].items()}
-    in_use = {name: resident.get(name, 0) - free.get(name, 0) for name in ("python", "malloc", "mmap")}
-    # Large objects lie in malloc's heaps beside native blocks, so the graph and the samples draw the line.
-    objects = sum(in_use.values()) - _unowned_native_bytes(contents)
-    if heap_bytes is not None:
-        blocks = sum(space["objects"] or 0 for _, space in flatten(_finish(root)) if not space["children"])
-        objects = min(objects, heap_bytes + blocks * _MOST_ROUNDING)
-    objects = max(in_use["python"], objects)
-    parts = {
-        "objects": objects,
-        "native": sum(in_use.values()) - objects,
-        _FREE: sum(free.values()),
-        "files": resident.get("files", 0) + resident.get("shared_memory", 0),
-    }
-    return parts | {"other": root["resident_bytes"] - sum(parts.values())}
-
-
-def summary_line(parts: dict[str, int]) -> str:
-    """Such as "Where the 300 MiB is: objects 256 · native 19 · ...". Empty if the RSS is not known."""
-    total = sum(parts.values())
-    if total <= 0:
-        return ""
-    # Rounded so that the figures add up: the largest remainders go up.
-    shown = {name: size // _MIB for name, size in parts.items()}
-    for name in sorted(parts, key=lambda name: -(parts[name] % _MIB))[
-        : round(total / _MIB) - sum(shown.values())
-    ]:
-        shown[name] += 1
-    figures = " · ".join(f"{name} {size:,}" for name, size in shown.items() if parts[name])
-    return f"Where the {sum(shown.values()):,} MiB is: {figures}"
-
-
-def fragmentation(parts: dict[str, int]) -> str | None:
-    """A sentence, if much of the process is free memory that the allocators still hold."""
-    free, total = parts.get(_FREE, 0), sum(parts.values())
-    if free < 16 * _MIB or free < total / 4:
-        return None
-    return (
-        f"{free / _MIB:,.0f} MiB, {free / total:.0%} of the process, is fragmentation: "
-        "freed memory that the allocators can reuse, but have not returned to the system."
-    )
-
-
-def _summary_from_sites(contents: Contents, heap_bytes: int | None) -> dict[str, int]:
-    timeline = contents.table("timeline")
-    last_rss = int(timeline["rss_bytes"][-1]) if timeline.rows else 0
-    rss = contents.record("process").get("rss_bytes") or last_rss
-    if heap_bytes is None:
-        sites = resident_sites(contents, Profile(contents).sites())
-        objects = sum(site.live_bytes for site in sites if site.heap == "python" and not site.native)
-        native = sum(site.live_bytes for site in sites if site.native)
-    else:
-        objects, native = heap_bytes, _unowned_native_bytes(contents)
-    objects = min(objects, rss)
-    native = min(native, rss - objects)
-    return {"objects": objects, "native": native, _FREE: 0, "files": 0, "other": rss - objects - native}
-
-
-def _unowned_native_bytes(contents: Contents) -> int:
-    """The estimate of resident native memory that is not part of an object's size."""
-    samples, owners = contents.table("samples"), contents.table("owners")
-    rows = np.flatnonzero(samples["kind"] == SAMPLE_KINDS.index("native"))
-    rows = rows[~np.isin(samples["address"][rows], owners["block"][owners["counted"] != 0])]
-    sizes, absent = samples["size"][rows].astype(np.float64), untouched(contents)
-    if absent:
-        sizes -= [absent.get(address, 0) for address in samples["address"][rows].tolist()]
-    return max(0, int(sizes @ Profile(contents).weights[rows]))
-
-
-def _is_vast(site: Site) -> bool:
-    return site.heap == "python" and site.live_bytes >= 16 * _MIB * max(site.live_count, 1)
-
-
-def _is_count(value: object) -> bool:
+def is_count(value: object) -> bool:
     return type(value) is int and value >= 0
 
 
@@ -184,8 +61,8 @@ def _place(root: Node, row: dict[str, Any]) -> None:
     node = root
     for name in row["path"].split("/", _MAX_DEPTH):
         node = _child(node, name)
-    node["given"] |= {key: row[key] for key in (*_FIGURES, "fragmentation_bytes") if _is_count(row.get(key))}
-    if _is_count(row.get("resident_bytes")):
+    node["given"] |= {key: row[key] for key in (*_FIGURES, "fragmentation_bytes") if is_count(row.get(key))}
+    if is_count(row.get("resident_bytes")):
         node["resident_bytes"] = row["resident_bytes"]
     attributes = row.get("attributes")
     for name, each in attributes.items() if isinstance(attributes, dict) else ():
@@ -193,9 +70,9 @@ def _place(root: Node, row: dict[str, Any]) -> None:
             node["attributes"][name] = each
 
 
-def _measured(record: dict[str, Any]) -> Node:
+def measured(record: dict[str, Any]) -> Node:
     rss = record.get("rss_bytes")
-    if not rss or not _is_count(rss):
+    if not rss or not is_count(rss):
         return {}
     root = _node("process")
     for row in _rows(record, "measured"):
@@ -206,7 +83,7 @@ def _measured(record: dict[str, Any]) -> Node:
         _shrink(root, rss)
     _child(root, _OTHER)["resident_bytes"] += rss - root["resident_bytes"]
     root["resident_bytes"] = rss
-    if record.get("swapped_bytes") and _is_count(record["swapped_bytes"]):
+    if record.get("swapped_bytes") and is_count(record["swapped_bytes"]):
         root["attributes"]["swapped"] = {"value": record["swapped_bytes"], "unit": "bytes"}
     return root
 
@@ -222,13 +99,13 @@ def _sum_up(node: Node) -> None:
     node["resident_bytes"] = max(node["resident_bytes"], total)
 
 
-def _fragmentation(node: Node) -> int:
+def free_bytes(node: Node) -> int:
     own = node["given"].get("fragmentation_bytes", 0)
-    return int(min(node["resident_bytes"], own + sum(map(_fragmentation, node["children"].values()))))
+    return int(min(node["resident_bytes"], own + sum(map(free_bytes, node["children"].values()))))
 
 
 def _in_use(node: Node) -> int:
-    return int(node["resident_bytes"] - _fragmentation(node))
+    return int(node["resident_bytes"] - free_bytes(node))
 
 
 def _shrink(node: Node, resident: int) -> None:
@@ -286,8 +163,8 @@ def _limit(space: Node, resident: int) -> None:
         _shrink(space, resident)
 
 
-def _finish(node: Node) -> Node:
-    children = {name: _finish(child) for name, child in node["children"].items()}
+def finish(node: Node) -> Node:
+    children = {name: finish(child) for name, child in node["children"].items()}
     # A part's figures are in those of its siblings already. Collector generations hold such objects too.
     whole = [children[name] for name, child in node["children"].items() if not child.get("is_part")]
     whole = [child for child in whole if child["resident_bytes"] or child["size_bytes"]] or whole
@@ -297,7 +174,7 @@ def _finish(node: Node) -> Node:
         is_known = known and (len(known) == len(whole) or key == "size_bytes") and node["name"] != "process"
         finished[key] = node["given"].get(key, sum(known) if is_known else None)
     attributes = node["attributes"]
-    if free := _fragmentation(node):
+    if free := free_bytes(node):
         attributes = {"fragmentation": {"value": free, "unit": "bytes"}} | attributes
     ranked = sorted(children.values(), key=lambda child: (-child["resident_bytes"], child["name"]))
     return finished | {"attributes": attributes, "children": ranked}

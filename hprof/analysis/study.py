@@ -9,7 +9,7 @@ from hprof.analysis.origins import Origins
 from hprof.analysis.ownership import Ownership
 from hprof.analysis.profile import Profile
 from hprof.analysis.ranking import Suspect
-from hprof.analysis.spaces import resident_sites
+from hprof.analysis.residency import resident_sites
 from hprof.analysis.suspects import find_suspects
 from hprof.analysis.unowned import from_sites
 from hprof.dumpfile.contents import Contents, Progress

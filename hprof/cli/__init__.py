@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 import hprof
+from hprof.cli._streams import prepare_stdout
 from hprof.config.values import suggestion
 from hprof.errors import Error
 from hprof.notice import warn
@@ -33,7 +34,7 @@ class _Commands(click.Group):
         commands = ((name, self.get_command(ctx, name)) for name in self.list_commands(ctx))
         with formatter.section("Commands"):
             formatter.write_dl(
-                [(name, command.get_short_help_str(70)) for name, command in commands if command]
+                [(name, command.get_short_help_str(200)) for name, command in commands if command]
             )
 
 
@@ -64,6 +65,7 @@ def _hprof(context: click.Context) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Every error is one line on stderr, and status 2."""
+    prepare_stdout()
     try:
         with _hprof.make_context("hprof", list(sys.argv[1:] if arguments is None else arguments)) as context:
             _hprof.invoke(context)
@@ -86,6 +88,6 @@ def _one_line(error: Exception) -> str:
         return f"{error.format_message()} (see `{error.ctx.command_path} --help`)"
     if isinstance(error, click.ClickException):
         return error.format_message()
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return "there is not enough memory for this" if isinstance(error, MemoryError) else str(error)

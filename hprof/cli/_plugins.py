@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.config.core import DISABLED_PLUGINS
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources
@@ -30,7 +31,7 @@ def installed_plugins() -> PluginManager:
 
 def config_options(function: _Function) -> _Function:
     """Add `-c FILE` as `file`, and `--set KEY=VALUE` as `assignments`."""
-    file = click.option("-c", "--config", "file", metavar="FILE", help="Read this config file.")
+    file = click.option("-c", "--config", "file", type=a_path, metavar="FILE", help="Read this config file.")
     assignments = click.option(
         "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Set one option."
     )

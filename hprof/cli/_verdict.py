@@ -10,6 +10,7 @@ import resource
 import signal
 import sys
 
+from hprof.cli._streams import ERRORS
 from hprof.config.core import CORE_OPTIONS
 from hprof.config.resolve import Config, Layers
 from hprof.config.sources import Sources
@@ -17,6 +18,7 @@ from hprof.engine import children, limits
 from hprof.engine.oom_delivery import deliver_after_run
 from hprof.engine.output import own_files
 from hprof.errors import Error
+from hprof.hooks.setup import configure
 from hprof.notice import warn
 
 # Loading NumPy takes about this much, before there is any say in it.
@@ -67,12 +69,21 @@ def _last_folder() -> str | None:
 
 def _why_nothing(number: int | None, oom_kill: bool | None, folder: str) -> str:
     if number is None:
-        return (
-            f"this run left no dump in {folder}: that takes a Python that has hprof installed, "
-            "and dump.at_exit left on"
-        )
+        return f"this run left no dump in {folder}: {_cause_of_no_dump(folder)}"
     how = "for lack of memory" if oom_kill else f"by signal {number} ({signal.strsignal(number)})"
     return f"the program was killed {how}, and left no dump in {folder}"
+
+
+def _cause_of_no_dump(folder: str) -> str:
+    with contextlib.suppress(Error):
+        config = configure(Sources.from_environment())[1]
+        if not config.get("dump.at_exit"):
+            return "dump.at_exit is off" if "dump.at_exit" in config else "the dump plugin is disabled"
+    while not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        return "that folder can't be written, so name another with -o"
+    return "no Python that has hprof installed ran, or only short-lived ones"
 
 
 def _shortest_name(folder: str) -> str:
@@ -84,7 +95,7 @@ def _shortest_name(folder: str) -> str:
 
 def _prepare_for_analysis() -> None:
     """Make a lack of memory end this process alone, and quietly: an OOM kill may take the whole container."""
-    sys.stderr = open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")  # noqa: SIM115
+    sys.stderr = open(os.dup(2), "w", encoding=sys.stderr.encoding, errors=ERRORS)  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if (room := limits.headroom()) is not None and room < _LEAST_ROOM:

@@ -14,6 +14,7 @@ import click
 
 import hprof
 from hprof.cli import _gdb
+from hprof.cli._arguments import a_path, a_pid
 from hprof.cli._plugins import config_options
 from hprof.cli._remote import Remote
 from hprof.cli.snapshot import say_waiting, take_snapshot
@@ -61,9 +62,9 @@ except OSError:
 
 
 @click.command("attach")
-@click.argument("pid", type=click.IntRange(min=1))
+@click.argument("pid", type=a_pid)
 @config_options
-@click.option("-o", "--output-dir", "folder", metavar="DIR", help="Write dumps into this folder.")
+@click.option("-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Write dumps into this folder.")
 def command(pid: int, file: str | None, assignments: tuple[str, ...], folder: str | None) -> None:
     """Start hprof in a running process, and take a first snapshot.
 

@@ -4,6 +4,7 @@ import json
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.cli._filters import Filters, filter_options
 from hprof.cli._open import open_filtered
 from hprof.cli._progress import progress_bar
@@ -12,10 +13,10 @@ from hprof.errors import Error
 
 
 @click.command("diff")
-@click.argument("old")
-@click.argument("new")
+@click.argument("old", type=a_path)
+@click.argument("new", type=a_path)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--html", "page", metavar="FILE", help="Write a page that works offline.")
+@click.option("--html", "page", type=a_path, metavar="FILE", help="Write a page that works offline.")
 @filter_options
 def command(old: str, new: str, as_json: bool, page: str | None, filters: Filters) -> None:
     """Say what grew between two dumps: by owner, by type and by allocating line."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.cli._checkup import Finding
 from hprof.cli._plugins import config_options
 from hprof.config.sources import Sources
@@ -19,7 +20,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 @click.command("doctor")
 @config_options
-@click.option("-o", "--output-dir", "folder", metavar="DIR", help="Check this output folder.")
+@click.option("-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Check this output folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(file: str | None, assignments: tuple[str, ...], folder: str | None, as_json: bool) -> None:
     """Check that a program that runs out of memory here would leave a dump.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.cli._filters import Filters, filter_options
 from hprof.cli._open import open_filtered
 from hprof.cli._plugins import installed_plugins
@@ -28,11 +29,13 @@ class _Command(click.Command):
 
 
 @click.command("export", cls=_Command)
-@click.argument("path", default="hprof-dumps")
+@click.argument("path", type=a_path, default="hprof-dumps")
 @click.option(
     "--format", "name", metavar="NAME", help="The format; by default, the one with FILE's extension."
 )
-@click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or - for stdout.")
+@click.option(
+    "-o", "--output", type=a_path, metavar="FILE", required=True, help="The file to write, or - for stdout."
+)
 @filter_options
 def command(path: str, name: str | None, output: str, filters: Filters) -> None:
     """Write a dump in another viewer's format.

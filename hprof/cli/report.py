@@ -6,6 +6,7 @@ from itertools import islice
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.cli._filters import Filters, filter_options
 from hprof.cli._open import open_filtered
 from hprof.cli._progress import progress_bar
@@ -14,9 +15,9 @@ from hprof.errors import Error
 
 
 @click.command("report")
-@click.argument("path", default="hprof-dumps")
+@click.argument("path", type=a_path, default="hprof-dumps")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--html", "page", metavar="FILE", help="Write a page that works offline.")
+@click.option("--html", "page", type=a_path, metavar="FILE", help="Write a page that works offline.")
 @filter_options
 def command(path: str, as_json: bool, page: str | None, filters: Filters) -> None:
     """Say what holds the memory, who keeps it alive and which line allocated it.

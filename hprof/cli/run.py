@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.cli._plugins import config_options
 from hprof.config.sources import Sources
 from hprof.dumpfile.names import new_run_id
@@ -24,7 +25,7 @@ _PR_SET_PDEATHSIG = 1
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @config_options
-@click.option("-o", "--output-dir", "folder", metavar="DIR", help="Write dumps into this folder.")
+@click.option("-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Write dumps into this folder.")
 @click.option("--peak", is_flag=True, help="Also keep a snapshot from near the peak of memory use.")
 @click.option("-m", "is_module", is_flag=True, help="Run a module, as `python -m` does.")
 @click.argument("words", nargs=-1, metavar="(SCRIPT | -m MODULE | PROGRAM) [ARG]...", type=click.UNPROCESSED)
@@ -41,7 +42,8 @@ def command(
     The program keeps its stdin, stdout, arguments, signals and exit status. The verdict goes to stderr.
     """
     if not words:
-        raise click.UsageError("name a script, a module or a program to run")
+        hint = ": -c names a config file, and `hprof run python -c CODE` runs code" if file else ""
+        raise click.UsageError(f"name a script, a module or a program to run{hint}")
     require_core()
     arguments = [sys.executable, "-m", *words] if is_module else _command_line(list(words))
     flags = ({"output_dir": folder} if folder is not None else {}) | ({"dump.peak": True} if peak else {})

@@ -7,15 +7,21 @@ import tempfile
 
 import click
 
+from hprof.cli._arguments import a_path, a_pid
 from hprof.cli._remote import Remote
 from hprof.errors import Error
 from hprof.notice import warn
 
 
 @click.command("snapshot")
-@click.argument("pid", type=click.IntRange(min=1))
+@click.argument("pid", type=a_pid)
 @click.option(
-    "-o", "--output", "file", metavar="FILE", help="Write here, not into the process's output folder."
+    "-o",
+    "--output",
+    "file",
+    type=a_path,
+    metavar="FILE",
+    help="Write here, not into the process's output folder.",
 )
 def command(pid: int, file: str | None) -> None:
     """Take a snapshot of a running process, and print the dump's path.

@@ -5,12 +5,13 @@ from importlib.util import find_spec
 
 import click
 
+from hprof.cli._arguments import a_pid
 from hprof.cli._remote import Remote
 from hprof.errors import Error
 
 
 @click.command("top")
-@click.argument("pid", type=click.IntRange(min=1))
+@click.argument("pid", type=a_pid)
 def command(pid: int) -> None:
     """Watch a running process: its memory, the lines that grow, and its collections.
 

@@ -5,6 +5,7 @@ import re
 
 import click
 
+from hprof.cli._arguments import a_path
 from hprof.cli._filters import Filters, filter_options
 from hprof.cli._open import open_filtered
 from hprof.cli._progress import progress_bar
@@ -12,7 +13,7 @@ from hprof.errors import Error
 
 
 @click.command("why")
-@click.argument("path")
+@click.argument("path", type=a_path)
 @click.argument("what", metavar="TYPE_OR_ID")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @filter_options

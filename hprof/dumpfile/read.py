@@ -10,6 +10,8 @@ import msgpack
 
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.dumpfile.maps import check_map, is_map_kind
+from hprof.dumpfile.names import RECORDER_SUFFIX
+from hprof.dumpfile.recorder import MAGIC, read_recorder
 from hprof.dumpfile.records import Record, damaged, records
 from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, GRAPH_TABLES, LARGE_TABLES, TABLES
 from hprof.dumpfile.table import Table
@@ -33,7 +35,7 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
     name = os.fspath(path)
     with _opened(name) as file:
         if _is_recorder(file, name):
-            return _read_recorder(name)
+            return read_recorder(name)
         size = os.fstat(file.fileno()).st_size
         maps: dict[str, dict[str, Any]] = {}
         tables: dict[str, Table] = {}
@@ -68,14 +70,13 @@ def _opened(path: str) -> Iterator[BufferedReader]:
 
 
 def _is_recorder(file: BufferedReader, path: str) -> bool:
-    start = file.peek(len(_NAME))[: len(_NAME)]
-    return bool(start) and start != _NAME and path.endswith(".hprec")
-
-
-def _read_recorder(path: str) -> Contents:
-    from hprof.dumpfile.recorder import read_recorder
-
-    return read_recorder(path)
+    """By its first bytes, since it may have been renamed. Its name decides only if those are damaged."""
+    start = file.peek(len(MAGIC))
+    if start.startswith(MAGIC):
+        if not file.seekable():
+            raise DumpError(f"{path} is a recorder file, which can't be read from a pipe: save it first")
+        return True
+    return bool(start) and not start.startswith(_NAME) and path.endswith(RECORDER_SUFFIX)
 
 
 def _read_header(file: BufferedReader, path: str) -> int:

@@ -15,7 +15,7 @@ from hprof.errors import DumpError
 if TYPE_CHECKING:
     from hprof.dumpfile.contents import Contents
 
-_NAME = b"hprof-recorder\0"
+MAGIC = b"hprof-recorder\0"
 _VERSION = 1
 _HEADER = struct.Struct("<16x10Q32x")
 _COUNTER = struct.Struct("<56sQ")
@@ -105,11 +105,11 @@ def _read_parts(file: BinaryIO, path: str) -> tuple[_Header, bytes, bytes]:
 def _checked_header(start: bytes, path: str) -> _Header:
     if not start:
         raise DumpError(f"{path} is empty")
-    if not _NAME.startswith(start[: len(_NAME)]):
+    if not MAGIC.startswith(start[: len(MAGIC)]):
         raise DumpError(f"{path} is not an hprof dump or recorder file")
     if len(start) < _HEADER.size:
         raise DumpError(f"{path} was cut inside its header, so it holds nothing")
-    if (version := start[len(_NAME)]) > _VERSION:
+    if (version := start[len(MAGIC)]) > _VERSION:
         raise DumpError(f"{path} has format version {version}, newer than this hprof can read: upgrade hprof")
     header = _Header(*_HEADER.unpack_from(start))
     fits = header.log // 2 <= header.log_capacity <= _LARGEST_LOG and header.facts // 2 <= _FACTS_CAPACITY

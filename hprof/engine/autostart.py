@@ -43,7 +43,7 @@ def _start() -> None:
         require_core()
         from hprof.engine.profiler import start
 
-        start()
+        start()._holders += 1
     except Exception as error:
         # Each subinterpreter runs `site` too, and is seen from the main one. The second text is CPython's.
         if "main interpreter" in str(error) or "in subinterpreters" in str(error):

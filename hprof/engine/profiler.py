@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
+from hprof.config.option import Option
 from hprof.config.resolve import Config, changed_keys
 from hprof.config.sources import Sources
 from hprof.engine import children, identity, process_events
@@ -28,9 +29,11 @@ if TYPE_CHECKING:
     from hprof.engine.guard import Guard
     from hprof.engine.recorder import Recorder
     from hprof.engine.sampler import Sampler
+    from hprof.engine.snapshots import Destination
     from hprof.engine.spaces import Spaces
     from hprof.engine.stack_sampler import StackSampler
     from hprof.engine.tracker import Tracker
+    from hprof.hooks.events import DumpEvent
 
 # The class of each part, by its module in this package.
 _PARTS = {
@@ -49,6 +52,7 @@ _PARTS = {
 _ALWAYS_MADE = ("events", "code_events", "snapshots", "spaces", "control")
 _PATIENCE_AT_STOP = 2.0
 _PATIENCE_AT_EXIT = 30.0
+_SECONDS = Option("seconds", "duration", None)
 
 _current: Profiler | None = None
 _starting = _thread.RLock()
@@ -76,7 +80,7 @@ def start_attached(file: str | None, assignments: list[str]) -> None:
     """What `hprof attach` makes the process call, with its `-c` and `--set`."""
     with _starting, own_code:
         if _current is None:
-            _start(Sources.from_command_line(file, assignments))
+            _start(Sources.from_command_line(file, assignments))._holders += 1
 
 
 def current() -> Profiler | None:
@@ -95,9 +99,16 @@ def _start(sources: Sources) -> Profiler:
     return profiler
 
 
-class Profiler:
-    """What `hprof.start()` returns and plugins are given. Leaving a `with` block stops it.
+def _checked_callback(callback: Callable[[], object]) -> Callable[[], object]:
+    if not callable(callback):
+        raise Error(f"a callback is a function, not {callback!r:.80}")
+    return callback
 
+
+class Profiler:
+    """What `hprof.start()` returns and plugins are given.
+
+    Leaving the outermost `with` block stops it, unless it was started from outside, as by `hprof run`.
     Any thread may use it. `exiting` is true while it stops because the process ends, `is_child` is true
     in all but a run's first process, and `labels` go into every dump.
     """
@@ -122,15 +133,19 @@ class Profiler:
         self._parts: dict[str, Part] = {}
         self._turns = Turns()
         self._state = "running"  # then "stopping", then "stopped"
+        self._holders = 0  # the open `with` blocks, and whoever started it from outside the program
         self._stopper: int | None = None
         self._drainer: object = None
         self._plugins_were_set_aside = False
 
     def __enter__(self) -> Self:
+        self._holders += 1
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.stop()
+        self._holders -= 1
+        if not self._holders:
+            self.stop()
 
     @property
     def running(self) -> bool:
@@ -171,6 +186,8 @@ class Profiler:
 
     def configure(self, settings: Mapping[str, object]) -> None:
         """Change options now, above the file and variables. After a ConfigError nothing has changed."""
+        if not isinstance(settings, Mapping):
+            raise ConfigError(f"configure() takes a mapping of settings, not {type(settings).__name__}")
         with self._turns.take():
             self._apply(self._sources.with_settings(settings))
 
@@ -204,10 +221,10 @@ class Profiler:
             if is_alone:
                 self._drain()
 
-    def every(self, seconds: float, callback: Callable[[], object]) -> Callable[[], None]:
+    def every(self, seconds: float | str, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` on the pump at this interval, in forked children too. Returns what cancels it."""
         with own_code:
-            return self._pump.every(seconds, callback)
+            return self._pump.every(_SECONDS.parse(seconds), _checked_callback(callback))
 
     def before_exit(self, callback: Callable[[], object]) -> Callable[[], None]:
         """Call back once the threads have ended, before any `atexit` handler. Returns what cancels that."""
@@ -217,13 +234,15 @@ class Profiler:
     def on_signal(self, number: int, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` on the pump after this signal arrives. Returns a function that cancels."""
         with own_code:
-            return self._part("signals").listen(number, callback)  # type: ignore[no-any-return]
+            return self._part("signals").listen(number, _checked_callback(callback))  # type: ignore[no-any-return]
 
-    def snapshot(self, target: Any = None, reason: str = "manual", **options: Any) -> Any:
-        """As `hprof.snapshot`. With no target, the dump goes into the output folder."""
+    def snapshot(self, target: Destination = None, reason: str = "manual", **options: Any) -> DumpEvent:
+        """As `hprof.snapshot`. With no target, the dump goes into the output folder, named after `reason`."""
+        if not (isinstance(reason, str) and reason):
+            raise ConfigError(f'a snapshot\'s reason is a word such as "manual", not {reason!r:.80}')
         if self._state == "stopped":
             self._require_running()
-        return self._part("snapshots").take(target, reason, **options)
+        return self._part("snapshots").take(target, reason, **options)  # type: ignore[no-any-return]
 
     def _part(self, name: str) -> Any:
         if name not in self._parts:

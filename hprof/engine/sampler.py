@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hprof.config.option import Option
-from hprof.config.values import parse
 from hprof.engine import identity
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
@@ -20,14 +19,6 @@ if TYPE_CHECKING:
 # What the core can take.
 _INTERVAL = Option("interval", "size", None, minimum=1, maximum="2GiB")
 _STACK_DEPTH = Option("stack_depth", "int", None, minimum=1, maximum=512)
-
-
-def checked(option: Option, value: object) -> Any:
-    """An argument, which may be written as in a config file."""
-    try:
-        return parse(option, value)
-    except ValueError as error:
-        raise Error(f"{option.key} = {value!r}: {error}") from None
 
 
 class Sampler(Part):
@@ -77,8 +68,8 @@ class Sampler(Part):
         """
         with own_code:
             self._profiler._require_running()
-            interval = self._interval if interval is None else int(checked(_INTERVAL, interval))
-            depth = self._stack_depth if stack_depth is None else int(checked(_STACK_DEPTH, stack_depth))
+            interval = self._interval if interval is None else int(_INTERVAL.parse(interval))
+            depth = self._stack_depth if stack_depth is None else int(_STACK_DEPTH.parse(stack_depth))
             if not isinstance(seed, int | None):
                 raise Error(f"seed = {seed!r}: expected a whole number")
             self._interval, self._stack_depth = interval, depth

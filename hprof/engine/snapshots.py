@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from hprof.hooks.manager import PluginManager
 
 
-def snapshot(
-    target: str | bytes | os.PathLike[str] | BinaryIO | Callable[[bytes], object] | None = None,
-    **options: Any,
-) -> DumpEvent:
+Destination = str | bytes | os.PathLike[str] | BinaryIO | Callable[[bytes], object] | None
+
+
+def snapshot(target: Destination = None, **options: Any) -> DumpEvent:
     """Write a dump of this process to a path, a binary stream or a write callback.
 
     The options are those of `[dump]`, and: `format`, the name of an exporter; `progress(done, total)`,

@@ -54,7 +54,7 @@ class Spaces(Part):
 
         dump = MemoryDump(reason)
         self._profiler._plugins.call(_HOOK, dump=dump)
-        spaces = list(dump.spaces.values())
+        spaces = list(dump._spaces.values())
         while True:
             try:
                 return _core.provide_spaces(msgpack.packb(spaces, unicode_errors="replace"))

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from hprof.config.option import Option
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
-from hprof.engine.sampler import checked
 from hprof.native import _core
 
 if TYPE_CHECKING:
@@ -37,8 +36,8 @@ class StackSampler(Part):
         """Sample every `interval` seconds, or change how it is done. What is left out stays as it was."""
         with own_code:
             self._profiler._require_running()
-            interval = self._interval if interval is None else checked(_INTERVAL, interval)
-            depth = self._depth if depth is None else int(checked(_DEPTH, depth))
+            interval = self._interval if interval is None else _INTERVAL.parse(interval)
+            depth = self._depth if depth is None else int(_DEPTH.parse(depth))
             self._interval, self._depth, self._running = interval, depth, True
             _core.set_up_stack_sampling(depth, self._calls)
             _core.sample_stacks_every(round(interval * 1e9))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from hprof.config.option import Option
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
-from hprof.engine.sampler import checked
 from hprof.engine.tables import Tables, rows
 from hprof.errors import Error
 from hprof.hooks.events import SliceEvent
@@ -47,7 +46,7 @@ class Tracker(Part):
         """
         with self._profiler._turns.take():
             self._profiler._require_running()
-            seconds = 0 if interval is None else checked(_INTERVAL, interval)
+            seconds = 0 if interval is None else _INTERVAL.parse(interval)
             if not _core.start_tracking(bool(trace_allocations)):
                 raise Error(
                     "tracking can't start: other tools have hooked Python's allocators too many times"

@@ -102,6 +102,8 @@ class PluginManager:
 
     def add(self, plugin: object, name: str | None = None) -> str:
         """Register a plugin and return its name. Raises Error for one that is wrong or already there."""
+        if isinstance(plugin, str):
+            raise Error(f"a plugin is a module, a class or an object, not a name such as {plugin!r:.80}")
         plugin = plugin() if isinstance(plugin, type) else plugin
         if known := self._pluggy.get_name(plugin):
             raise Error(f"plugin {known} has been added already")

@@ -12,14 +12,14 @@ _MAX_TEXT = 200
 
 
 class MemoryDump:
-    """Given to `hprof_memory_dump`. `spaces` is what has been added so far, by path.
+    """Given to `hprof_memory_dump`.
 
     `reason` is that of the snapshot, or "periodic" for the figures that an out-of-memory dump will use.
     """
 
     def __init__(self, reason: str = "manual") -> None:
         self.reason = reason
-        self.spaces: dict[str, dict[str, Any]] = {}
+        self._spaces: dict[str, dict[str, Any]] = {}
 
     def add(
         self,
@@ -46,7 +46,7 @@ class MemoryDump:
         given = {f"{name}_bytes": _count(path, name, value) for name, value in sizes.items()}
         given["objects"] = _count(path, "objects", objects)
         further = {name: _attribute(path, name, pair) for name, pair in (attributes or {}).items()}
-        space = self.spaces.setdefault(path, {"path": path, "attributes": {}})
+        space = self._spaces.setdefault(path, {"path": path, "attributes": {}})
         space |= {key: value for key, value in given.items() if value is not None}
         space["attributes"] |= further
 

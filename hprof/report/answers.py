@@ -1,7 +1,7 @@
 """The answers of `hprof why` and `hprof diff` as plain data."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def why(study: Study, what: str | int | None, profile: Profile) -> list[dict[str
     passing = profile.sample_rows()
     if what is None:
         holdings = holders.of_samples(tree, passing)
-    elif not isinstance(what, str):
+    elif isinstance(what, SupportsIndex):
         holdings = [_one(study, objects.node_at(study, int(what)))]
     elif not len(nodes := objects.nodes_of_type(study, what)):
         holdings = []

@@ -10,6 +10,7 @@ import numpy as np
 
 from hprof.analysis import spaces
 from hprof.analysis.activity import activities
+from hprof.analysis.breakdown import breakdown
 from hprof.analysis.outline import outline
 from hprof.analysis.profile import Profile
 from hprof.analysis.ranking import Suspect
@@ -66,7 +67,6 @@ def build(
         ),
     ]
     heap = {"objects": sum(each.objects for each in types), "bytes": sum(each.bytes for each in types)}
-    breakdown = spaces.summary(contents, heap["bytes"] if contents.has_graph else None)
     return {
         "schema": SCHEMA,
         "reason": reason,
@@ -88,7 +88,7 @@ def build(
         ],
         "owners": outline(study.tree) if contents.has_graph else None,
         "spaces": spaces.tree(contents),
-        "breakdown": breakdown,
+        "breakdown": breakdown(contents, heap["bytes"] if contents.has_graph else None),
         "threads": [
             thread._asdict() | {"stack": rows.stack(thread.stack), "location": rows.location(thread.stack)}
             for thread in profile.threads()[:_MOST_THREADS]

@@ -12,7 +12,7 @@ from hprof.analysis.study import Study
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
-from hprof.errors import DumpError
+from hprof.errors import DumpError, Error
 from hprof.report import answers, data
 from hprof.report.rows import Rows
 
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 def load(path: str | os.PathLike[str]) -> "Dump":
     """Open a dump, a recorder file, or the most telling process of a folder's newest run."""
-    if os.path.isdir(path):
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise DumpError(f"hprof.load() takes a path, not {type(path).__name__}")
+    if os.path.isdir(path := os.fsdecode(path)):
         from hprof.report.folder import open_folder
 
         return open_folder(path)
@@ -96,6 +98,8 @@ class Dump:
 
     def diff(self, old: "Dump", **filters: Any) -> dict[str, Any]:
         """What grew since an older dump: what `hprof diff --json` prints."""
+        if not isinstance(old, Dump):
+            raise Error(f"diff() takes a Dump, as hprof.load() gives it, not {type(old).__name__}")
         profiles = (dump._profile.filtered(**filters) for dump in (old, self))
         return answers.diff(old._study, self._study, *profiles)
 

@@ -1,4 +1,4 @@
-"""What happened to the process and what each suspect is, in a sentence."""
+"""What happened to the process, what each suspect is and where the RSS is, in a sentence."""
 
 import signal
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ _LIMITS = {
     "config": "the configured limit",
 }
 _KILLING_LIMITS = ("cgroup", "machine")
+_MIB = 1 << 20
 _AT_LIMIT = 0.85
 _BUFFERS = ("str", "bytes", "bytearray", "mmap")
 
@@ -75,6 +76,36 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
     if suspect.kind == "unrooted":
         return f"{amount} is kept alive by C code, which may have leaked references: {holders}"
     return f"{amount} is kept alive by {holders}"
+
+
+def where_it_is(parts: dict[str, int]) -> str:
+    """Such as "Where the 300 MiB is: objects 256 · native 19 · ...". Empty if the RSS is not known."""
+    total = sum(parts.values())
+    if total <= 0:
+        return ""
+    # Rounded so that the figures add up: the largest remainders go up.
+    shown = {name: count // _MIB for name, count in parts.items()}
+    for name in sorted(parts, key=lambda name: -(parts[name] % _MIB))[
+        : round(total / _MIB) - sum(shown.values())
+    ]:
+        shown[name] += 1
+    figures = " · ".join(f"{part_name(name)} {count:,}" for name, count in shown.items() if parts[name])
+    return f"Where the {sum(shown.values()):,} MiB is: {figures}"
+
+
+def fragmentation(parts: dict[str, int]) -> str | None:
+    """A sentence, if much of the process is free memory that the allocators still hold."""
+    free, total = parts.get("free", 0), sum(parts.values())
+    if free < 16 * _MIB or free < total / 4:
+        return None
+    return (
+        f"{free / _MIB:,.0f} MiB, {free / total:.0%} of the process, is fragmentation: "
+        "freed memory that the allocators can reuse, but have not returned to the system."
+    )
+
+
+def part_name(key: str) -> str:
+    return "free in allocators" if key == "free" else key
 
 
 def _holders(suspect: Suspect) -> str:

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from hprof.analysis import spaces
 from hprof.analysis.words import counted, duration, rate, size
-from hprof.report import layout
+from hprof.report import layout, sentences
 from hprof.report.layout import labelled, wrapped_path
 
 Report = Mapping[str, Any]
@@ -97,7 +96,7 @@ def _nothing(report: Report) -> list[str]:
         return ["  Nothing else stands out."]
     if report["heap"] is None and not report["sites"]:
         return ["  No allocations were recorded."]
-    lead = "No" if spaces.fragmentation(report["breakdown"]) else "Nothing stands out: no"
+    lead = "No" if sentences.fragmentation(report["breakdown"]) else "Nothing stands out: no"
     lines = [f"  {lead} one owner or line holds much of the memory."]
     peak = max((row["rss_bytes"] for row in report["timeline"]), default=0)
     if report["reason"] == "exit" and peak > max(2 * report["process"]["rss_bytes"], 64 << 20):
@@ -195,8 +194,8 @@ def _closing(report: Report) -> list[str]:
     with suppress(OSError):
         path = min(path, os.path.relpath(path), key=len)
     lines = (
-        spaces.fragmentation(report["breakdown"]),
-        spaces.summary_line(report["breakdown"]),
+        sentences.fragmentation(report["breakdown"]),
+        sentences.where_it_is(report["breakdown"]),
         f"More: hprof report {shlex.quote(path)} --html report.html",
     )
     return [f"  {line}" for line in lines if line]

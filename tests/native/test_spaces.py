@@ -9,6 +9,7 @@ import pytest
 import hprof
 from handmade import HandmadeHeap
 from hprof.analysis import spaces
+from hprof.report import sentences
 
 MIB = 1 << 20
 
@@ -141,7 +142,7 @@ def test_fragmentation_is_named(dumps):
     found = by_path(dump.spaces())
     assert mib(found["malloc/main heap"]["attributes"]["fragmentation"], "value") == about(34.5)
     assert mib(found["python"]["attributes"]["fragmentation"], "value") == about(41.5)
-    assert "is fragmentation" in spaces.fragmentation(dump.report()["breakdown"])
+    assert "is fragmentation" in sentences.fragmentation(dump.report()["breakdown"])
 
 
 def test_generations_are_counted(dumps):
@@ -257,7 +258,7 @@ def test_a_bad_space_is_refused(path, figures, complaint):
     dump = hprof.MemoryDump()
     with pytest.raises(hprof.Error, match=complaint):
         dump.add(path, **figures)
-    assert dump.spaces == {}
+    assert dump._spaces == {}
 
 
 def handmade(measured, provided):
@@ -286,8 +287,8 @@ def test_what_a_provider_claims_is_counted_once(provided, expected):
 
 
 def test_the_summary_line_adds_up():
-    parts = {"objects": 255.6, "native": 18.6, "free in allocators": 9.4, "files": 12.2, "other": 4.2}
-    line = spaces.summary_line({name: int(size * MIB) for name, size in parts.items()})
+    parts = {"objects": 255.6, "native": 18.6, "free": 9.4, "files": 12.2, "other": 4.2}
+    line = sentences.where_it_is({name: int(size * MIB) for name, size in parts.items()})
     assert line == "Where the 300 MiB is: objects 256 · native 19 · free in allocators 9 · files 12 · other 4"
 
 

@@ -149,3 +149,39 @@ def test_the_programs_own_threads_are_still_warned_of_at_its_own_line(tmp_path):
     os.fork() or os._exit(0)
     """
     assert "program.py:4: DeprecationWarning" in python(tmp_path, source, env={"HPROF": "1"}).stderr
+
+
+def test_only_the_outermost_with_block_stops_the_profiler(tmp_path):
+    source = """
+        import hprof
+        with hprof.start() as profiler:
+            with hprof.start():
+                pass
+            print(profiler.running)
+        print(profiler.running)
+    """
+    assert python(tmp_path, source).stdout.split() == ["True", "False"]
+    assert python(tmp_path, source, env={"HPROF": 1}).stdout.split() == ["True", "True"]
+
+
+def test_a_wrong_argument_is_refused_at_the_call(tmp_path):
+    source = """
+        import hprof, signal
+        profiler = hprof.start()
+        profiler.every("1 min", print)
+        for call in (
+            lambda: profiler.every("soon", print),
+            lambda: profiler.every(1, None),
+            lambda: profiler.on_signal(signal.SIGUSR1, None),
+            lambda: profiler.configure("hprof.toml"),
+            lambda: profiler.add_plugin("oom"),
+            lambda: profiler.snapshot(reason=3),
+        ):
+            try:
+                call()
+            except hprof.Error as error:
+                print(error)
+    """
+    causes = ["a duration", "a function", "a function", "a mapping", "not a name", "reason"]
+    for line, cause in zip(python(tmp_path, source).stdout.splitlines(), causes, strict=True):
+        assert cause in line

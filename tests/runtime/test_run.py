@@ -175,3 +175,15 @@ def test_the_waiting_wrapper_is_no_larger_than_a_bare_python_and_holds_no_pipe(l
     wait_for_supervisor(process.pid)
     bare = run([sys.executable, "-c", "print(open('/proc/self/status').read())"], tmp_path).stdout
     assert private_kib(Path(f"/proc/{process.pid}/status").read_text()) < private_kib(bare) + 1500
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--set", "dump.at_exit=false"], "dump.at_exit is off"),
+        (["--set", "plugins.disable=dump"], "the dump plugin is disabled"),
+        (["-o", "/dev/null/dumps"], "can't be written"),
+    ],
+)
+def test_a_run_without_a_dump_says_why(tmp_path, flags, cause):
+    assert cause in hprof(tmp_path, "run", *flags, "true").stderr

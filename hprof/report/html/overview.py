@@ -7,6 +7,7 @@ from hprof.analysis.words import duration, rate, size
 from hprof.report.html import parts
 from hprof.report.html.markup import Content, Markup, bytes_cell, percent, table, tag
 from hprof.report.html.parts import Row
+from hprof.report.sentences import part_name
 
 # For each reason: how the page names that moment, and whether it is a bad one.
 ENDINGS = {
@@ -168,7 +169,9 @@ def breakdown(shares: Row) -> Content:
     if not total:
         return None
     shown = [
-        (f"--key:var(--part-{n % 5})", name, count) for n, (name, count) in enumerate(shares.items()) if count
+        (f"--key:var(--part-{n % 5})", part_name(name), count)
+        for n, (name, count) in enumerate(shares.items())
+        if count
     ]
     pieces = (
         tag("span", style=f"{colour};flex-grow:{count}", title=f"{name}: {percent(count, total)}")

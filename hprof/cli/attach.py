@@ -64,7 +64,9 @@ except OSError:
 @click.command("attach")
 @click.argument("pid", type=a_pid)
 @config_options
-@click.option("-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Write dumps into this folder.")
+@click.option(
+    "-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Write dumps into this folder."
+)
 def command(pid: int, file: str | None, assignments: tuple[str, ...], folder: str | None) -> None:
     """Start hprof in a running process, and take a first snapshot.
 

@@ -25,7 +25,9 @@ _PR_SET_PDEATHSIG = 1
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @config_options
-@click.option("-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Write dumps into this folder.")
+@click.option(
+    "-o", "--output-dir", "folder", type=a_path, metavar="DIR", help="Write dumps into this folder."
+)
 @click.option("--peak", is_flag=True, help="Also keep a snapshot from near the peak of memory use.")
 @click.option("-m", "is_module", is_flag=True, help="Run a module, as `python -m` does.")
 @click.argument("words", nargs=-1, metavar="(SCRIPT | -m MODULE | PROGRAM) [ARG]...", type=click.UNPROCESSED)

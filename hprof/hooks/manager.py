@@ -81,9 +81,8 @@ class PluginManager:
         for point in find_entry_points():
             known = self._plugins.setdefault(point.name, Plugin(point.name, point))
             if known.entry_point and known.entry_point.target != point.target:
-                warn_once(
-                    f"two plugins are named {point.name}: using {known.entry_point.target}, not {point.target}"
-                )
+                used = known.entry_point.target
+                warn_once(f"two plugins are named {point.name}: using {used}, not {point.target}")
 
     def load_enabled(self, disabled: Collection[str]) -> list[str]:
         """Load the installed plugins that are not running, failed or `disabled`, and name them."""
@@ -183,7 +182,7 @@ class PluginManager:
         return tuple(declared)
 
     def set_aside_stuck(self, thread: int) -> bool:
-        """Set aside the plugin that `thread` has not returned from, if any. It is not called again to stop."""
+        """Set aside the plugin that `thread` has not returned from, if any. It gets no `hprof_stop`."""
         stuck = [(plugin, hook) for plugin in self.states() if (hook := plugin.callers.get(thread))]
         for plugin, hook in stuck:
             self._fail(plugin, f"does not return from {hook}")

@@ -1,4 +1,5 @@
 # One stub file for each part of the core; core/module.c joins the parts into one module.
+# ruff: noqa: F403
 from hprof.native.stubs.base import *
 from hprof.native.stubs.code import *
 from hprof.native.stubs.guard import *

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-import released
-import running
 
 import hprof
+import released
+import running
 
 MIB = 1 << 20
 EXPECTED = json.loads((released.FIXTURES / "tables.json").read_text())

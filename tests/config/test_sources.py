@@ -3,11 +3,11 @@ import os
 import re
 
 import pytest
-from running import hprof
 
 from hprof import ConfigError, Option
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources
+from running import hprof
 
 OPTIONS = [
     Option("output_dir", "text", "hprof-dumps"),

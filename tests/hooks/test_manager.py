@@ -2,9 +2,9 @@ import json
 import time
 
 import pytest
-import running
 
 import hprof
+import running
 from hprof.hooks.manager import PluginManager
 
 

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-import running
 
+import running
 from hprof.hooks import specs
 
 ROOT = Path(__file__).parents[3]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
 _SIGTERM = 15
 # A worker that is this much larger than its parent has something to tell.
 _TELLING_KIB = 16 * 1024
-# How long the signal is held back for such a worker to begin its dump, and to finish it.
-_PATIENCE_SECONDS, _DUMP_SECONDS = 3.0, 60.0
+# How long the signal is held back for such a worker to begin its dump, and to finish it. The caller may be
+# a supervisor with other duties, and a dump that is cut short still has its stacks and samples.
+_PATIENCE_SECONDS, _DUMP_SECONDS = 3.0, 10.0
 
 
 def before_kill(profiler: Profiler, pid: object, signal: object) -> Callable[[], None] | None:
@@ -35,7 +37,7 @@ def before_kill(profiler: Profiler, pid: object, signal: object) -> Callable[[],
         if _is_in_masks(other, b"SigCgt", b"SigIgn") or not _descends_from_us(other):
             return None
         if int(other[b"VmHWM"]) > int(own[b"VmRSS"]) + _TELLING_KIB:
-            if profiler.config.get("dump.at_exit") and os.path.exists(recorder):
+            if profiler.config.get("dump.at_exit") and os.path.exists(recorder) and not _is_in_event_loop():
                 dump = os.path.join(profiler.output_dir, dump_name(profiler._run, pid, "exit"))
                 _let_it_finish(pid, recorder, dump)
             return None
@@ -47,6 +49,12 @@ def before_kill(profiler: Profiler, pid: object, signal: object) -> Callable[[],
             os.unlink(recorder)
 
     return remove
+
+
+def _is_in_event_loop() -> bool:
+    """There, a wait would hold up every other task and run out their timeouts."""
+    events = sys.modules.get("asyncio.events")
+    return getattr(events, "_get_running_loop", lambda: None)() is not None
 
 
 def _let_it_finish(pid: int, recorder: str, dump: str) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from hprof.config.values import suggestion
 from hprof.engine import dump_settings, heap_list
+from hprof.engine.descriptors import read_aside
 from hprof.engine.own_code import own_code
 from hprof.errors import ConfigError, DumpError
 from hprof.hooks.events import DumpEvent
@@ -190,8 +191,7 @@ def _has_room_for_a_copy() -> bool:
 
     room = limits.headroom()
     try:
-        with open("/proc/self/statm", "rb", buffering=0) as file:
-            _, resident, shared, *_ = map(int, file.read().split())
+        _, resident, shared, *_ = map(int, read_aside("/proc/self/statm").split())
     except (OSError, ValueError):
         return True
     return room is None or room > (resident - shared) * os.sysconf("SC_PAGE_SIZE") * 1.1

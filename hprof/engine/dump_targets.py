@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from hprof.engine.descriptors import open_aside
 from hprof.engine.output import Output, create_private, is_in_memory
 from hprof.errors import DumpError
 
@@ -73,7 +74,7 @@ class AtPath(Target):
 
     def deliver(self) -> int:
         if self._is_nameless:
-            descriptors = os.open("/proc/self/fd", os.O_RDONLY | os.O_CLOEXEC)
+            descriptors = open_aside("/proc/self/fd", os.O_RDONLY)
             try:
                 os.link(str(self.descriptor), self._draft, src_dir_fd=descriptors)
             finally:
@@ -205,7 +206,7 @@ def _create_draft(path: str) -> tuple[int, bool]:
     """A file with no name leaves nothing behind after a kill. Not every file system has those."""
     if os.path.isdir("/proc/self/fd"):
         with contextlib.suppress(OSError):
-            return os.open(os.path.dirname(path), os.O_TMPFILE | os.O_RDWR | os.O_CLOEXEC, 0o600), True
+            return open_aside(os.path.dirname(path), os.O_TMPFILE | os.O_RDWR), True
     return create_private(path), False
 
 

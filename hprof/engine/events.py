@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from hprof.dumpfile.heap_keys import address_of
@@ -21,6 +22,8 @@ _LAYOUT = "=6Q4IHB?4x"
 _EVENT_BYTES = 72
 _BATCH_BYTES = 4096 * _EVENT_BYTES
 
+_Calls = Iterator[tuple[str, dict[str, object]]]  # each is a hook and its arguments
+
 
 class EventRelay(Part):
     """Every profiler has one, so it also looks after the core's tables and hooks."""
@@ -29,6 +32,7 @@ class EventRelay(Part):
         super().__init__(profiler)
         self.tables = Tables()
         self._lists_collections = False
+        self._calls: _Calls = iter(())
 
     def collections(self) -> list[tuple[int, ...]]:
         """The latest (time_ns, generation, collected, duration_ns). The first call starts the list."""
@@ -45,11 +49,20 @@ class EventRelay(Part):
     def _drain(self) -> None:
         if not _core.check_hooks():
             warn_once("other tools have hooked Python's allocators too many times: nothing is sampled")
-        packed = memoryview(_core.take_events())
-        for start in range(0, len(packed), _BATCH_BYTES):
-            self._deliver(packed[start : start + _BATCH_BYTES])
+        self._deliver()  # what a stuck plugin kept the last drain from
+        if packed := _core.take_events():
+            self._calls = self._calls_for(memoryview(packed))
+            self._deliver()
 
-    def _deliver(self, packed: memoryview) -> None:
+    def _deliver(self) -> None:
+        for hook, arguments in self._calls:
+            self._profiler._plugins.call(hook, **arguments)
+
+    def _calls_for(self, packed: memoryview) -> _Calls:
+        for start in range(0, len(packed), _BATCH_BYTES):
+            yield from self._calls_for_batch(packed[start : start + _BATCH_BYTES])
+
+    def _calls_for_batch(self, packed: memoryview) -> _Calls:
         """A block's allocation reaches a plugin before its moves, and those before its free."""
         from struct import iter_unpack
 
@@ -68,20 +81,21 @@ class EventRelay(Part):
                     AllocationEvent(number, seq, heap_of(heap), address, size, weight(size, interval), *where)
                 )
             else:
-                self._hand_over(blocks)
-                event = GCEvent(number, size, address, seq, time_ns, heap_of(heap))
-                self._profiler._plugins.call(_HOOKS[kind], event=event)
-        self._hand_over(blocks)
-
-    def _hand_over(self, blocks: dict[int, list[AllocationEvent | MoveEvent]]) -> None:
-        for kind, events in blocks.items():
-            if events:
-                self._profiler._plugins.call(_HOOKS[kind], events=tuple(events))
-                events.clear()
+                yield from _hand_over(blocks)
+                yield _HOOKS[kind], {"event": GCEvent(number, size, address, seq, time_ns, heap_of(heap))}
+        yield from _hand_over(blocks)
 
     def _after_fork(self) -> None:
+        self._calls = iter(())
         _core.forget_parents_history()
         self.tables.forget()  # a fork may cost the child its stacks, whose numbers are then used again
 
     def _close(self) -> None:
         _core.clear_sampler()
+
+
+def _hand_over(blocks: dict[int, list[AllocationEvent | MoveEvent]]) -> _Calls:
+    for kind, events in blocks.items():
+        if events:
+            yield _HOOKS[kind], {"events": tuple(events)}
+            events.clear()

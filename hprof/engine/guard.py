@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from hprof.engine import limits, output
+from hprof.engine.descriptors import read_aside
 from hprof.engine.oom_delivery import deliver, deliver_missed
 from hprof.engine.own_code import own_code
 from hprof.engine.part import Part
@@ -88,8 +89,7 @@ class Guard(Part):
     def usage(self) -> Usage:
         """Measure now, armed or not."""
         with own_code:
-            with open("/proc/self/statm", "rb", buffering=0) as statm:
-                rss = int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            rss = int(read_aside("/proc/self/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
             for kind, used, limit in limits.measure():
                 return Usage(rss, used, limit, kind)
             return Usage(rss, rss, None, None)

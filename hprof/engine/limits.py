@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from hprof.engine.descriptors import read_aside
 from hprof.engine.mounts import Mount, is_within, mount_of, read_mounts
 
 PROC = "/proc/self"
@@ -148,7 +149,6 @@ def was_oom_kill(count_before: int | None) -> bool | None:
 
 def _read(path: str) -> str:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.read())
+        return os.fsdecode(read_aside(path))
     except OSError:
         return ""

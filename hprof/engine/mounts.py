@@ -4,6 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
+from hprof.engine.descriptors import read_aside
+
 _MEMORY_BACKED = ("tmpfs", "ramfs", "devtmpfs", "rootfs")
 
 
@@ -23,8 +25,7 @@ class Mount(NamedTuple):
 def read_mounts(proc: str = "/proc/self") -> list[Mount]:
     """List the mounts, later ones covering earlier ones. Empty where /proc is not mounted."""
     try:
-        with open(f"{proc}/mountinfo", "rb") as file:
-            lines = os.fsdecode(file.read()).split("\n")
+        lines = os.fsdecode(read_aside(f"{proc}/mountinfo")).split("\n")
     except OSError:
         return []
     mounts = []

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hprof.dumpfile import names
 from hprof.engine import limits
+from hprof.engine.descriptors import list_aside, open_aside
 from hprof.engine.mounts import mount_of, read_mounts
 from hprof.errors import Error
 
@@ -88,7 +89,7 @@ def make_folder(folder: str) -> None:
 
 def create_private(path: str) -> int:
     """Create a new file that only this user can read, marked as in use until the descriptor is closed."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_CLOEXEC, 0o600)
+    descriptor = open_aside(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
     with contextlib.suppress(OSError):  # not every file system has modes or locks
         os.fchmod(descriptor, 0o600)
     with contextlib.suppress(OSError):
@@ -105,7 +106,7 @@ def is_in_memory(folder: str) -> bool:
 def own_files(folder: str) -> list[OwnFile]:
     """List the regular files that bear a name of hprof's choosing, oldest first."""
     try:
-        entries = os.listdir(folder)
+        entries = list_aside(folder)
     except OSError:
         return []
     files = []
@@ -126,7 +127,7 @@ def is_in_use(file: OwnFile) -> bool:
     in every container that shares the folder; the pid serves only where the file system has no locks.
     """
     try:
-        with open(file.path, "rb", buffering=0) as opened:
+        with open(file.path, "rb", buffering=0, opener=open_aside) as opened:
             fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True

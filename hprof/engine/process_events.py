@@ -6,7 +6,6 @@ import atexit
 import contextlib
 import functools
 import os
-import posix
 import re
 import sys
 from collections.abc import Callable
@@ -22,8 +21,19 @@ if TYPE_CHECKING:
 
 # These warn or fail in a process with threads, so the core ends ours for the length of the call.
 _NEED_ONE_THREAD = ("fork", "forkpty", "unshare", "setns")
-_END_THE_PROGRAM = ("_exit", "execv", "execve")
-_SEND_A_SIGNAL = ("kill", "raise_signal")
+_START_A_PROGRAM = ("posix_spawn", "posix_spawnp", "system", "fork_exec")
+
+_ALWAYS, _IF_THREADS_STAY, _IF_MASKED = range(3)  # see core/service/intercept.c
+_INTERCEPTED = (
+    ("posix", ("_exit", "execv", "execve", "kill"), _ALWAYS),
+    ("_signal", ("raise_signal",), _ALWAYS),
+    ("posix", _NEED_ONE_THREAD, _IF_THREADS_STAY),
+    # The pump allocates its thread state without the GIL. If tracemalloc stops meanwhile, CPython before
+    # 3.12.9 and 3.13.2 crashes (gh-128679).
+    ("_tracemalloc", ("stop",), _IF_THREADS_STAY),
+    ("posix", _START_A_PROGRAM, _IF_MASKED),
+    ("_posixsubprocess", _START_A_PROGRAM, _IF_MASKED),
+)
 
 _profiler: Profiler | None = None
 _pid = 0
@@ -73,19 +83,15 @@ def _call_before_exit() -> None:
 
 
 def _intercept() -> None:
-    for name in (*_NEED_ONE_THREAD, *_END_THE_PROGRAM, *_SEND_A_SIGNAL):
-        function = getattr(posix, name, None) or getattr(__import__("_signal"), name, None)
-        if isinstance(function, type(len)):
-            takes_descriptors = function in os.supports_fd
-            os.supports_fd.discard(function)  # its hash is about to change
-            _core.intercept(function, _before_call, name in _NEED_ONE_THREAD)
-            if takes_descriptors:
-                os.supports_fd.add(function)
-    # The pump allocates its thread state without the GIL. If tracemalloc stops meanwhile, CPython before
-    # 3.12.9 and 3.13.2 crashes (gh-128679).
-    with contextlib.suppress(ImportError):
-        if isinstance(stop := __import__("_tracemalloc").stop, type(len)):
-            _core.intercept(stop, _before_call, True)
+    for module, names, occasion in _INTERCEPTED:
+        for name in names:
+            with contextlib.suppress(ImportError, AttributeError):
+                if isinstance(function := getattr(__import__(module), name), type(len)):
+                    takes_descriptors = function in os.supports_fd
+                    os.supports_fd.discard(function)  # its hash is about to change
+                    _core.intercept(function, _before_call, occasion)
+                    if takes_descriptors:
+                        os.supports_fd.add(function)
 
 
 def _own_profiler() -> Profiler | None:
@@ -96,6 +102,10 @@ def _own_profiler() -> Profiler | None:
 def _before_call(name: str, first: object, second: object) -> Callable[[], object] | None:
     if name in (*_NEED_ONE_THREAD, "stop"):
         return _excuse_own_threads() if name.startswith("fork") else None
+    if name in _START_A_PROGRAM:
+        from hprof.engine import signal_mask
+
+        return signal_mask.borrow_main_threads()
     if (profiler := _own_profiler()) is None:
         return None
     if name == "kill":

@@ -342,6 +342,7 @@ class Profiler:
             if self._plugins_were_set_aside:
                 self._plugins_were_set_aside = False
                 self._tell_parts("_plugins_changed")
+            self._plugins.finish_delivery()
             self._tell_parts("_drain")
         finally:
             if self._drainer is this:

@@ -37,16 +37,24 @@ class GuardedCall:
         arguments: Mapping[str, object],
         set_aside: Callable[[Plugin, str, BaseException], None],
         count: Callable[[str, int], None],
+        implementations: Sequence[tuple[Plugin, pluggy.HookImpl]],
     ) -> None:
         self._hook = hook
         self._arguments = arguments
         self._set_aside = set_aside
         self._count = count
+        self._waiting = list(implementations)
 
-    def run(self, implementations: Sequence[tuple[Plugin, pluggy.HookImpl]]) -> list[Any]:
+    def take_rest(self) -> "GuardedCall":
+        """The call to those that a stuck plugin keeps waiting. This one will no longer reach them."""
+        waiting, self._waiting = self._waiting, []
+        return GuardedCall(self._hook, self._arguments, self._set_aside, self._count, waiting)
+
+    def run(self) -> list[Any]:
         results: list[Any] = []
         wrappers = []
-        for plugin, implementation in reversed(implementations):
+        while self._waiting:
+            plugin, implementation = self._waiting.pop()
             arguments = [self._arguments[name] for name in implementation.argnames]
             if implementation.wrapper:
                 if generator := self._attempt(plugin, _begin, implementation.function, arguments):

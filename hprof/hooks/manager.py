@@ -1,6 +1,6 @@
 """The plugin manager: pluggy, with every implementation guarded."""
 
-from _thread import RLock
+from _thread import RLock, get_ident
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -30,11 +30,13 @@ class PluginManager:
         self._pluggy.add_hookspecs(specs)
         self._plugins: dict[str, Plugin] = {}
         self._lock = RLock()
+        self._deliveries: dict[int, GuardedCall] = {}  # the call of an event hook that each thread is in
+        self._held_up: GuardedCall | None = None
         self.count: Callable[[str, int], None] = lambda name, amount: None
         self.on_set_aside: Callable[[str], None] = lambda name: None
 
     def after_fork(self) -> None:
-        self._lock = RLock()
+        self._lock, self._deliveries, self._held_up = RLock(), {}, None
 
     def call(self, hook: str, **arguments: Any) -> list[Any]:
         """The results that are not None, last plugin first. Never raises for a plugin's fault."""
@@ -50,7 +52,21 @@ class PluginManager:
             for implementation in getattr(self._pluggy.hook, hook).get_hookimpls()
             if (plugin := self._plugins.get(implementation.plugin_name)) and wanted(plugin)
         ]
-        return GuardedCall(hook, arguments, self._set_aside, self.count).run(implementations)
+        call = GuardedCall(hook, arguments, self._set_aside, self.count, implementations)
+        return self._deliver(call) if hook in specs.EVENT_HOOKS else call.run()
+
+    def _deliver(self, call: GuardedCall) -> list[Any]:
+        self._deliveries[thread := get_ident()] = call
+        try:
+            return call.run()
+        finally:
+            self._deliveries.pop(thread, None)
+
+    def finish_delivery(self) -> None:
+        """Give the events that a stuck plugin was holding up to the plugins that came after it."""
+        if self._held_up is not None:
+            call, self._held_up = self._held_up, None
+            self._deliver(call)
 
     def collect(self, hook: str) -> list[Any]:
         """Everything that plugins list for a hook such as `hprof_exporters`, first plugin first."""
@@ -184,6 +200,8 @@ class PluginManager:
     def set_aside_stuck(self, thread: int) -> bool:
         """Set aside the plugin that `thread` has not returned from, if any. It gets no `hprof_stop`."""
         stuck = [(plugin, hook) for plugin in self.states() if (hook := plugin.callers.get(thread))]
+        if stuck and (call := self._deliveries.pop(thread, None)):
+            self._held_up = call.take_rest()
         for plugin, hook in stuck:
             self._fail(plugin, f"does not return from {hook}")
             self._unregister(plugin.name)

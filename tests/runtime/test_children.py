@@ -111,6 +111,26 @@ def test_a_dismissed_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, 
     assert len(files_in(tmp_path)) == 1 + int(at_exit)
 
 
+def test_an_event_loop_does_not_wait_for_a_dismissed_workers_dump(tmp_path):
+    source = """
+        import asyncio
+        reader, writer = os.pipe()
+        if (worker := os.fork()) == 0:
+            leak()
+            os.write(writer, b".")
+            os.read(os.pipe()[0], 1)
+        os.read(reader, 1)
+
+        async def dismiss():
+            os.kill(worker, 15)
+
+        asyncio.run(dismiss())
+        os.waitpid(worker, 0)
+    """
+    pid = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "1"}).stdout.split()[0])
+    assert [file.reason for file in files_in(tmp_path) if file.pid == pid] == [None]
+
+
 def test_a_child_can_be_left_out_and_none_joins_after_stop(tmp_path):
     source = """
     import os, subprocess, sys, hprof

@@ -168,6 +168,24 @@ def test_stopping_does_not_wait_for_a_stuck_plugin_and_delivers_to_the_others(tm
     assert done.stdout == "['start', 'stuck'] ['start', 'stop'] 1\n"
 
 
+def test_no_event_is_lost_behind_a_stuck_plugin(tmp_path):
+    source = """
+    class First(Counter):
+        @hprof.hookimpl
+        def hprof_free(self, events):
+            self.events.extend(events)
+
+    first, last = First(), First()
+    for plugin in (last, stuck, first):
+        profiler.add_plugin(plugin)
+    wait_until(lambda: profiler.counters().get("plugins.Stuck.failed"))
+    profiler.stop()
+    seen = [[event.seq for event in plugin.events] for plugin in (first, last)]
+    print(seen[0] == seen[1][-len(seen[0]) :], sorted(seen[0]) == list(range(min(seen[0]), max(seen[0]) + 1)))
+    """
+    assert python(tmp_path, WAIT + STUCK + source).stdout == "True True\n"
+
+
 def test_a_timer_in_an_endless_loop_is_ended_and_other_timers_go_on(tmp_path):
     source = """
     def spin():

@@ -13,6 +13,6 @@ def at_thread_end(function: Callable[[], object], /) -> None: ...
 def intercept(
     function: object,
     listener: Callable[[str, object, object], Callable[[], object] | None],
-    needs_one_thread: bool,
+    occasion: int,
     /,
 ) -> None: ...

@@ -2,6 +2,7 @@
 #include "compat/python.h"
 
 #include "base/counters.h"
+#include "base/files.h"
 #include "base/self.h"
 #include "module.h"
 
@@ -69,5 +70,5 @@ static PyMethodDef methods[] = {
 
 int hp_base_add_to(PyObject *module)
 {
-    return PyModule_AddFunctions(module, methods);
+    return PyModule_AddFunctions(module, methods) < 0 ? -1 : PyModule_AddFunctions(module, hp_file_methods);
 }

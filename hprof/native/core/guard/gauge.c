@@ -7,8 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Above the numbers that programs count on getting, yet within the kernel's first descriptor table. */
-#define LOWEST_DESCRIPTOR 40
+#include "base/files.h"
 
 static bool is_still_ours(const hp_gauge *gauge)
 {
@@ -28,7 +27,7 @@ static bool reopen(hp_gauge *gauge, const char *folder, const char *name)
     if (low.fd < 0)
         return false;
     *gauge = low;
-    int high = fcntl(low.fd, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    int high = fcntl(low.fd, F_DUPFD_CLOEXEC, HP_LOWEST_DESCRIPTOR);
     if (high >= 0) {
         gauge->fd = high;
         hp_gauge_close(&low);

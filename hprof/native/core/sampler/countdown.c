@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "sampler/thread.h"
+#include "service/collector.h"
 
 /* While sampling is off, a thread looks this often at whether it has been turned on. */
 #define IDLE_STRIDE (16 * 1024)
@@ -72,7 +73,7 @@ hp_verdict hp_judge_request(size_t size)
         hp_nest();
         verdict.refused = !hp_guard_check(size);
     }
-    hp_countdown = to_sample < to_guard ? to_sample : to_guard;
+    hp_countdown = hp_collector_is_held ? 0 : to_sample < to_guard ? to_sample : to_guard;
     own.to_sample = to_sample - hp_countdown;
     own.to_guard = to_guard - hp_countdown;
     errno = saved_errno;
@@ -95,6 +96,15 @@ static void forget_gap(void)
 {
     if (!hp_is_nested())
         hp_countdown = own.to_sample = own.to_guard = own.interval = 0;
+}
+
+void hp_countdown_see_next_request(void)
+{
+    if (hp_is_nested())
+        return;
+    own.to_sample += hp_countdown;
+    own.to_guard += hp_countdown;
+    hp_countdown = 0;
 }
 
 void hp_countdown_set_interval(uint32_t interval)

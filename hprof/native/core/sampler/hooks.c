@@ -2,6 +2,7 @@
 
 #include "sampler/countdown.h"
 #include "sampler/ledger.h"
+#include "service/collector.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
@@ -49,6 +50,8 @@ OUTLINE void *serve_and_record(const hp_layer *layer, int domain, request_kind k
     hp_verdict verdict = has_passed ? (hp_verdict){0} : hp_judge_request(size);
     if (verdict.refused)
         return NULL;
+    if (hp_collector_is_held && domain == PYMEM_DOMAIN_OBJ)
+        hp_collector_hold_off();
     bool is_tracked = is_tracking() && hp_own_code == 0;
     hp_allocation allocation = {
         .size = size,

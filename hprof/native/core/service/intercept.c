@@ -10,14 +10,21 @@
 #include "service/pump.h"
 #include "service/thread.h"
 
+/* When the listener is told of a call. These are also named in engine/process_events.py. */
+typedef enum {
+    ALWAYS,
+    IF_THREADS_STAY, /* our threads are ended for the call, and that has failed */
+    IF_MASKED,       /* the caller has our threads' signal mask */
+} occasion;
+
 /* All guarded by the GIL, and kept for the life of the process. */
 typedef struct {
     PyMethodDef definition;
     PyObject *original;
-    bool needs_one_thread;
+    occasion when;
 } interception;
 
-static interception interceptions[10];
+static interception interceptions[16];
 static PyObject *listener; /* gets the name and two arguments, and may return a function to call afterwards */
 static HP_THREAD_LOCAL int own_pauses;
 
@@ -88,7 +95,7 @@ static PyObject *call_afterwards(PyObject *afterwards, PyObject *result)
 static PyObject *call_around(const interception *call, PyObject *const *arguments, Py_ssize_t count,
                              PyObject *keywords)
 {
-    bool tell = !call->needs_one_thread || !pause_threads();
+    bool tell = call->when == ALWAYS || (call->when == IF_MASKED ? hp_has_own_signal_mask() : !pause_threads());
     tell &= !hp_interpreter_is_ending(); /* the listener's module may be half gone */
     PyObject *afterwards = tell ? tell_listener(call->definition.ml_name, arguments, count) : NULL;
     PyObject *result = NULL;
@@ -96,7 +103,7 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
         result = PyObject_Vectorcall(call->original, arguments, (size_t)count, keywords);
     if (afterwards != NULL)
         result = call_afterwards(afterwards, result);
-    if (call->needs_one_thread)
+    if (call->when == IF_THREADS_STAY)
         resume_threads();
     return result;
 }
@@ -109,15 +116,17 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
         return call_around(&interceptions[i], arguments, count, keywords);                                   \
     }
 ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7) ENTRY(8) ENTRY(9)
+ENTRY(10) ENTRY(11) ENTRY(12) ENTRY(13) ENTRY(14) ENTRY(15)
 
 static PyObject *(*const entries[])(PyObject *, PyObject *const *, Py_ssize_t, PyObject *) = {
     entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7, entry_8, entry_9,
+    entry_10, entry_11, entry_12, entry_13, entry_14, entry_15,
 };
 
-static int redirect(PyCFunctionObject *function, size_t i, bool needs_one_thread)
+static int redirect(PyCFunctionObject *function, size_t i, occasion when)
 {
     interception *call = &interceptions[i];
-    call->needs_one_thread = needs_one_thread;
+    call->when = when;
     call->definition = *function->m_ml;
     call->definition.ml_meth = (PyCFunction)(void (*)(void))entries[i];
     call->definition.ml_flags = METH_FASTCALL | METH_KEYWORDS;
@@ -137,15 +146,15 @@ static int redirect(PyCFunctionObject *function, size_t i, bool needs_one_thread
 static PyObject *intercept(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *function, *new_listener;
-    int needs_one_thread;
-    if (!PyArg_ParseTuple(arguments, "O!Op", &PyCFunction_Type, &function, &new_listener, &needs_one_thread))
+    int when;
+    if (!PyArg_ParseTuple(arguments, "O!Oi", &PyCFunction_Type, &function, &new_listener, &when))
         return NULL;
     Py_XSETREF(listener, Py_NewRef(new_listener));
     for (size_t i = 0; i < Py_ARRAY_LENGTH(entries); i++) {
         if (((PyCFunctionObject *)function)->m_ml == &interceptions[i].definition)
             Py_RETURN_NONE;
         if (interceptions[i].original == NULL)
-            return redirect((PyCFunctionObject *)function, i, needs_one_thread) < 0 ? NULL : Py_NewRef(Py_None);
+            return redirect((PyCFunctionObject *)function, i, (occasion)when) < 0 ? NULL : Py_NewRef(Py_None);
     }
     return PyErr_Format(PyExc_OverflowError, "no room to intercept %R", function);
 }
@@ -187,6 +196,6 @@ static PyObject *at_thread_end(PyObject *Py_UNUSED(module), PyObject *function)
 PyMethodDef hp_intercept_methods[] = {
     {"at_thread_end", at_thread_end, METH_O, "Call a function when the calling thread ends. Only the first is kept."},
     {"intercept", intercept, METH_VARARGS,
-     "Tell a listener of calls to a built-in. If it needs one thread: only when ours could not be ended."},
+     "Tell a listener of calls to a built-in, on the given occasion."},
     {0},
 };

@@ -1,7 +1,10 @@
 /* Joins the service's pieces to the module, and resets them in a forked child. */
 #include "module.h"
 
+#include <signal.h>
+
 #include "service/callers.h"
+#include "service/collector.h"
 #include "service/intercept.h"
 #include "service/pump.h"
 #include "service/thread.h"
@@ -14,6 +17,12 @@ static void reset_in_child(void)
     hp_thread_forget(&hp_watcher, hp_pauses_of_caller());
     hp_pump_forget_round();
     hp_watcher_forget_tick();
+    hp_collector_is_held = false;
+    if (hp_has_own_signal_mask()) { /* a plugin has forked, and this thread is all that the child has */
+        sigset_t none;
+        sigemptyset(&none);
+        pthread_sigmask(SIG_SETMASK, &none, NULL);
+    }
 }
 
 static void register_fork_handler(void)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "service/collector.h"
 #include "service/pump.h"
 #include "service/service.h"
 #include "service/thread.h"
@@ -66,7 +67,9 @@ static void run_round(uint64_t *delay)
         PyGILState_STATE gil = PyGILState_Ensure();
         round_began = hp_monotonic_ns();
         state = HP_PUMP_IN_ROUND;
+        hp_collector_begin_round();
         *delay = call_round();
+        hp_collector_end_round();
         PyGILState_Release(gil);
     }
     if (hp_thread_is_caller(&hp_pump))

@@ -75,6 +75,28 @@ static bool is_limited(int resource)
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
+/* Faults stay open: blocked, they would bypass every handler. */
+static sigset_t own_mask(void)
+{
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    return blocked;
+}
+
+bool hp_has_own_signal_mask(void)
+{
+    sigset_t own = own_mask(), current;
+    pthread_sigmask(SIG_BLOCK, NULL, &current);
+    for (int number = 1; number <= SIGSYS; number++)
+        if (number != SIGKILL && number != SIGSTOP && sigismember(&own, number) != sigismember(&current, number))
+            return false;
+    return true;
+}
+
 static int create(hp_thread *thread)
 {
     bool tight = is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
@@ -83,13 +105,7 @@ static int create(hp_thread *thread)
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, tight ? thread->tight_stack_bytes : thread->stack_bytes);
 
-    /* The thread inherits this mask. Faults stay open: blocked, they would bypass every handler. */
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
+    sigset_t blocked = own_mask(), previous; /* the thread inherits the mask */
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     pthread_t handle;
     hp_own_code++;

@@ -53,5 +53,8 @@ void hp_thread_wake(hp_thread *thread);
 /* In a forked child, where the thread does not exist. It stays wanted, but is not started. */
 void hp_thread_forget(hp_thread *thread, int pauses);
 
+/* Whether the calling thread blocks just the signals that ours do, as one that a plugin has started will. */
+bool hp_has_own_signal_mask(void);
+
 /* The two threads. */
 extern hp_thread hp_pump, hp_watcher;

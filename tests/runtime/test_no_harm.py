@@ -1,0 +1,101 @@
+"""The pump works beside the program without taking its finalizers, descriptors or signals."""
+
+import pytest
+
+from running import python
+
+ROUNDS = """
+    import gc, os, threading, time, hprof
+
+    profiler = hprof.start()
+
+    def on_pump(function, times=1):
+        results, done = [], threading.Event()
+
+        def turn():
+            if len(results) < times:
+                results.append(function())
+            else:
+                done.set()
+
+        cancel = profiler.every(0.001, turn)
+        assert done.wait(120)
+        cancel()
+        return results
+"""
+
+
+@pytest.mark.parametrize("threshold", [1, 700])
+def test_the_programs_finalizers_run_on_its_own_thread(tmp_path, threshold):
+    source = f"""
+    threads = []
+
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+        def __del__(self):
+            threads.append(threading.get_ident())
+
+    def many_objects():
+        Cycle()
+        return len([set() for _ in range(3000)])
+
+    gc.set_threshold({threshold}, 1, 1)
+    on_pump(many_objects, times=5)
+    kept = [set() for _ in range(3000)]
+    gc.collect()
+    print(len(threads), set(threads) == {{threading.get_ident()}})
+    """
+    assert python(tmp_path, ROUNDS + source).stdout == "5 True\n"
+
+
+def test_a_plugins_garbage_is_collected_though_the_program_sleeps(tmp_path):
+    source = """
+    def litter():
+        for _ in range(20_000):
+            cycle = [[]]
+            cycle.append(cycle)
+
+    on_pump(litter, times=20)
+    print(gc.collect())
+    """
+    assert int(python(tmp_path, ROUNDS + source).stdout) < 400_000
+
+
+def test_a_dump_under_way_leaves_the_lowest_descriptors_to_the_program(tmp_path):
+    source = """
+    def lowest():
+        os.close(number := os.dup(1))
+        return number
+
+    seen = {lowest()}
+    for target in (None, "heap.hpdump", len):
+        profiler.snapshot(target, progress=lambda done, total: seen.add(lowest()))
+    print(len(seen))
+    """
+    assert python(tmp_path, ROUNDS + source).stdout == "1\n"
+
+
+def test_a_process_that_a_plugin_starts_blocks_only_what_the_program_does(tmp_path):
+    source = """
+    import signal, subprocess
+    signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGUSR1])
+    show = ["grep", "SigBlk", "/proc/self/status"]
+
+    def start_processes():
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        subprocess.run(show)
+        os.waitpid(os.posix_spawnp("grep", show, os.environ), 0)
+        thread = threading.Thread(target=subprocess.run, args=[show])
+        thread.start()
+        thread.join()
+        if (child := os.fork()) == 0:
+            os.execvp("grep", show)
+        os.waitpid(child, 0)
+        return signal.SIGTERM in before and signal.pthread_sigmask(signal.SIG_BLOCK, []) == before
+
+    assert on_pump(start_processes) == [True]
+    """
+    masks = [int(line.split()[1], 16) for line in python(tmp_path, ROUNDS + source).stdout.splitlines()]
+    assert masks == [0x200, 0x200, 0x200, 0]

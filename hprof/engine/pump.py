@@ -66,7 +66,7 @@ class Pump:
             raise Error(f"every() needs a time above 0 seconds, not {seconds!r}")
         timer = _Timer(seconds, callback)
         self._timers[timer] = None
-        _core.wake_pump()
+        _core.plan_round(seconds)
         return lambda: self._timers.pop(timer, None)
 
     def _round(self) -> float | None:

@@ -4,5 +4,6 @@
 /* Above the numbers that programs count on getting, yet within the kernel's first descriptor table. */
 #define HP_LOWEST_DESCRIPTOR 40
 
-struct PyMethodDef;
-extern struct PyMethodDef hp_file_methods[];
+#ifdef Py_PYTHON_H
+extern PyMethodDef hp_file_methods[];
+#endif

@@ -26,6 +26,7 @@ static atomic_bool is_asked;
 static _Atomic hp_pump_state state;
 static _Atomic uint64_t round_began;
 static _Atomic uint64_t due = HP_NEVER, rested; /* they outlive the thread, so forks can't starve a timer */
+static _Atomic uint64_t planned = HP_NEVER;     /* by timers that are newer than the last round */
 
 /* A thread's first malloc reserves 64 MiB of address space for a new arena, unless arenas are capped. */
 static void spare_address_space(void)
@@ -35,6 +36,11 @@ static void spare_address_space(void)
     if (!is_capped && ((getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
                        (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)))
         is_capped = mallopt(M_ARENA_MAX, 1);
+}
+
+static uint64_t nanoseconds(double seconds)
+{
+    return seconds < 1e9 ? (uint64_t)(Py_MAX(seconds, 0) * 1e9) : HP_NEVER;
 }
 
 /* Returns the nanoseconds until the next round, or HP_NEVER. */
@@ -52,7 +58,7 @@ static uint64_t call_round(void)
     }
     double seconds = PyFloat_Check(result) ? PyFloat_AS_DOUBLE(result) : INFINITY;
     Py_DECREF(result);
-    return seconds < 1e9 ? (uint64_t)(Py_MAX(seconds, 0) * 1e9) : HP_NEVER;
+    return nanoseconds(seconds);
 }
 
 /* PyGILState_Ensure ends the process if it can't allocate a thread state. */
@@ -76,6 +82,12 @@ static void run_round(uint64_t *delay)
         state = HP_PUMP_IDLE;
 }
 
+static uint64_t next_round(void)
+{
+    uint64_t by_round = due, by_timer = planned;
+    return Py_MIN(by_round, by_timer);
+}
+
 static uint64_t take_turn(void)
 {
     is_pump = true;
@@ -83,11 +95,12 @@ static uint64_t take_turn(void)
     uint64_t now = hp_monotonic_ns();
     if (hp_interpreter_is_ending())
         return HP_NEVER;
-    if (!is_asked && now < due)
-        return due;
+    if (!is_asked && now < next_round())
+        return next_round();
     if (now < rested)
         return rested;
     is_asked = false;
+    planned = HP_NEVER;
     uint64_t delay = 100 * HP_MILLISECOND;
     run_round(&delay);
     if (!hp_thread_is_caller(&hp_pump)) {
@@ -96,7 +109,8 @@ static uint64_t take_turn(void)
     }
     now = hp_monotonic_ns();
     rested = now + REST_NS;
-    return due = delay == HP_NEVER ? HP_NEVER : now + delay;
+    due = delay == HP_NEVER ? HP_NEVER : now + delay;
+    return next_round();
 }
 
 hp_thread hp_pump = {
@@ -167,6 +181,18 @@ static PyObject *wake_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unus
     Py_RETURN_NONE;
 }
 
+static PyObject *plan_round(PyObject *Py_UNUSED(module), PyObject *seconds)
+{
+    uint64_t delay = nanoseconds(PyFloat_AsDouble(seconds)), now = hp_monotonic_ns();
+    if (PyErr_Occurred())
+        return NULL;
+    if (delay != HP_NEVER && now + delay < planned) {
+        planned = now + delay;
+        hp_thread_wake(&hp_pump);
+    }
+    Py_RETURN_NONE;
+}
+
 static PyObject *on_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     return PyBool_FromLong(is_pump);
@@ -191,6 +217,7 @@ PyMethodDef hp_pump_methods[] = {
     {"start_pump", start_pump, METH_O, "Run rounds of a function that returns the seconds until its next."},
     {"stop_pump", stop_pump, METH_NOARGS, "End the pump. False if it is still in a round."},
     {"wake_pump", wake_pump, METH_NOARGS, "Ask for a round soon."},
+    {"plan_round", plan_round, METH_O, "Ask for a round in so many seconds, if there is none before."},
     {"on_pump", on_pump, METH_NOARGS, "Whether the calling thread is the pump."},
     {"interrupt_thread", interrupt_thread, METH_O, "Raise KeyboardInterrupt in a thread when it next runs Python."},
     {"is_own_thread", is_own_thread, METH_O, "Whether a kernel thread id is the pump's or the watcher's."},

@@ -27,6 +27,27 @@ static inline hp_gil *hp_gil_of(PyInterpreterState *interpreter)
 #define HP_GIL_FIELD(gil, field) ((gil)->field._value)
 #endif
 
+/* While this lock is held, no interpreter is freed. Before 3.12 their one GIL outlives them all. */
+static inline bool hp_try_lock_interpreters(void)
+{
+#if PY_VERSION_HEX >= 0x030D0000
+    return _Py_atomic_compare_exchange_uint8(&_PyRuntime.interpreters.mutex._bits, &(uint8_t){0}, 1);
+#elif PY_VERSION_HEX >= 0x030C0000
+    return _PyRuntime.interpreters.mutex && PyThread_acquire_lock(_PyRuntime.interpreters.mutex, NOWAIT_LOCK);
+#else
+    return true;
+#endif
+}
+
+static inline void hp_unlock_interpreters(void)
+{
+#if PY_VERSION_HEX >= 0x030D0000
+    PyMutex_Unlock(&_PyRuntime.interpreters.mutex);
+#elif PY_VERSION_HEX >= 0x030C0000
+    PyThread_release_lock(_PyRuntime.interpreters.mutex);
+#endif
+}
+
 /* Certain only while the GIL's mutex is held. */
 static inline PyThreadState *hp_gil_holder(volatile hp_gil *gil)
 {

@@ -27,10 +27,13 @@ static struct taken {
     hp_gil *gil;
     _Atomic uintptr_t *parking; /* the entry that is relied on; else the mutex is held */
     unsigned long holder;       /* the kernel id of the thread that had the GIL, or 0 */
+    uint64_t cpu_at_first;      /* the holder's */
     bool is_stubborn;
+    bool is_ending; /* its interpreter may be freed, GIL and all, without taking it again */
 } taken[MAX_GILS];
 static int taken_count;
 static unsigned long caller_with_gil;
+static bool has_list_lock;
 
 static void nap(void)
 {
@@ -91,68 +94,121 @@ static uint64_t cpu_time_of(unsigned long thread_id)
     return (uint64_t)time.tv_sec * HP_SECOND + (uint64_t)time.tv_nsec;
 }
 
-/* A holder can't let go of the GIL, or free its thread state, while we hold the mutex. */
-static struct taken take(hp_gil *gil, uint64_t patience_ns)
+/* With the GIL's mutex held: meanwhile a holder can't let go of the GIL, or free its thread state. */
+static bool settle(struct taken *entry, uint64_t patience_ns, uint64_t give_up)
 {
-    struct taken result = {.gil = gil};
-    uint64_t give_up = hp_monotonic_ns() + Py_MAX(LONGEST_WAIT, patience_ns), cpu_at_first = 0;
-    pthread_mutex_lock(&gil->mutex);
-    for (PyThreadState *holder; (holder = hp_gil_holder(gil)) != NULL;) {
-        if (holder->native_thread_id != result.holder)
-            cpu_at_first = cpu_time_of(result.holder = holder->native_thread_id);
-        result.parking = rely_on_parked(gil);
-        uint64_t now = hp_monotonic_ns();
-        result.is_stubborn = !result.parking && (now > give_up || cpu_time_of(result.holder) > cpu_at_first + patience_ns);
-        hp_gil_request_drop(holder, !result.parking && !result.is_stubborn);
-        if (result.parking != NULL)
-            pthread_mutex_unlock(&gil->mutex);
-        if (result.parking != NULL || result.is_stubborn)
-            return result;
-        now += HP_MILLISECOND;
-        pthread_cond_timedwait(&gil->cond, &gil->mutex, &(struct timespec){(time_t)(now / HP_SECOND), (long)(now % HP_SECOND)});
+    PyThreadState *holder = hp_gil_holder(entry->gil);
+    if (holder == NULL) {
+        hp_gil_note_switch(entry->gil);
+        return true;
     }
-    hp_gil_note_switch(gil);
-    return result;
+    if (holder->native_thread_id != entry->holder)
+        entry->cpu_at_first = cpu_time_of(entry->holder = holder->native_thread_id);
+    entry->parking = rely_on_parked(entry->gil);
+    entry->is_stubborn =
+        !entry->parking && (hp_monotonic_ns() > give_up || cpu_time_of(entry->holder) > entry->cpu_at_first + patience_ns);
+    hp_gil_request_drop(holder, !entry->parking && !entry->is_stubborn);
+    return entry->parking || entry->is_stubborn;
 }
 
-static bool is_taken(const hp_gil *gil)
+/* Waits for a moment at most. */
+static bool try_to_take(struct taken *entry, uint64_t patience_ns, uint64_t give_up)
 {
+    hp_gil *gil = entry->gil;
+    pthread_mutex_lock(&gil->mutex);
+    bool is_settled = settle(entry, patience_ns, give_up);
+    if (!is_settled) {
+        uint64_t until = hp_monotonic_ns() + HP_MILLISECOND;
+        pthread_cond_timedwait(&gil->cond, &gil->mutex, &(struct timespec){(time_t)(until / HP_SECOND), (long)(until % HP_SECOND)});
+        is_settled = settle(entry, patience_ns, give_up);
+    }
+    if (!is_settled || entry->parking != NULL)
+        pthread_mutex_unlock(&gil->mutex);
+    return is_settled;
+}
+
+static void give_back(int index)
+{
+    struct taken entry = taken[index];
+    taken[index] = taken[--taken_count];
+    if (entry.parking == NULL)
+        pthread_mutex_unlock(&entry.gil->mutex);
+    pthread_cond_signal(&entry.gil->cond); /* we may have had a wake-up that was meant for another */
+    if (entry.parking != NULL)
+        *entry.parking = (uintptr_t)entry.gil;
+}
+
+static bool is_wanted(PyInterpreterState *interpreter, const hp_gil *own)
+{
+    const hp_gil *gil = hp_gil_of(interpreter);
     for (int i = 0; i < taken_count; i++)
         if (taken[i].gil == gil)
-            return true;
-    return false;
+            return false;
+    return gil != NULL && gil != own;
+}
+
+/* The main interpreter comes first. */
+static PyInterpreterState *next_to_pause(const hp_gil *own)
+{
+    PyInterpreterState *next = PyInterpreterState_Main();
+    if (next != NULL && !is_wanted(next, own))
+        for (next = PyInterpreterState_Head(); next != NULL && !is_wanted(next, own);)
+            next = next->next;
+    return next;
+}
+
+/* A lock that stays taken is the caller's own, or its holder waits for us: the list stands still either way. */
+static void lock_list(void)
+{
+    uint64_t give_up = hp_monotonic_ns() + DEFAULT_PATIENCE;
+    while (!(has_list_lock = hp_try_lock_interpreters()) && hp_monotonic_ns() < give_up)
+        nap();
+}
+
+/* A GIL's holder may need the list before it gets to a safe point. */
+static void let_list_change(void)
+{
+    if (!has_list_lock)
+        return;
+    for (int i = taken_count; i-- > 0;)
+        if (taken[i].is_ending)
+            give_back(i);
+    hp_unlock_interpreters();
+    nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    lock_list();
 }
 
 bool hp_pause_interpreters(uint64_t patience_ns)
 {
     hp_gil *own = hp_gil_of_caller();
     caller_with_gil = own ? (unsigned long)syscall(SYS_gettid) : 0;
-    bool is_safe = true;
+    uint64_t give_up = hp_monotonic_ns() + Py_MAX(LONGEST_WAIT, patience_ns);
     taken_count = 0;
-    /* The main interpreter comes first. The list is read anew after each wait, in which it may change. */
-    for (PyInterpreterState *next = PyInterpreterState_Main(); next != NULL && taken_count < MAX_GILS;) {
-        hp_gil *gil = hp_gil_of(next);
-        if (gil != NULL && gil != own && !is_taken(gil)) {
-            taken[taken_count] = take(gil, patience_ns ? patience_ns : DEFAULT_PATIENCE);
-            is_safe &= !taken[taken_count++].is_stubborn;
+    lock_list();
+    struct taken entry = {0};
+    for (PyInterpreterState *next; taken_count < MAX_GILS && (next = next_to_pause(own)) != NULL;) {
+        if (entry.gil != hp_gil_of(next))
+            entry = (struct taken){.gil = hp_gil_of(next)};
+        if (try_to_take(&entry, patience_ns ? patience_ns : DEFAULT_PATIENCE, give_up)) {
+            entry.is_ending = next->finalizing && next != PyInterpreterState_Main();
+            taken[taken_count++] = entry;
+            entry.gil = NULL;
+        } else {
+            let_list_change();
         }
-        for (next = PyInterpreterState_Head(); next != NULL; next = next->next)
-            if ((gil = hp_gil_of(next)) != NULL && gil != own && !is_taken(gil))
-                break;
     }
+    bool is_safe = true;
+    for (int i = 0; i < taken_count; i++)
+        is_safe &= !taken[i].is_stubborn;
     return is_safe;
 }
 
 void hp_resume_interpreters(void)
 {
-    while (taken_count > 0) {
-        struct taken *last = &taken[--taken_count];
-        if (last->parking != NULL)
-            *last->parking = (uintptr_t)last->gil;
-        else
-            pthread_mutex_unlock(&last->gil->mutex);
-        pthread_cond_signal(&last->gil->cond); /* we may have had a wake-up that was meant for another */
-    }
+    while (taken_count > 0)
+        give_back(taken_count - 1);
+    if (has_list_lock)
+        hp_unlock_interpreters();
 }
 
 int hp_stubborn_holder(int index)

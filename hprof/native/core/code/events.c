@@ -36,7 +36,7 @@ typedef struct {
 
 /* The sampler's lock guards these two, and so orders them with other events and with forks. */
 static char *queue; /* owned; NULL while no plugin wants events */
-static size_t used;
+static _Atomic size_t used;
 
 static size_t bytes_of(text piece)
 {

@@ -12,6 +12,7 @@
 #include "guard/judge.h"
 #include "guard/reserve.h"
 #include "guard/settings.h"
+#include "sampler/lock.h"
 #include "service/service.h"
 #include "snapshot/snapshot.h"
 
@@ -25,7 +26,7 @@ hp_guard_settings hp_settings;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder_errno, holder_cancel_state;
-static pid_t owner; /* a snapshot's child is another process, though no fork handler tells it so */
+static _Atomic pid_t owner; /* a snapshot's child is another process, though no fork handler tells it so */
 
 /* What hooks may let pass unmeasured. Below zero while a reading is judged, so that they all wait. */
 static _Atomic int64_t allowance = INT64_MAX;
@@ -33,7 +34,7 @@ static int64_t granted = INT64_MAX;
 static atomic_ulong last_allocating_thread;
 
 static uint64_t thorough_due_ns, alert_until_ns, used_in_timeline;
-static hp_usage last_usage;
+static hp_usage last_usage; /* changed under the sampler's lock too, for readers that can't wait for ours */
 static atomic_bool has_moved;
 
 /* The guard's own calls must neither come back into it nor be cancelled halfway. */
@@ -67,7 +68,9 @@ void hp_guard_unlock(void)
 static const hp_reading *measure(bool thorough)
 {
     const hp_reading *reading = hp_meter_read(thorough);
+    hp_lock_tables();
     last_usage = hp_usage_of(reading, hp_tightest_limit(reading));
+    hp_unlock_tables();
     return reading;
 }
 
@@ -205,7 +208,10 @@ hp_usage hp_guard_usage(void)
             hp_meter_close();
         hp_guard_unlock();
     }
-    return last_usage;
+    hp_lock_tables();
+    hp_usage usage = last_usage;
+    hp_unlock_tables();
+    return usage;
 }
 
 bool hp_guard_take_move(void)

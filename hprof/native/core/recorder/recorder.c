@@ -214,7 +214,10 @@ static PyObject *open_recorder(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (facts_size > HP_FACTS_CAPACITY || size < (Py_ssize_t)sizeof(hp_recorder_file) || size > INT32_MAX)
         return PyErr_Format(PyExc_ValueError, "a recorder can't have these sizes");
     if (opened == NULL) {
-        if ((opened = hp_pages_map(sizeof *opened)) == NULL)
+        hp_lock_tables();
+        opened = hp_pages_map(sizeof *opened);
+        hp_unlock_tables();
+        if (opened == NULL)
             return PyErr_NoMemory();
         madvise(opened, sizeof *opened, MADV_WIPEONFORK);
     }

@@ -6,6 +6,7 @@
 #include "sampler/blocks.h"
 #include "sampler/control.h"
 #include "sampler/hooks.h"
+#include "sampler/lock.h"
 #include "service/service.h"
 
 #define ALL_DOMAINS ((1u << HP_DOMAINS) - 1)
@@ -95,7 +96,8 @@ static int add_layer(void)
     if (number == HP_LAYERS)
         return -1;
     hp_layer *layer = &hp_layers[number];
-    memcpy(layer->beneath, top, sizeof top);
+    if (memcmp(layer->beneath, top, sizeof top) != 0) /* a thread may still be in the hooks of an earlier start */
+        memcpy(layer->beneath, top, sizeof top);
     layer->is_on_pymalloc = layer->is_lean = false;
     is_in_use[number] = true;
     hp_hook_arenas();
@@ -116,7 +118,10 @@ static void remove_layers_on_top(void)
 
 static bool needs_every_free(void)
 {
-    return users & HP_FOR_TRACKING || hp_live_blocks.needing_free_hook != 0 ||
+    hp_lock_tables();
+    bool has_small_blocks = hp_live_blocks.needing_free_hook != 0;
+    hp_unlock_tables();
+    return users & HP_FOR_TRACKING || has_small_blocks ||
            (hp_sampling.interval != 0 && hp_sampling.interval < HP_LEAST_LEAN_INTERVAL);
 }
 

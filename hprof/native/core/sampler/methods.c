@@ -1,4 +1,4 @@
-/* Python's control of the sampler. The GIL guards the settings. */
+/* Python's control of the sampler. The GIL guards the settings, and the lock too those that the recorder copies. */
 #include "module.h"
 
 #include "interpose/interpose.h"
@@ -22,7 +22,9 @@ static void set_native(bool native)
 {
     if (native == hp_sampling.native)
         return;
+    hp_lock_tables();
     hp_sampling.native = native;
+    hp_unlock_tables();
     hp_interpose(native);
     if (!native)
         hp_ledger_drop_native_blocks();
@@ -35,12 +37,13 @@ static PyObject *set_sampling(PyObject *Py_UNUSED(module), PyObject *arguments)
     int depth, native;
     if (!PyArg_ParseTuple(arguments, "Iip", &interval, &depth, &native))
         return NULL;
+    hp_lock_tables();
     hp_stack_depth = Py_MAX(1, Py_MIN(depth, HP_MAX_STACK_DEPTH));
     hp_sampling.interval = interval;
-    if (interval != 0) {
-        hp_sampling.last_interval = interval;
+    hp_sampling.last_interval = interval ? interval : hp_sampling.last_interval;
+    hp_unlock_tables();
+    if (interval != 0)
         hp_hooks_want(HP_FOR_SAMPLING, true);
-    }
     hp_countdown_set_interval(interval);
     set_native(native);
     return hp_collections_settle() < 0 ? NULL : PyBool_FromLong(hp_hooks_settle());
@@ -109,7 +112,9 @@ static PyObject *clear_sampler(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     hp_countdown_set_interval(0);
     hp_events_want(0);
     set_native(false);
+    hp_lock_tables();
     hp_sampling = (hp_sampling_settings){0};
+    hp_unlock_tables();
     hp_ledger_clear();
     end_tracking();
     hp_hooks_want(HP_FOR_SAMPLING, false);

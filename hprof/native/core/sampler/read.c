@@ -98,7 +98,10 @@ static PyObject *update_slices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 
 static PyObject *count_tracked(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    return PyLong_FromSize_t(hp_live_blocks.tracked);
+    hp_lock_tables();
+    size_t count = hp_live_blocks.tracked;
+    hp_unlock_tables();
+    return PyLong_FromSize_t(count);
 }
 
 /* The collector's links, and the pointers to a managed dict, lie before an object in its block. */

@@ -6,12 +6,26 @@ static int (*const parts[])(PyObject *) = {
     hp_snapshot_add_to, hp_spaces_add_to,  hp_guard_add_to,     hp_service_add_to,
 };
 
+/* The parts keep objects for good, which are those of the interpreter that first loaded them. */
+static enum { UNUSED, IN_USE, FINALIZED } life;
+
+static void note_finalization(void)
+{
+    life = FINALIZED;
+}
+
 static int add_parts(PyObject *module)
 {
+    if (life == FINALIZED) {
+        PyErr_SetString(PyExc_ImportError, "it can't be used again after Py_Finalize");
+        return -1;
+    }
     if (PyInterpreterState_Get() != PyInterpreterState_Main()) {
         PyErr_SetString(PyExc_ImportError, "hprof starts in the main interpreter, and sees the others from there");
         return -1;
     }
+    if (life == UNUSED && Py_AtExit(note_finalization) == 0)
+        life = IN_USE;
     for (size_t i = 0; i < Py_ARRAY_LENGTH(parts); i++)
         if (parts[i](module) < 0)
             return -1;

@@ -4,6 +4,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/sanitizers.h"
 
 #define MAX_LISTED 512 /* any more still work, but are not listed */
 
@@ -16,8 +19,15 @@ static struct {
     atomic_size_t size;
 } listed[MAX_LISTED];
 
+/* What the kernel adds to fill the last page. */
+static size_t slack_after(size_t size)
+{
+    return -size % (size_t)getpagesize();
+}
+
 static void list(void *pages, size_t size)
 {
+    HP_FORBID((char *)pages + size, slack_after(size));
     for (int i = 0; i < MAX_LISTED; i++) {
         void *empty = NULL;
         if (listed[i].pages == NULL && atomic_compare_exchange_strong(&listed[i].pages, &empty, pages)) {
@@ -27,8 +37,9 @@ static void list(void *pages, size_t size)
     }
 }
 
-static void unlist(void *pages)
+static void unlist(void *pages, size_t size)
 {
+    HP_ALLOW((char *)pages + size, slack_after(size));
     for (int i = 0; i < MAX_LISTED; i++) {
         if (listed[i].pages == pages) {
             listed[i].size = 0;
@@ -55,7 +66,7 @@ void *hp_pages_resize(void *pages, size_t old_size, size_t new_size)
     if (pages == NULL)
         return hp_pages_map(new_size);
     int saved_errno = errno;
-    unlist(pages);
+    unlist(pages, old_size);
     void *moved = mremap(pages, old_size, new_size, MREMAP_MAYMOVE);
     errno = saved_errno;
     if (moved == MAP_FAILED) {
@@ -72,7 +83,7 @@ void hp_pages_unmap(void *pages, size_t size)
     if (pages == NULL || is_abandoning)
         return;
     int saved_errno = errno;
-    unlist(pages);
+    unlist(pages, size);
     munmap(pages, size);
     errno = saved_errno;
     mapped_bytes -= size;

@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <structmember.h>
 
+#include "base/sanitizers.h"
+
 /* A buffer that one object owns: where its allocation starts, and the bytes that were asked for. */
 typedef struct {
     const void *start;
@@ -37,11 +39,13 @@ static inline PyGC_Head *hp_gc_head(PyObject *object)
     return (PyGC_Head *)object - 1;
 }
 
+HP_READS_ANY_MEMORY
 static inline PyGC_Head *hp_gc_next(const PyGC_Head *head)
 {
     return (PyGC_Head *)(head->_gc_next & ~(uintptr_t)3);
 }
 
+HP_READS_ANY_MEMORY
 static inline PyGC_Head *hp_gc_previous(const PyGC_Head *head)
 {
     return (PyGC_Head *)(head->_gc_prev & ~(uintptr_t)3);

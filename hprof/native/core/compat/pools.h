@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#include "base/sanitizers.h"
+
 #if PY_VERSION_HEX >= 0x030C0000
 #define HP_ARENA_BYTES ((size_t)ARENA_SIZE)
 #define HP_POOL_BYTES ((size_t)POOL_SIZE)
@@ -20,11 +22,13 @@ typedef struct {
     uint32_t arena, size_class, next_offset, last_offset;
 } hp_pool_header;
 
+HP_READS_ANY_MEMORY
 static inline size_t hp_pool_block_bytes(const hp_pool_header *pool)
 {
     return ((size_t)pool->size_class + 1) * 16;
 }
 
+HP_READS_ANY_MEMORY
 static inline bool hp_is_pool(const hp_pool_header *pool)
 {
     size_t block = hp_pool_block_bytes(pool), carved = pool->next_offset - sizeof *pool;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/pages.h"
+#include "base/sanitizers.h"
 #include "interpose/imports.h"
 #include "interpose/listing.h"
 #include "interpose/names.h"
@@ -153,7 +154,8 @@ static bool add_frame(trace *path, const place *next)
     return path->count < MAX_FRAMES;
 }
 
-static __attribute__((no_sanitize_address)) bool step_through(trace *path)
+HP_READS_ANY_MEMORY
+static bool step_through(trace *path)
 {
     for (hp_call_site at = path->start; at.pc != 0; at.pc = ((const uintptr_t *)at.stack)[-1]) {
         const place *known = place_for(at.pc);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/counters.h"
+#include "base/sanitizers.h"
 
 #if defined(__x86_64__)
 enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, VARIABLE = R_X86_64_64 };
@@ -203,6 +204,8 @@ static unsigned families_to_spare(const patching *job)
 {
     if (hp_range_has(job->range, (uintptr_t)&libc) || hp_range_has(job->range, getauxval(AT_BASE)))
         return ~0u; /* hprof, and the loader */
+    if (HP_HAS_THREAD_SANITIZER && job->range.start == libc.start)
+        return ~0u; /* it allocates for a new thread before instrumented code may run there */
     /* An allocator's own mappings hold blocks that are counted already. It and the unwinder also
      * call out while they hold locks that taking a sample may need. */
     if (job->range.start == allocator.start && !hp_malloc_is_libc())

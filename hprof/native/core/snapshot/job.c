@@ -14,8 +14,10 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/sanitizers.h"
 #include "base/self.h"
 #include "sampler/countdown.h"
+#include "sampler/lock.h"
 #include "snapshot/pause.h"
 #include "spaces/spaces.h"
 
@@ -62,6 +64,7 @@ static void lift_soft_limit(int resource)
 static int run_child(void *context)
 {
     hp_job *job = context;
+    hp_tell_sanitizer_of_child(child_stack, sizeof child_stack);
     mprotect((void *)_Py_ALIGN_UP(child_stack, GUARD_SIZE), GUARD_SIZE, PROT_NONE);
     hp_sampler_release();
     prctl(PR_SET_NAME, "hprof-dump");
@@ -95,7 +98,9 @@ static void write_dump_somehow(hp_job *job, bool sync)
     job->child = fork_child(job);
     if (job->child == 0) {
         hp_count(&without_fork, 1);
+        int depth = hp_lock_depth;
         job->status->error = hp_write_dump(job, false);
+        hp_lock_depth = depth; /* a fault jumps past the unlocking */
         job->status->has_ended = true;
     }
     hp_sampler_release();

@@ -1,5 +1,6 @@
 /* Reads glibc's malloc heaps. mallinfo would take locks that a snapshot's child can't, and it does not
  * say which free memory is resident. Chunks in the per-thread caches and fast bins count as used. */
+#include "base/sanitizers.h"
 #include "spaces/census.h"
 #include "walk/recover.h"
 
@@ -21,6 +22,7 @@ typedef struct {
 } usage;
 
 /* False unless chunks lead from `at` exactly to `end`. The last is the free top, or a fence. */
+HP_READS_ANY_MEMORY
 static bool follow_chunks(const hp_run *run, uintptr_t at, uintptr_t end, usage *found)
 {
     *found = (usage){0};
@@ -43,6 +45,7 @@ static bool follow_chunks(const hp_run *run, uintptr_t at, uintptr_t end, usage 
     }
 }
 
+HP_READS_ANY_MEMORY
 static void count_heap(const hp_run *run, const char *name, uintptr_t start, uintptr_t end, uintptr_t first)
 {
     usage found;
@@ -67,6 +70,7 @@ void hp_claim_main_heap(const hp_run *run, uintptr_t start, uintptr_t end)
     count_heap(run, "main heap", start, end, start);
 }
 
+HP_READS_ANY_MEMORY
 uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page)
 {
     size_t page_size = (size_t)1 << run->page_shift, room = run->end - page;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/pages.h"
+#include "base/sanitizers.h"
 #include "interpose/imports.h"
 #include "sampler/sampler.h"
 #include "spaces/census.h"
@@ -116,6 +117,7 @@ static uintptr_t claim_pool(survey *job, uintptr_t page)
 }
 
 /* glibc puts a thread's descriptor at the top of its stack. */
+HP_READS_ANY_MEMORY
 static bool ends_a_stack(uintptr_t page, size_t page_size)
 {
 #if defined(__x86_64__) /* there it begins with its own address, twice */
@@ -186,9 +188,13 @@ static uintptr_t survey_region(survey *job, const hp_region *region, uintptr_t a
     return at;
 }
 
+HP_READS_ANY_MEMORY
 static bool is_all_zero(const uint64_t *words, size_t bytes)
 {
-    return words[0] == 0 && memcmp(words, words + 1, bytes - sizeof *words) == 0;
+    for (size_t i = 0; i < bytes / sizeof *words; i += 4)
+        if (words[i] | words[i + 1] | words[i + 2] | words[i + 3])
+            return false;
+    return true;
 }
 
 /* mincore also counts the kernel's shared page of zeros, which stands in for pages that were only read. */

@@ -6,6 +6,7 @@
 #include "walk/walk.h"
 
 #include "base/mappings.h"
+#include "base/sanitizers.h"
 #include "sampler/sampler.h"
 
 #define MAX_RANGES 4096
@@ -68,6 +69,7 @@ static const range *range_of(uintptr_t address)
 
 /* 0 unless a block in use starts here. glibc keeps a chunk's size in the word before it, with 2 added if it is
  * a mapping of its own; otherwise the next chunk's size is odd while this one is in use. */
+HP_READS_ANY_MEMORY
 static size_t block_size(const void *start, const range *within)
 {
     hp_block block;
@@ -109,6 +111,7 @@ static bool add_lead(const void *start, const void *owner)
     return true;
 }
 
+HP_READS_ANY_MEMORY
 static void follow_leads(void *leave)
 {
     while (trail.added - trail.taken > (size_t)leave) {

@@ -1,0 +1,36 @@
+/* What the sanitizers have to be told. In other builds all of this does nothing. */
+#pragma once
+
+#include <stddef.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+
+/* For a function that looks at memory which is not its own, such as an allocator's headers. */
+#define HP_READS_ANY_MEMORY __attribute__((no_sanitize_address))
+#define HP_FORBID(start, size) ASAN_POISON_MEMORY_REGION(start, size)
+#define HP_ALLOW(start, size) ASAN_UNPOISON_MEMORY_REGION(start, size)
+#else
+#define HP_READS_ANY_MEMORY
+#define HP_FORBID(start, size) ((void)(start), (void)(size))
+#define HP_ALLOW(start, size) ((void)(start), (void)(size))
+#endif
+
+#ifdef __SANITIZE_THREAD__
+#define HP_HAS_THREAD_SANITIZER 1
+#else
+#define HP_HAS_THREAD_SANITIZER 0
+#endif
+
+/* A snapshot's child has a stack of its own, and no other thread to race with. */
+static inline void hp_tell_sanitizer_of_child(void *stack, size_t size)
+{
+    (void)stack, (void)size;
+#if defined(__SANITIZE_ADDRESS__)
+    __sanitizer_start_switch_fiber(&(void *){0}, stack, size);
+    __sanitizer_finish_switch_fiber(NULL, NULL, NULL);
+#elif defined(__SANITIZE_THREAD__)
+    void __tsan_ignore_thread_begin(void);
+    __tsan_ignore_thread_begin();
+#endif
+}

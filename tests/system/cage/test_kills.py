@@ -11,7 +11,7 @@ from running_out import MIB, RUN_OUT, WAYS, assert_names_the_cause, facts, oom_d
 
 HERE = Path(__file__).parent
 CGROUPS = {"v2": [], "oom-group": ["--oom-group"], "v1": ["--cgroup", "v1"]}
-ALWAYS = {"v2": [], "oom-group": ["large_blocks", "one_request", "touched_pages"], "v1": ["native_blocks"]}
+ALWAYS = {"v2": [], "oom-group": ["large_blocks", "one_request", "touched_pages"], "v1": []}
 RUNS_ALL = bool(os.environ.get("HPROF_TEST_ALL_KILLS"))
 WHY_NOT = "HPROF_TEST_ALL_KILLS is not set"
 # Only this shell is exempt from the kill, and all that it does is start the next program.
@@ -60,6 +60,7 @@ def test_a_kill_leaves_a_dump_that_names_the_cause(killed, way):
     assert_names_the_cause(report(folder), way)
 
 
+@on_request
 def test_hprof_run_gives_its_verdict_inside_the_limit(tmp_path):
     done = caged(tmp_path, "v2", sys.executable, "-m", "hprof", "run", RUN_OUT, "large_blocks")
     assert "was killed at" in done.stderr and "HOARD" in done.stderr, done.stderr

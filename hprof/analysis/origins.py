@@ -1,5 +1,6 @@
 """Tells the user's own code from libraries, and picks the line of a stack that is worth showing."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,14 @@ _LAUNCHER = re.compile(
     r"(venv|/usr|/usr/local|\.local|envs/[^/]+)/bin/[^/.]+$"
 )  # such as the script that starts gunicorn
 _IMPORTER = "<frozen importlib._bootstrap"
+_DEEPEST = 20
+
+
+def _distributions_in(folder: str) -> set[str]:
+    try:
+        return {name.partition("-")[0].lower() for name in os.listdir(folder) if name.endswith(".dist-info")}
+    except (OSError, ValueError):
+        return set()
 
 
 class Origins:
@@ -25,6 +34,7 @@ class Origins:
         self._program: str = process.get("program", "")
         self._known: dict[str, bool] = {}
         self._module_files: dict[str, str] = {}
+        self._distributions: dict[str, set[str]] = {}
 
     @property
     def main_name(self) -> str:
@@ -40,12 +50,26 @@ class Origins:
             if file.startswith("<"):
                 # Libraries generate code under such names too, dataclasses under "<string>".
                 typed = file.startswith(("<stdin", "<python-input", "<ipython-input"))
-                self._known[file] = typed or (file == "<string>" and self._program == "-c")
+                self._known[file] = typed or (file == "<string>" and self._program == "python -c")
             else:
                 self._known[file] = not (
-                    file.startswith(self._libraries) or _INSTALLED.search(file) or _LAUNCHER.search(file)
+                    file.startswith(self._libraries)
+                    or _INSTALLED.search(file)
+                    or _LAUNCHER.search(file)
+                    or self._is_in_a_distribution(file)
                 )
         return self._known[file]
+
+    def _is_in_a_distribution(self, file: str) -> bool:
+        """`pip install --target` puts packages anywhere, each beside its metadata. This needs the files."""
+        folder = "/"
+        for name in file.split("/")[1:_DEEPEST] if file.startswith("/") else ():
+            if folder not in self._distributions:
+                self._distributions[folder] = _distributions_in(folder)
+            if name.removesuffix(".py").lower() in self._distributions[folder]:
+                return True
+            folder += name + "/"
+        return False
 
     def is_user(self, frame: Frame) -> bool:
         return not frame.native and bool(frame.file) and self.is_user_file(frame.file)

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 
+from hprof.analysis.words import size
 from hprof.cli._checkup import Finding
 from hprof.config.resolve import Config
 from hprof.engine import children, limits
@@ -46,13 +47,13 @@ def check_limit(config: Config) -> Finding:
     if limit is None:
         advice = 'mount /proc, or set oom.limit to a size such as "2GiB"'
         return Finding("memory limit", "fail", "no limit could be read", advice)
-    detail = f"{_size(limit.limit_bytes)}, {_SOURCES[limit.kind]}"
+    detail = f"{size(limit.limit_bytes)}, {_SOURCES[limit.kind]}"
     if limit.kills:
-        detail += f", with {_size(limit.used_bytes)} in use"
-    detail += f"; the dump is taken at {_size(limit.limit_bytes * threshold)}"
+        detail += f", with {size(limit.used_bytes)} in use"
+    detail += f"; the dump is taken at {size(limit.limit_bytes * threshold)}"
     soft = config.get("oom.limit", "auto")
     if soft != "auto" and limit.kind != "config":
-        detail += f". oom.limit, {_size(soft)}, can't be reached"
+        detail += f". oom.limit, {size(soft)}, can't be reached"
         return Finding("memory limit", "warn", detail, 'lower oom.limit, or set it to "auto"')
     if limit.kind == "machine" and _is_in_container():
         advice = "if this container has a limit that can't be seen from inside, give it as oom.limit"
@@ -102,9 +103,9 @@ def _check_survival(folder: str, mount: Mount | None) -> Finding:
 def _check_space(free: int | None, config: Config) -> Finding:
     limit, budget = _limit(config), config["disk_budget"]
     needed = limit.limit_bytes * _DUMP_SHARE if limit else 0
-    detail = f"{'' if free is None else f'{_size(free)} free, '}disk_budget is {_size(budget)}"
+    detail = f"{'' if free is None else f'{size(free)} free, '}disk_budget is {size(budget)}"
     if needed:
-        detail += f"; a dump of small objects at the limit may take {_size(needed)}"
+        detail += f"; a dump of small objects at the limit may take {size(needed)}"
     advice = "free some space, or set output_dir to a larger disk"
     if free is not None and free < 1 << 20:
         return Finding("disk space", "fail", detail, advice)
@@ -126,10 +127,3 @@ def _limit(config: Config) -> limits.Limit | None:
 def _is_in_container() -> bool:
     marks = ("/.dockerenv", "/run/.containerenv")
     return "KUBERNETES_SERVICE_HOST" in os.environ or any(map(os.path.exists, marks))
-
-
-def _size(count: float) -> str:
-    for unit, size in (("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
-        if count >= size:
-            return f"{count / size:.1f}".removesuffix(".0") + f" {unit}"
-    return f"{count:.0f} bytes"

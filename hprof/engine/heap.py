@@ -65,7 +65,7 @@ class Heap:
             self._oom = HeapOOM(name)
         if profiler := current():
             with profiler._turns.take():  # so that a dump where no Python can run has the name
-                profiler._tell_parts("_plugins_changed")
+                profiler._parts.tell("_plugins_changed")
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,6 @@ import os
 import time
 from _thread import get_ident
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from hprof.config.option import Option
@@ -17,13 +16,12 @@ from hprof.engine import children, identity, process_events
 from hprof.engine.live_config import LiveConfig
 from hprof.engine.output import Output
 from hprof.engine.own_code import own_code
-from hprof.engine.part import Part
+from hprof.engine.parts import Parts
 from hprof.engine.pump import Pump
 from hprof.engine.turns import Turns
 from hprof.errors import ConfigError, Error
 from hprof.hooks import setup
 from hprof.native import _core
-from hprof.notice import warn_once
 
 if TYPE_CHECKING:
     from hprof.engine.guard import Guard
@@ -35,21 +33,6 @@ if TYPE_CHECKING:
     from hprof.engine.tracker import Tracker
     from hprof.hooks.events import DumpEvent
 
-# The class of each part, by its module in this package.
-_PARTS = {
-    "events": "EventRelay",
-    "code_events": "CodeRelay",
-    "snapshots": "Snapshots",
-    "spaces": "Spaces",
-    "control": "Control",
-    "sampler": "Sampler",
-    "recorder": "Recorder",
-    "tracker": "Tracker",
-    "guard": "Guard",
-    "stack_sampler": "StackSampler",
-    "signals": "Signals",
-}
-_ALWAYS_MADE = ("events", "code_events", "snapshots", "spaces", "control")
 _PATIENCE_AT_STOP = 2.0
 _PATIENCE_AT_EXIT = 30.0
 _SECONDS = Option("seconds", "duration", None)
@@ -130,7 +113,7 @@ class Profiler:
         self._folder = children.base_folder()
         self._inheritance = children.Inheritance(self._run, self._folder)
         self._output = Output(self)
-        self._parts: dict[str, Part] = {}
+        self._parts = Parts(self)
         self._turns = Turns()
         self._state = "running"  # then "stopping", then "stopped"
         self._holders = 0  # the open `with` blocks, and whoever started it from outside the program
@@ -245,14 +228,7 @@ class Profiler:
         return self._part("snapshots").take(target, reason, **options)  # type: ignore[no-any-return]
 
     def _part(self, name: str) -> Any:
-        if name not in self._parts:
-            if self._state == "stopped":
-                self._require_running()
-            with own_code:
-                part_class = getattr(import_module(f"{__package__}.{name}"), _PARTS[name])
-                if name not in self._parts:  # another thread may have come while this one imported
-                    self._parts.setdefault(name, part_class(self))
-        return self._parts[name]
+        return self._parts.get(name)
 
     def _require_running(self) -> None:
         if not self.running:
@@ -262,9 +238,8 @@ class Profiler:
         with self._turns.take():
             process_events.follow(self)
             self._inheritance.offer(self._sources)
-            for name in _ALWAYS_MADE:
-                self._part(name)
-            self._tell_parts("_plugins_changed")
+            self._parts.make_essential()
+            self._parts.tell("_plugins_changed")
             self._plugins.call("hprof_start", profiler=self)
         if self.running:
             self._pump.start()
@@ -284,7 +259,7 @@ class Profiler:
                     self._plugins.call("hprof_stop", profiler=self)
                     self._drain()
                 finally:
-                    self._tell_parts("_close", reverse=True)
+                    self._parts.tell("_close", reverse=True)
         finally:
             self._state, _current = "stopped", None
             process_events.unfollow()
@@ -313,7 +288,7 @@ class Profiler:
             self._sources, self.config = sources, config
             self._inheritance.offer(sources)
             self._live_config.watch(sources.file)
-            self._tell_parts("_plugins_changed")
+            self._parts.tell("_plugins_changed")
             for name in reversed(self._plugins.active()):
                 if name == added or name in loaded:
                     self._plugins.call_one(name, "hprof_start", profiler=self)
@@ -325,7 +300,7 @@ class Profiler:
         self._plugins.call_one(name, "hprof_stop", profiler=self)
         if name in self._plugins.active():
             self._plugins.remove(name, state)
-        self._tell_parts("_plugins_changed")
+        self._parts.tell("_plugins_changed")
 
     def _set_aside(self, name: str) -> None:
         """The plugin is still registered here, so the parts hear of it in the next round."""
@@ -341,9 +316,9 @@ class Profiler:
         try:
             if self._plugins_were_set_aside:
                 self._plugins_were_set_aside = False
-                self._tell_parts("_plugins_changed")
+                self._parts.tell("_plugins_changed")
             self._plugins.finish_delivery()
-            self._tell_parts("_drain")
+            self._parts.tell("_drain")
         finally:
             if self._drainer is this:
                 self._drainer = None
@@ -353,20 +328,6 @@ class Profiler:
         self._drainer, self._plugins_were_set_aside = None, True
         self._turns.revoke()
 
-    def _tell_parts(self, call: str, reverse: bool = False) -> None:
-        """A part that fails must not stop the others, or the program."""
-        for name, part in list(self._parts.items())[:: -1 if reverse else 1]:
-            if self._state == "stopped":
-                return
-            try:
-                getattr(part, call)()
-            except MemoryError:
-                _core.count("pump.out_of_memory")
-            except Error as error:
-                warn_once(str(error))
-            except Exception as error:
-                warn_once(f"internal error in {name}.{call}: {type(error).__name__}: {error}")
-
     def _after_fork(self) -> None:
         global _starting
         _starting = _thread.RLock()
@@ -375,7 +336,7 @@ class Profiler:
         self._plugins.after_fork()
         if self.running:
             with self._turns.take():
-                self._tell_parts("_after_fork")
+                self._parts.tell("_after_fork")
                 self._plugins.call("hprof_fork", profiler=self)
             self._pump.start()
 

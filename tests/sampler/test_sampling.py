@@ -114,6 +114,27 @@ assert [sample.stack[0].function for sample in sampler.samples() if sample.size 
     )
 
 
+def test_endless_generated_code_leaves_room_for_later_names(tmp_path):
+    check(
+        tmp_path,
+        """
+sampler.start(16384, native=False)
+def generate(name):
+    scope = {}
+    exec(compile(f"def {name}(): return bytes(500_000)", f"<{name}>", "exec"), scope)
+    return scope[name]()
+first = generate("first")
+for number in range(3000):
+    last = generate(f"made_{number}_" + "x" * 900)
+def late(): return bytes(500_000)
+kept = late()
+named = [sample.stack[0].function for sample in sampler.samples() if sample.size > 500_000]
+assert named == ["first", "<generated>", "late"], named
+assert p.counters()["stacks.names_merged"] > 0 == p.counters()["stacks.names_dropped"]
+""",
+    )
+
+
 def test_samples_pass_through_the_filter(tmp_path):
     check(
         tmp_path,

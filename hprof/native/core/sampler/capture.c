@@ -80,13 +80,11 @@ static hp_place place_of(int step, uint32_t epoch)
     hp_place place;
     if (step < native_count) {
         const hp_native_frame *frame = steps[step].source;
-        place = (hp_place){hp_symbol_of_text(frame->function), hp_symbol_of_text(frame->library), 0,
-                           HP_FRAME_IS_NATIVE};
+        place = hp_place_named(frame->function, frame->library, 0, HP_FRAME_IS_NATIVE);
     } else {
         PyCodeObject *code = (PyCodeObject *)steps[step].source;
         atomic_store_explicit(SLOT(code_seen_in, (uintptr_t)code), epoch, memory_order_relaxed);
-        place = (hp_place){hp_symbol_of_string(code->co_qualname), hp_symbol_of_string(code->co_filename),
-                           (uint32_t)hp_line_of_instruction(code, instruction), 0};
+        place = hp_place_of_code(code, hp_line_of_instruction(code, instruction));
     }
     *known = (struct known_place){instruction, place, epoch};
     return place;
@@ -182,7 +180,7 @@ hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char 
                            unsigned flags)
 {
     hp_lock_tables();
-    hp_place place = {hp_symbol_of_text(function), hp_symbol_of_text(file), (uint32_t)Py_MAX(line, 0), flags};
+    hp_place place = hp_place_named(function, file, line, flags);
     hp_stack_id stack = hp_tree_child(parent < hp_nodes.count ? parent : 0, place, hp_node_limit / 4 * 3);
     hp_unlock_tables();
     return stack;

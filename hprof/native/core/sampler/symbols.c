@@ -2,11 +2,11 @@
 
 #include "base/counters.h"
 #include "format/table.h"
-#include "sampler/tree.h"
 
 #define TEXT_BYTES_PER_NODE 16
 
 HP_COUNTER(dropped, "stacks.names_dropped")
+HP_COUNTER(merged, "stacks.names_merged")
 
 hp_symbol_array hp_symbols;
 hp_text_array hp_symbol_text;
@@ -32,8 +32,9 @@ static bool make_room(size_t size)
     return buckets.size != 0;
 }
 
-static uint32_t intern(const char *text, size_t size)
+static uint32_t intern(const char *text, bool may_add)
 {
+    size_t size = text ? strnlen(text, HP_MAX_TEXT) : 0;
     if (size == 0)
         return 0;
     uint32_t hash = 2166136261u; /* FNV-1a */
@@ -44,6 +45,10 @@ static uint32_t intern(const char *text, size_t size)
         if (known->hash == hash && known->size == size &&
             !memcmp(hp_symbol_text.at + known->start, text, size))
             return id;
+    }
+    if (!may_add) {
+        hp_count(&merged, 1);
+        return intern("<generated>", true);
     }
     if (!make_room(size)) {
         hp_count(&dropped, 1);
@@ -58,28 +63,39 @@ static uint32_t intern(const char *text, size_t size)
     return id;
 }
 
-uint32_t hp_symbol_of_text(const char *utf8)
+/* Code in files has only so many names, but a program can generate code without end. That must not use up
+ * the room for a leak that begins later. By Python's convention, such code has a file name like "<this>". */
+hp_place hp_place_named(const char *function, const char *file, int line, unsigned flags)
 {
-    return utf8 ? intern(utf8, strnlen(utf8, HP_MAX_TEXT)) : 0;
+    bool is_scarce = hp_symbol_text.count > hp_node_limit * TEXT_BYTES_PER_NODE / 2 ||
+                     hp_nodes.count >= hp_node_limit / 4 * 3;
+    bool may_add = !(is_scarce && file != NULL && file[0] == '<' && strncmp(file, "<frozen ", 8) != 0);
+    return (hp_place){intern(function, may_add), intern(file, may_add), (uint32_t)Py_MAX(line, 0), flags};
 }
 
 /* The interpreter's own encoder allocates, and refuses the lone surrogates of an undecodable path. */
-uint32_t hp_symbol_of_string(PyObject *string)
+static const char *encode(PyObject *string, char text[HP_MAX_TEXT + 1])
 {
-    static char text[HP_MAX_TEXT];
     if (string == NULL || !PyUnicode_Check(string))
-        return 0;
+        return NULL;
     int kind = PyUnicode_KIND(string);
     const void *characters = PyUnicode_DATA(string);
     size_t size = 0;
-    for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && size + 4 <= sizeof text; i++) {
+    for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && size + 4 <= HP_MAX_TEXT; i++) {
         Py_UCS4 character = PyUnicode_READ(kind, characters, i);
         int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
         text[size++] = (char)("\x00\xC0\xE0\xF0"[following] | character >> 6 * following);
         while (following-- > 0)
             text[size++] = (char)(0x80 | (character >> 6 * following & 0x3F));
     }
-    return intern(text, size);
+    text[size] = '\0';
+    return text;
+}
+
+hp_place hp_place_of_code(const PyCodeObject *code, int line)
+{
+    static char function[HP_MAX_TEXT + 1], file[HP_MAX_TEXT + 1];
+    return hp_place_named(encode(code->co_qualname, function), encode(code->co_filename, file), line, 0);
 }
 
 void hp_symbols_clear(void)

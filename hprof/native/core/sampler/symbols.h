@@ -3,7 +3,7 @@
 
 #include "compat/python.h"
 
-#include "sampler/array.h"
+#include "sampler/tree.h"
 
 typedef struct {
     uint32_t start, size; /* in hp_symbol_text */
@@ -16,8 +16,8 @@ typedef HP_ARRAY(char) hp_text_array;
 extern hp_symbol_array hp_symbols;
 extern hp_text_array hp_symbol_text;
 
-/* Both give 0 for no text, and when the table is full. */
-uint32_t hp_symbol_of_text(const char *utf8);
-uint32_t hp_symbol_of_string(PyObject *string);
+/* In both, a name is 0 for no text, and when the table is full. */
+hp_place hp_place_named(const char *function, const char *file, int line, unsigned flags);
+hp_place hp_place_of_code(const PyCodeObject *code, int line);
 
 void hp_symbols_clear(void);

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from hprof.engine.descriptors import open_aside
+from hprof.engine.descriptors import Descriptor, open_aside
 from hprof.engine.output import Output, create_private, is_in_memory
 from hprof.errors import DumpError
 
@@ -20,9 +20,13 @@ _PIECE = 1 << 20
 class Target:
     """`descriptor` is open until `close`, which takes away whatever was not delivered."""
 
-    descriptor: int
+    _held: Descriptor
     path: str | None = None
     max_bytes = 0
+
+    @property
+    def descriptor(self) -> int:
+        return self._held.fileno()
 
     def deliver(self) -> int:
         """Bring the whole dump to its place, and return its size."""
@@ -36,7 +40,7 @@ class Target:
 
     def disown(self) -> None:
         """In a forked child, whose parent sees to the file."""
-        os.close(self.descriptor)
+        self._held.close()
 
 
 class InFolder(Target):
@@ -48,14 +52,18 @@ class InFolder(Target):
         self._output = output
         self.path = output.new_dump_path(reason)
         self.max_bytes = max(output.room(), 1)
-        self.descriptor = create_private(self.path)
+        self._held = Descriptor(create_private(self.path))
+
+    def deliver(self) -> int:
+        return super().deliver() if self._held.is_open else os.path.getsize(self.path)
 
     def abandon(self) -> None:
         _remove(self.path)
 
     def close(self) -> None:
-        if os.fstat(self.descriptor).st_size == 0:
-            self.abandon()
+        with contextlib.suppress(OSError):
+            if os.path.getsize(self.path) == 0:
+                self.abandon()
         self._output.enforce_budget()  # while the lock on this dump still protects it
         super().close()
 
@@ -70,7 +78,8 @@ class AtPath(Target):
         self._final = os.path.realpath(path)
         folder = os.path.dirname(self._final)
         self._draft = os.path.join(folder, f".hprof-{os.urandom(6).hex()}.part")
-        self.descriptor, self._is_nameless = _create_draft(self._draft)
+        descriptor, self._is_nameless = _create_draft(self._draft)
+        self._held = Descriptor(descriptor)
 
     def deliver(self) -> int:
         if self._is_nameless:
@@ -89,7 +98,7 @@ class AtPath(Target):
 
 class InOpenFile(Target):
     def __init__(self, file: io.FileIO) -> None:
-        self.descriptor = os.dup(file.fileno())
+        self._held = Descriptor(os.dup(file.fileno()))
         self._start = file.tell()
 
     def deliver(self) -> int:
@@ -101,7 +110,7 @@ class Spooled(Target):
 
     def __init__(self, write: Callable[[bytes], Any], flush: Callable[[], object] | None = None) -> None:
         self._write, self._flush = write, flush
-        self.descriptor = _create_spool()
+        self._held = Descriptor(_create_spool())
 
     def deliver(self) -> int:
         size = 0
@@ -129,11 +138,14 @@ class ToDevice(Spooled):
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._file = open(path, "wb", buffering=0)  # noqa: SIM115
-        super().__init__(self._file.write)
+        self._device = Descriptor(os.open(path, os.O_WRONLY | os.O_TRUNC | os.O_CLOEXEC))
+        super().__init__(lambda piece: os.write(self._device.fileno(), piece))
+
+    def _counts(self) -> bool:
+        return True
 
     def disown(self) -> None:
-        self._file.close()
+        self._device.close()
         super().disown()
 
 
@@ -142,7 +154,7 @@ class Exported(Target):
 
     def __init__(self, final: Target, format_name: str) -> None:
         self._final, self._format, self.path = final, format_name, final.path
-        self.descriptor = _create_spool()
+        self._held = Descriptor(_create_spool())
 
     def deliver(self) -> int:
         import subprocess

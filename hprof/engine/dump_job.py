@@ -86,9 +86,16 @@ class Job:
         return DumpEvent(self.reason, "cancelled", self.target.path, 0)
 
     def _cause(self, number: int) -> str:
-        if number == errno.EFBIG and self.target.max_bytes:
+        if number == errno.EFBIG and self.target.max_bytes and _may_write(self.target.max_bytes):
             return f"it was cut at {self.target.max_bytes:,} bytes, all that disk_budget and the disk allow"
         return _CAUSES.get(number) or os.strerror(number)
+
+
+def _may_write(size: int) -> bool:
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+    return limit == resource.RLIM_INFINITY or size <= limit
 
 
 def _describe(error: Exception) -> str:

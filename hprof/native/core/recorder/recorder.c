@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
@@ -182,6 +183,10 @@ static size_t log_capacity_of(size_t file_size)
 /* The header goes in first, so that the file is readable from then on. Returns NULL with errno set. */
 static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts, size_t facts_size)
 {
+    struct rlimit limit;
+    errno = EFBIG; /* to find that out by trying would bring SIGXFSZ */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+        return NULL;
     int flags;
     if (ioctl(descriptor, FS_IOC_GETFLAGS, &flags) == 0) /* so that btrfs too needs no more space later */
         ioctl(descriptor, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});

@@ -51,12 +51,13 @@ def follow(profiler: Profiler) -> None:
         _intercept()
 
 
-def unfollow() -> None:
+def unfollow(profiler: Profiler) -> None:
     global _profiler
-    if _profiler is not None and not _profiler.exiting:
-        atexit.unregister(_exit)
-    _profiler = None
-    _before_exit.clear()
+    if _profiler is profiler:  # else another thread has started the next one
+        _profiler = None
+        del _before_exit[:]
+        if not profiler.exiting:
+            atexit.unregister(_exit)
 
 
 def before_exit(callback: Callable[[], object]) -> Callable[[], None]:

@@ -34,11 +34,21 @@ if TYPE_CHECKING:
     from hprof.hooks.events import DumpEvent
 
 _PATIENCE_AT_STOP = 2.0
+_PATIENCE_WITH_A_CHANGE = 10.0
 _PATIENCE_AT_EXIT = 30.0
 _SECONDS = Option("seconds", "duration", None)
 
 _current: Profiler | None = None
 _starting = _thread.RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that held it is not in a forked child."""
+    global _starting
+    _starting = _thread.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 def start(config: str | os.PathLike[str] | Mapping[str, object] | None = None) -> Profiler:
@@ -49,14 +59,28 @@ def start(config: str | os.PathLike[str] | Mapping[str, object] | None = None) -
     if not (config is None or isinstance(config, str | os.PathLike | Mapping)):
         raise ConfigError(f"hprof.start() takes a config file or a mapping, not {type(config).__name__}")
     with _starting, own_code:
-        sources = _current._sources if _current else Sources.from_environment()
-        if isinstance(config, Mapping):
-            sources = sources.with_settings(config)
-        elif config is not None:
-            sources = Sources(config, sources.settings, sources.defaults, origin=sources.origin)
-        if _current and config is not None:
-            _current._apply(sources)
-        return _current or _start(sources)
+        if profiler := _current:
+            try:
+                if config is not None:
+                    profiler._apply(_with_config(profiler._sources, config))
+            except Error:
+                if profiler.running:
+                    raise
+            if not _core.on_pump():
+                profiler._await_stop()
+            if profiler._state != "stopped":
+                if config is not None:
+                    profiler._require_running()
+                return profiler
+        return _start(_with_config(Sources.from_environment(), config))
+
+
+def _with_config(sources: Sources, config: str | os.PathLike[str] | Mapping[str, object] | None) -> Sources:
+    if config is None:
+        return sources
+    if isinstance(config, Mapping):
+        return sources.with_settings(config)
+    return Sources(config, sources.settings, sources.defaults, origin=sources.origin)
 
 
 def start_attached(file: str | None, assignments: list[str]) -> None:
@@ -115,6 +139,7 @@ class Profiler:
         self._output = Output(self)
         self._parts = Parts(self)
         self._turns = Turns()
+        self._changes = Turns()  # keeps a stop from beginning in the middle of a change of config
         self._state = "running"  # then "stopping", then "stopped"
         self._holders = 0  # the open `with` blocks, and whoever started it from outside the program
         self._stopper: int | None = None
@@ -245,12 +270,13 @@ class Profiler:
             self._pump.start()
 
     def _stop(self, exiting: bool) -> None:
-        global _current
-        if not self.running:
+        with self._changes.take(_PATIENCE_WITH_A_CHANGE):
+            if is_first := self.running:
+                self._state, self.exiting, self._stopper = "stopping", exiting, get_ident()
+        if not is_first:
             if exiting:
                 self._await_stop()
             return
-        self._state, self.exiting, self._stopper = "stopping", exiting, get_ident()
         try:
             self._pump.stop()
             with self._turns.take(_PATIENCE_AT_STOP):
@@ -261,10 +287,15 @@ class Profiler:
                 finally:
                     self._parts.tell("_close", reverse=True)
         finally:
-            self._state, _current = "stopped", None
-            process_events.unfollow()
-            if not exiting:
-                self._inheritance.withdraw()
+            self._end()
+
+    def _end(self) -> None:
+        """Another thread may start the next profiler as soon as this one is not current."""
+        global _current
+        if not self.exiting:
+            self._inheritance.withdraw()
+        self._state, _current = "stopped", None
+        process_events.unfollow(self)
 
     def _await_stop(self) -> None:
         """The process must not end under another thread that is stopping the profiler, and may be dumping."""
@@ -278,7 +309,7 @@ class Profiler:
 
     def _apply(self, sources: Sources, added: str | None = None) -> None:
         """Bring the config and the plugins in line with `sources`."""
-        with self._turns.take():
+        with self._turns.take(), self._changes.take():
             self._require_running()
             self._drain()
             config, loaded, disabled = setup.reconfigure(self._plugins, sources)
@@ -327,10 +358,10 @@ class Profiler:
         """The thread whose turn it is will not come back."""
         self._drainer, self._plugins_were_set_aside = None, True
         self._turns.revoke()
+        self._changes.revoke()
 
     def _after_fork(self) -> None:
-        global _starting
-        _starting = _thread.RLock()
+        is_left_stopping = self._state == "stopping" and self._stopper != get_ident()
         self._revoke_turn()
         self.is_child, self._stopper = True, None
         self._plugins.after_fork()
@@ -339,6 +370,11 @@ class Profiler:
                 self._parts.tell("_after_fork")
                 self._plugins.call("hprof_fork", profiler=self)
             self._pump.start()
+        elif is_left_stopping:
+            with self._turns.take():
+                self._parts.tell("_after_fork")
+                self._parts.tell("_close", reverse=True)
+            self._end()
 
     def _before_exec(self) -> Callable[[], object]:
         """Stop the plugins, so that no file is left that reads as a kill. Returns what undoes that."""

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 Destination = str | bytes | os.PathLike[str] | BinaryIO | Callable[[bytes], object] | None
 
+_TRIGGERS_ON_PUMP = ("dump.every", "dump.peak", "dump.signal")
+
 
 def snapshot(target: Destination = None, **options: Any) -> DumpEvent:
     """Write a dump of this process to a path, a binary stream or a write callback.
@@ -130,6 +132,9 @@ class Snapshots(Taker, Part):
         _core.set_snapshot_settings(dump_settings.pack_settings(options, self._known_labels, self._layouts))
 
     def _plugins_changed(self) -> None:
+        if any(self._profiler.config.get(key) not in (None, False, "off") for key in _TRIGGERS_ON_PUMP):
+            # Imported on the pump, they could change sys.modules while the program goes through it.
+            from hprof.engine import dump_job, dump_targets  # noqa: F401
         self._layouts = dump_settings.pack_layouts(self._profiler._plugins.collect("hprof_type_layouts"))
         self._ready_core()
 

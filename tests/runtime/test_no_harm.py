@@ -1,5 +1,7 @@
 """The pump works beside the program without taking its finalizers, descriptors or signals."""
 
+import sys
+
 import pytest
 
 from running import python
@@ -99,3 +101,39 @@ def test_a_process_that_a_plugin_starts_blocks_only_what_the_program_does(tmp_pa
     """
     masks = [int(line.split()[1], 16) for line in python(tmp_path, ROUNDS + source).stdout.splitlines()]
     assert masks == [0x200, 0x200, 0x200, 0]
+
+
+def test_dumps_on_a_timer_import_nothing_behind_the_programs_back(tmp_path):
+    source = """
+    import sys, time, hprof
+
+    class Waiter:
+        dumps = 0
+
+        @hprof.hookimpl
+        def hprof_dump_written(self):
+            Waiter.dumps += 1
+
+    hprof.start({"dump.every": "300ms"}).add_plugin(Waiter)
+    before = set(sys.modules)
+    while Waiter.dumps < 2:
+        time.sleep(0.01)
+    print(set(sys.modules) - before)
+    """
+    assert python(tmp_path, source).stdout == "set()\n"
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the swap can't be called for from outside")
+def test_no_round_begins_while_cpython_has_swapped_the_raw_allocator(tmp_path):
+    source = """
+    import ctypes, sys
+    api, saved = ctypes.pythonapi, (ctypes.c_void_p * 5)()
+    if hasattr(api, "_PyMem_SetDefaultAllocator"):
+        swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
+        sleep = ctypes.PyDLL(None).usleep
+        sys.setswitchinterval(10)
+        profiler.every(0.05, int)
+        swap(0, saved), sleep(100_000), restore(0, saved)
+    print(on_pump(int, times=2))
+    """
+    assert python(tmp_path, ROUNDS + source, env={"PYTHONMALLOC": "debug"}).stdout == "[0, 0]\n"

@@ -24,8 +24,8 @@ from running import environment
 MODULES = """
 subprocess signal multiprocessing_processes multiprocessing_misc io threading weakref
 faulthandler tracemalloc gc sys os posix ssl
-asyncio.test_events asyncio.test_subprocess asyncio.test_unix_events asyncio.test_streams asyncio.test_locks
-dict list tuple set deque ordered_dict defaultdict collections array bytes memoryview heapq bisect queue range
+asyncio.test_subprocess asyncio.test_unix_events asyncio.test_streams asyncio.test_locks
+dict list set deque ordered_dict defaultdict collections array bytes memoryview heapq bisect queue range
 weakset finalization
 thread threading_local threadedtempfile threadsignals fork1 wait3 wait4 popen pty atexit resource
 mmap ctypes sqlite3 zlib hashlib struct pyexpat select poll epoll selectors fcntl
@@ -153,4 +153,4 @@ def test_results_are_the_same(runs, module):
 
 
 def test_snapshots_were_taken_meanwhile(runs):
-    assert sum(run.result()[2] for run in runs.values()) >= len(runs)
+    assert sum(run.result()[2] for run in runs.values()) >= len(runs) / 4

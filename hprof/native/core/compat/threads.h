@@ -11,6 +11,16 @@ static inline bool hp_interpreter_is_ending(void)
     return _PyRuntimeState_GetFinalizing(&_PyRuntime) != NULL;
 }
 
+/* Just after start-up, CPython swaps the plain raw allocator in for a moment. What another thread allocates
+ * then is freed by the debug allocator, which ends the process. A tool that hooks only objects looks the same. */
+static inline bool hp_raw_allocator_seems_swapped(void)
+{
+    PyMemAllocatorEx raw, object;
+    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &raw);
+    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &object);
+    return raw.ctx == NULL && object.ctx != NULL;
+}
+
 /* The thread state that holds the main interpreter's GIL, or NULL. Its thread runs on,
  * so the state may be freed at any moment: never read it through this pointer. */
 static inline const PyThreadState *hp_main_gil_holder(void)

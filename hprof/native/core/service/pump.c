@@ -61,6 +61,16 @@ static uint64_t call_round(void)
     return nanoseconds(seconds);
 }
 
+/* If it does not come back within half a second, it was not swapped, and is never waited for again. */
+static void await_raw_allocator(void)
+{
+    static atomic_int naps;
+    while (naps < 500 && hp_raw_allocator_seems_swapped()) {
+        naps++;
+        nanosleep(&(struct timespec){.tv_nsec = HP_MILLISECOND}, NULL);
+    }
+}
+
 /* PyGILState_Ensure ends the process if it can't allocate a thread state. */
 static void run_round(uint64_t *delay)
 {
@@ -70,6 +80,7 @@ static void run_round(uint64_t *delay)
     void *volatile room = malloc(64 << 10);
     if (room != NULL) {
         free(room);
+        await_raw_allocator();
         PyGILState_STATE gil = PyGILState_Ensure();
         round_began = hp_monotonic_ns();
         state = HP_PUMP_IN_ROUND;

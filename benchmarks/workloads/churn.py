@@ -87,8 +87,9 @@ def named_share_of_a_late_leak() -> float:
     import hprof
 
     kept = [late_leak() for _ in range(200)]
-    sites = [site for site in hprof.start().sampler.sites() if site.stack]
-    named = sum(site.live_bytes for site in sites if site.stack[0].function == "late_leak")
+    named = sum(
+        each.size * each.weight for each in hprof.start().sampler.samples(kind="object", function="late_leak")
+    )
     return named / (len(kept) * MIB)
 
 

@@ -1,5 +1,6 @@
 """Turns the rows of the core's tables into frames, sites and samples."""
 
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -31,6 +32,12 @@ def _text(utf8: bytes) -> str:
         return utf8.decode(errors="replace")
 
 
+@functools.lru_cache(_MOST_CACHED_STACKS)
+def _frame(function: bytes, file: bytes, line: int, is_native: bool) -> Frame:
+    """Many stacks pass through one line, and share its frame."""
+    return Frame(_text(function), _text(file), line, is_native)
+
+
 class Tables:
     """One profiler's view: a stack's number means the same until that profiler stops. Call as own code."""
 
@@ -49,7 +56,7 @@ class Tables:
         unknown = []
         while number and (known := self._stacks.get(number)) is None:
             caller, function, file, line, flags = _core.read_frame(number)
-            frame = Frame(_text(function), _text(file), line, bool(flags & StackFlag.NATIVE))
+            frame = _frame(function, file, line, bool(flags & StackFlag.NATIVE))
             unknown.append((number, frame, bool(flags & StackFlag.TRUNCATED)))
             number = caller
         known = known or ((), False)

@@ -1,6 +1,7 @@
 """Decides when to take a snapshot: at exit, near the peak, on a signal, and on a timer."""
 
 import sys
+import time
 from collections.abc import Callable
 
 import hprof
@@ -9,6 +10,7 @@ from hprof_dump.process import Life
 
 _SIGNALS = ("SIGUSR1", "SIGUSR2", "SIGHUP", "SIGQUIT", "SIGURG", "SIGWINCH", "SIGPWR", "SIGRTMIN", "SIGRTMAX")
 _TRIGGER_KEYS = frozenset({"dump.peak", "dump.signal", "dump.every", "dump.at_exit"})
+_QUIET_SECONDS = 600
 
 
 class _Triggers:
@@ -19,6 +21,7 @@ class _Triggers:
         self._life = Life(profiler.is_child)
         self._cancellers: dict[str, Callable[[], object]] = {}
         self._unfinished: set[str] = set()
+        self._quiet_until = 0.0
 
     def follow_config(self, keys: frozenset[str]) -> None:
         for key in keys & _TRIGGER_KEYS:
@@ -39,7 +42,7 @@ class _Triggers:
 
     def dump_at_exit(self) -> None:
         if self._cancellers.pop("dump.at_exit", None) and self._life.is_worth_a_dump():
-            _reporting(lambda: self._profiler.snapshot(reason="exit", sync=True))
+            _reporting(lambda: self._profiler.snapshot(reason="exit", sync=True), _say)
 
     def _set_up(self, key: str, value: float | str) -> Callable[[], object]:
         if key == "dump.at_exit":
@@ -53,7 +56,7 @@ class _Triggers:
             return self._profiler.every(value, lambda: self._take("timer"))
         look = peak.Peak(self._profiler).look
         return self._profiler.every(
-            peak.LOOK_SECONDS, lambda: self._life.is_worth_a_dump() and _reporting(look)
+            peak.LOOK_SECONDS, lambda: self._life.is_worth_a_dump() and _reporting(look, self._say_seldom)
         )
 
     def _take(self, trigger: str) -> None:
@@ -61,27 +64,35 @@ class _Triggers:
         if trigger == "timer" and (trigger in self._unfinished or not self._life.is_worth_a_dump()):
             return
 
+        say = self._say_seldom if trigger == "timer" else _say
+
         def on_done(event: hprof.DumpEvent) -> None:
             self._unfinished.discard(trigger)
             if event.error or trigger == "signal":
-                _say(event.error or f"wrote {event.path}")
+                say(event.error or f"wrote {event.path}")
 
         self._unfinished.add(trigger)
         sync = self._profiler.config["dump.sync"]
-        if not _reporting(lambda: self._profiler.snapshot(sync=sync, on_done=on_done)):
+        if not _reporting(lambda: self._profiler.snapshot(sync=sync, on_done=on_done), say):
             self._unfinished.discard(trigger)
+
+    def _say_seldom(self, message: str) -> None:
+        """On a full disk every dump fails, each under another name, and that must not flood the log."""
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+            _say(message)
 
 
 _triggers: _Triggers | None = None
 _last_said = ""
 
 
-def _reporting(take: Callable[[], object]) -> bool:
+def _reporting(take: Callable[[], object], say: Callable[[str], None]) -> bool:
     """A full disk costs this dump, and not the later ones."""
     try:
         take()
     except hprof.Error as error:
-        _say(str(error))
+        say(str(error))
         return False
     return True
 

@@ -8,7 +8,10 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/sanitizers.h"
+
 #define STALLED_SECONDS 3
+#define JUMPED_BYTES (448 * 1024)
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
 #define FAULT_SIGNALS (sizeof fault_signals / sizeof *fault_signals)
@@ -97,6 +100,8 @@ bool hp_attempt(void (*work)(void *context), void *context)
     }
     sigjmp_buf here, *outer = innermost;
     if (sigsetjmp(here, 0) != 0) {
+        /* After a jump from the handler's stack, ASan still guards the frames that were left. */
+        HP_ALLOW((void *)((uintptr_t)__builtin_frame_address(0) - JUMPED_BYTES), JUMPED_BYTES);
         innermost = outer;
         return false;
     }

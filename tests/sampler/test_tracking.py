@@ -31,6 +31,19 @@ def test_live_bytes_by_line_agree_with_tracemalloc(tmp_path):
     )
 
 
+def test_following_collections_charges_nothing_to_the_line_that_collects(tmp_path):
+    check(
+        tmp_path,
+        """
+def collect():
+    gc.collect(0)
+kept = [collect() or {"key": n} for n in range(1000)]
+sites = [s for s in p.sampler.sites() if s.stack and s.stack[0].function == "collect"]
+assert sum(s.live_bytes for s in sites) < 2000, sites
+""",
+    )
+
+
 def test_a_reused_address_is_a_new_object(tmp_path):
     check(
         tmp_path,

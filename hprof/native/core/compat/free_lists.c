@@ -43,6 +43,8 @@ void hp_free_lists_enable(void)
     is_disabled = false;
 }
 
+#define KEYS_COUNT(interpreter) (interpreter)->object_state.freelists.dictkeys.size
+
 #else
 
 #if PY_VERSION_HEX >= 0x030D0000
@@ -52,6 +54,7 @@ void hp_free_lists_enable(void)
 #define DICTS(interpreter) (interpreter)->object_state.freelists.dicts
 #define CONTEXTS(interpreter) (interpreter)->object_state.freelists.contexts
 #define SLICE(interpreter) (interpreter)->object_state.freelists.slices.slice_cache
+#define KEYS_COUNT(interpreter) (interpreter)->object_state.freelists.dictkeys.numfree
 #define ITEMS items
 #define CONTEXT_ITEMS items
 #else
@@ -61,6 +64,7 @@ void hp_free_lists_enable(void)
 #define DICTS(interpreter) (interpreter)->dict_state
 #define CONTEXTS(interpreter) (interpreter)->context
 #define SLICE(interpreter) (interpreter)->slice_cache
+#define KEYS_COUNT(interpreter) (interpreter)->dict_state.keys_numfree
 #define ITEMS free_list
 #define CONTEXT_ITEMS freelist
 #endif
@@ -155,3 +159,14 @@ void hp_free_lists_enable(void)
 }
 
 #endif
+
+/* A list that claims to be full takes nothing. One that holds tables gave this one, and may have it back. */
+void hp_free_lists_clear_dict(PyObject *dict)
+{
+    PyInterpreterState *interpreter = PyInterpreterState_Get();
+    if (KEYS_COUNT(interpreter) != 0)
+        return;
+    KEYS_COUNT(interpreter) = INT_MAX;
+    PyDict_Clear(dict);
+    KEYS_COUNT(interpreter) = 0;
+}

@@ -122,6 +122,8 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *argum
             hp_free_lists_disable(); /* a full collection turns some on again */
         call_program(arguments);
     }
+    if (hp_is_tracking && PyList_GET_SIZE(program_list) == 0)
+        hp_free_lists_clear_dict(arguments[1]);
     Py_RETURN_NONE;
 }
 

@@ -1,7 +1,13 @@
 /* The interpreter keeps some dead floats, tuples, lists, dicts and the like for reuse, unseen by any
  * allocator. While tracking that is turned off in the main interpreter, so that each object has a block,
- * and so an id, of its own. Both calls need its GIL, and may be repeated. */
+ * and so an id, of its own. The calls need its GIL, and may be repeated. */
 #pragma once
+
+#include "compat/python.h"
 
 void hp_free_lists_disable(void);
 void hp_free_lists_enable(void);
+
+/* For a dict of numbers that was made only for hprof, and is about to die. Its key table would be parked, and
+ * the program's next dict would then seem to come from whichever line this one was made on. */
+void hp_free_lists_clear_dict(PyObject *dict);

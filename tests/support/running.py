@@ -13,7 +13,8 @@ HPROF = [sys.executable, "-m", "hprof"]
 def environment(**extra):
     """This process's environment without hprof's own variables and as a user has it, plus `extra`."""
     kept = {name: value for name, value in os.environ.items() if not name.lstrip("_").startswith("HPROF")}
-    kept.pop("PYTHONSAFEPATH", None)  # tox sets it for pytest, which runs beside the unbuilt sources
+    for name in ("PYTHONSAFEPATH", "COLUMNS", "LINES"):  # tox sets these for pytest itself
+        kept.pop(name, None)
     return kept | {name: str(value) for name, value in extra.items()}
 
 

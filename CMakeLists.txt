@@ -37,6 +37,17 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_
   # Bound at load and never unloaded: hooks run where the dynamic loader must not.
   target_link_options(_core PRIVATE -Wl,-z,now -Wl,-z,nodelete)
   target_link_libraries(_core PRIVATE m pthread ${CMAKE_DL_LIBS})
+
+  # Tracking goes through these files for every block, so they are optimised as one. The rest stay apart:
+  # hooks and fault recovery depend on their own frames.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT HPROF_HAS_LTO LANGUAGES C)
+  if(HPROF_HAS_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT HPROF_SANITIZE)
+    foreach(name blocks describe ledger sites slices)
+      set_source_files_properties(hprof/native/core/sampler/${name}.c PROPERTIES COMPILE_OPTIONS -flto)
+    endforeach()
+    target_link_options(_core PRIVATE -flto)
+  endif()
 endif()
 
 install(FILES hprof_autostart.pth DESTINATION .)

@@ -127,7 +127,7 @@ def measure(quick: bool) -> list[Figure]:
     crowded = f"sampling with {live // 10**6}M objects live"
     light = Times(["hprof", STACKS], rounds=3, processes=3 if quick else 10)
     figures = [*light.of_sampling("sampling"), *instructions("sampling", 0)]
-    figures += Times(["hprof"], rounds=6 if quick else 14, live=live).of_sampling(crowded)
+    figures += Times(["hprof"], rounds=3, processes=2 if quick else 10, live=live).of_sampling(crowded)
     figures += instructions(crowded, live)
     figures.append(
         light.figure("stack samples at 100 Hz, against sampling alone", STACKS, 1.02, base="hprof")
@@ -135,7 +135,7 @@ def measure(quick: bool) -> list[Figure]:
 
     has_memray = installed("memray")
     peers = ["mprofile"] * installed("mprofile") + ["memray"] * has_memray
-    heavy = Times([TRACKING, *peers], rounds=2 if quick else 4)
+    heavy = Times([TRACKING, *peers], rounds=2, processes=1 if quick else 4)
     figures.append(heavy.figure("tracking with stacks, time", TRACKING, 2.0))
     figures += [heavy.figure(f"{peer}, time", peer) for peer in peers]
     slow_peers = ["memray with Python allocators"] * has_memray + ["tracemalloc"]

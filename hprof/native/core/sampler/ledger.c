@@ -123,7 +123,7 @@ static inline void leave_after_allocation(void)
         hp_recorder_measure();
 }
 
-void hp_note_allocation(const hp_allocation *allocation)
+__attribute__((flatten)) void hp_note_allocation(const hp_allocation *allocation)
 {
     hp_record block;
     if (!enter())
@@ -141,7 +141,7 @@ void hp_note_free_in(uint16_t heap, uintptr_t address)
     }
 }
 
-void hp_note_free(const void *address)
+__attribute__((flatten)) void hp_note_free(const void *address)
 {
     hp_note_free_in(0, (uintptr_t)address);
 }

@@ -160,13 +160,12 @@ void hp_free_lists_enable(void)
 
 #endif
 
-/* A list that claims to be full takes nothing. One that holds tables gave this one, and may have it back. */
+/* A list that claims to be full takes nothing. */
 void hp_free_lists_clear_dict(PyObject *dict)
 {
     PyInterpreterState *interpreter = PyInterpreterState_Get();
-    if (KEYS_COUNT(interpreter) != 0)
-        return;
+    int count = (int)KEYS_COUNT(interpreter);
     KEYS_COUNT(interpreter) = INT_MAX;
     PyDict_Clear(dict);
-    KEYS_COUNT(interpreter) = 0;
+    KEYS_COUNT(interpreter) = count;
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "compat/gc_totals.h"
+#include "sampler/blocks.h"
 #include "sampler/collections.h"
 #include "sampler/control.h"
 #include "sampler/events.h"
@@ -104,6 +105,17 @@ static void call_program(PyObject *const *arguments)
     }
 }
 
+/* Whether a dict's key table was allocated for it, rather than taken from the interpreter's free list. */
+static bool has_new_keys(PyObject *dict)
+{
+    hp_lock_tables();
+    const hp_record *own = hp_blocks_find((uintptr_t)_Py_AS_GC(dict), 0);
+    const hp_record *keys = hp_blocks_find((uintptr_t)((PyDictObject *)dict)->ma_keys, 0);
+    bool is_new = own != NULL && keys != NULL && keys->id > own->id;
+    hp_unlock_tables();
+    return is_new;
+}
+
 /* The program's callbacks are outside the time that is measured. */
 static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *arguments, Py_ssize_t count)
 {
@@ -122,7 +134,7 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *argum
             hp_free_lists_disable(); /* a full collection turns some on again */
         call_program(arguments);
     }
-    if (hp_is_tracking && PyList_GET_SIZE(program_list) == 0)
+    if (hp_is_tracking && PyList_GET_SIZE(program_list) == 0 && has_new_keys(arguments[1]))
         hp_free_lists_clear_dict(arguments[1]);
     Py_RETURN_NONE;
 }

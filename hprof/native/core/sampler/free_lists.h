@@ -8,6 +8,6 @@
 void hp_free_lists_disable(void);
 void hp_free_lists_enable(void);
 
-/* For a dict of numbers that was made only for hprof, and is about to die. Its key table would be parked, and
- * the program's next dict would then seem to come from whichever line this one was made on. */
+/* For a dict of numbers that was made only for hprof, and is about to die. Its new key table would be parked,
+ * and the program's next dict would then seem to come from whichever line this one was made on. */
 void hp_free_lists_clear_dict(PyObject *dict);

@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -20,6 +21,7 @@ _QUIET_SECONDS = 3.0
 # hprof's threads are away during a fork, and not there yet while Python starts.
 _ABSENCE_SECONDS = 1.0
 _START_SECONDS = 5.0
+_umask_lock = threading.Lock()  # or one thread could put back the mask that another has set
 
 
 class NotProfiled(Error):
@@ -207,11 +209,12 @@ def _claim(listener: socket.socket, path: str) -> str:
     with contextlib.suppress(FileNotFoundError):
         if is_left_behind and time.time() - os.lstat(path).st_ctime > 1:
             os.unlink(path)
-    mask = os.umask(0o111)
-    try:
-        listener.bind(path)
-    finally:
-        os.umask(mask)
+    with _umask_lock:
+        mask = os.umask(0o111)
+        try:
+            listener.bind(path)
+        finally:
+            os.umask(mask)
     listener.listen()
     return path
 

@@ -30,9 +30,10 @@ except hprof.Error as error:
 """
 
 
-@pytest.mark.skipif(not sysconfig.get_config_var("Py_ENABLE_SHARED"), reason="needs a shared libpython")
 def test_a_second_life_is_refused_and_the_program_runs_on(tmp_path):
     folder, version = sysconfig.get_config_vars("LIBDIR", "LDVERSION")
+    if not os.path.exists(f"{folder}/libpython{version}.so"):
+        pytest.skip("needs a shared libpython")
     flags = [
         f"-I{sysconfig.get_path('include')}",
         f"-L{folder}",

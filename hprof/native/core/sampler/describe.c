@@ -23,7 +23,7 @@ static uint64_t tracked_count;
 static inline uint64_t time_of_block(bool continues_run)
 {
     static uint64_t time_ns, tick;
-    uint64_t now = hp_read_clock(CLOCK_REALTIME_COARSE);
+    uint64_t now = continues_run ? hp_read_clock(CLOCK_REALTIME_COARSE) : tick;
     if (!continues_run || now != tick) {
         tick = now;
         time_ns = hp_unix_ns();

@@ -135,7 +135,7 @@ def measure(quick: bool) -> list[Figure]:
 
     has_memray = installed("memray")
     peers = ["mprofile"] * installed("mprofile") + ["memray"] * has_memray
-    heavy = Times([TRACKING, *peers], rounds=2, processes=1 if quick else 4)
+    heavy = Times([TRACKING, *peers], rounds=2, processes=1 if quick else 8)
     figures.append(heavy.figure("tracking with stacks, time", TRACKING, 2.0))
     figures += [heavy.figure(f"{peer}, time", peer) for peer in peers]
     slow_peers = ["memray with Python allocators"] * has_memray + ["tracemalloc"]

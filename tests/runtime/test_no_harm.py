@@ -126,12 +126,18 @@ def test_dumps_on_a_timer_import_nothing_behind_the_programs_back(tmp_path):
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="the swap can't be called for from outside")
 def test_no_round_begins_while_cpython_has_swapped_the_raw_allocator(tmp_path):
     source = """
-    import ctypes, sys
+    import ctypes, glob, pathlib, sys, time
     api, saved = ctypes.pythonapi, (ctypes.c_void_p * 5)()
     if hasattr(api, "_PyMem_SetDefaultAllocator"):
         swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
         sleep = ctypes.PyDLL(None).usleep
         sys.setswitchinterval(10)
+        # A round that ends just as the swap begins is another matter: see docs/limits.md.
+        on_pump(int)
+        tasks = [pathlib.Path(task, "stat") for task in glob.glob("/proc/self/task/*")]
+        [pump] = [task for task in tasks if "hprof-pump" in task.read_text()]
+        while time.sleep(0.2) or ") S " not in pump.read_text():
+            pass
         profiler.every(0.05, int)
         swap(0, saved), sleep(100_000), restore(0, saved)
     print(on_pump(int, times=2))

@@ -107,7 +107,8 @@ def test_on_a_terminal_no_escape_code_gets_through_and_q_quits_while_the_process
         return shows(text)
 
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen([*HPROF, "top", str(service.pid)], env=environment(TERM="xterm"), **streams) as top:
+    command = [*HPROF, "top", str(service.pid)]
+    with subprocess.Popen(command, cwd="/", env=environment(TERM="xterm"), **streams) as top:
         try:
             wait_until(lambda: shows(b"HOARD.append"))
             service.send_signal(signal.SIGSTOP)

@@ -12,6 +12,7 @@ import hprof
 from hprof.cli._streams import prepare_stdout
 from hprof.config.values import suggestion
 from hprof.errors import Error
+from hprof.native import why_unbuilt
 from hprof.notice import warn
 
 
@@ -79,6 +80,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except (click.ClickException, Error, OSError, MemoryError) as error:
         warn(_one_line(error))
+        return 2
+    except ImportError:
+        if not (unbuilt := why_unbuilt()):
+            raise
+        warn(unbuilt)
         return 2
     return 0
 

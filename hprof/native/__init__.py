@@ -15,15 +15,22 @@ def require_core() -> None:
         raise Error(_why_no_core(error)) from None
 
 
-def _why_no_core(error: ImportError) -> str:
-    if not isinstance(error, ModuleNotFoundError):
-        return f"hprof's native core does not load: {error}"
+def why_unbuilt() -> str | None:
+    """What to say if this is a checkout that hides the installed package."""
     folder = os.path.dirname(__file__)
     if not any(name.startswith("_graph.") and not name.endswith(".pyi") for name in os.listdir(folder)):
         return (
             f"hprof was imported from its unbuilt sources in {os.path.dirname(folder)}: "
             "leave that folder, set PYTHONSAFEPATH=1, or run `pip install -e .` there"
         )
+    return None
+
+
+def _why_no_core(error: ImportError) -> str:
+    if not isinstance(error, ModuleNotFoundError):
+        return f"hprof's native core does not load: {error}"
+    if unbuilt := why_unbuilt():
+        return unbuilt
     version = ".".join(map(str, sys.version_info[:2])) + getattr(sys, "abiflags", "")
     return (
         "profiling needs CPython 3.11 to 3.15 with the GIL, on 64-bit Linux with glibc; "

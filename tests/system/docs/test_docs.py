@@ -43,7 +43,7 @@ def test_commands_run(page, tmp_path):
 def test_the_readme_installs_and_names_a_leak_in_a_fresh_copy(tmp_path):
     shutil.copytree(ROOT, tmp_path / "hprof", ignore=shutil.ignore_patterns(".*", "build", "*.so"))
     command = blocks(ROOT / "README.md", "sh")[0]
-    done = running.run(["bash", "-ec", command], tmp_path / "hprof", env={"PYTHONSAFEPATH": ""}, timeout=280)
+    done = running.run(["bash", "-ec", command], tmp_path / "hprof", timeout=280)
     [shown] = re.findall(r"kept by +(.*)", blocks(ROOT / "README.md", "text")[0])
     assert shown in done.stderr
 

@@ -72,7 +72,7 @@ def run_module(folder, module, *, profiled, only=()):
         process = subprocess.Popen(
             ["env", "--default-signal", *command],  # a background job ignores SIGINT, which tests need
             cwd=folder,
-            env=environment(PYTHONSAFEPATH="", **settings),
+            env=environment(**settings),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

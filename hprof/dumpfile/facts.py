@@ -1,5 +1,6 @@
-"""Reads only a file's `process` record. The profiled process uses this, so it does without NumPy."""
+"""A file's `process` record, and what it implies. The profiled process uses this, so it needs no NumPy."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from hprof.dumpfile.maps import check_map
@@ -9,6 +10,15 @@ from hprof.dumpfile.records import records
 from hprof.dumpfile.schema import TABLES
 from hprof.dumpfile.write import HEADER
 from hprof.errors import DumpError
+
+# The last reading of a killed process is older than the kill, so it falls short of the limit.
+_AT_LIMIT_SHARE = 0.85
+
+
+def is_at_limit(facts: Mapping[str, Any]) -> bool:
+    """Whether so much of the limit was in use that a death which nobody saw is put down to memory."""
+    limit, used = facts.get("limit_bytes") or 0, facts.get("used_bytes") or 0
+    return 0 < _AT_LIMIT_SHARE * limit <= used
 
 
 def read_facts(path: str) -> dict[str, Any]:

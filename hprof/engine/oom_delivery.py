@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 LEDGER = ".hprof-delivered"
 
-# With no one to see the death, a process whose last reading was this near its limit was killed for memory.
-_FATAL_SHARE = 0.95
 # A dump this recent tells of the same climb as the kill, which is then no event of its own.
 _SAME_CLIMB_NS = 60 * 10**9
 
@@ -111,10 +109,12 @@ def _dump_event(file: OwnFile) -> OOMEvent:
 
 
 def _kill_event(recorder: OwnFile, files: list[OwnFile], oom_kill: bool | None) -> OOMEvent | None:
+    from hprof.dumpfile.facts import is_at_limit
+
     facts = _facts(recorder)
     used, limit = facts.get("used_bytes", 0), facts.get("limit_bytes") or None
     if oom_kill is None:
-        oom_kill = facts.get("reason") == "killed" and limit is not None and used >= _FATAL_SHARE * limit
+        oom_kill = facts.get("reason") == "killed" and is_at_limit(facts)
     since = facts.get("time_ns", 0) - _SAME_CLIMB_NS
     has_dump = any(
         file.name[:2] == recorder.name[:2] and file.name.is_out_of_memory and file.modified_ns >= since

@@ -13,7 +13,7 @@ import running
 from hprof.hooks import specs
 
 ROOT = Path(__file__).parents[3]
-MANUAL = sorted((ROOT / "docs").glob("*.md"))
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [*ROOT.glob("*.md"), *MANUAL, *ROOT.glob("contrib/*/README.md")]
 
 
@@ -58,7 +58,11 @@ def test_config_files_load(page, tmp_path):
 
 def test_the_plugin_tutorial_shows_the_sample_as_it_is():
     sample = "".join(path.read_text() for path in (ROOT / "examples/hprof-bigalloc").glob("*.*"))
-    shown = [block for language in ("python", "toml") for block in blocks(ROOT / "docs/plugins.md", language)]
+    shown = [
+        block
+        for language in ("python", "toml")
+        for block in blocks(ROOT / "docs/how-to/write-a-plugin.md", language)
+    ]
     assert shown
     assert [block for block in shown if block not in sample] == []
 
@@ -66,9 +70,9 @@ def test_the_plugin_tutorial_shows_the_sample_as_it_is():
 def test_every_option_hook_and_page_is_listed(tmp_path):
     options = json.loads(running.hprof(tmp_path, "config", "--json").stdout)
     for names, page in (
-        ([f"`{key}`" for key in options], "docs/configuration.md"),
-        ([f"`{name}(" for name in vars(specs) if name.startswith("hprof_")], "docs/hooks.md"),
-        ([f"docs/{page.name}" for page in MANUAL], "README.md"),
+        ([f"`{key}`" for key in options], "docs/reference/configuration.md"),
+        ([f"`{name}(" for name in vars(specs) if name.startswith("hprof_")], "docs/reference/hooks.md"),
+        ([str(page.relative_to(ROOT)) for page in MANUAL], "README.md"),
     ):
         assert [name for name in names if name not in (ROOT / page).read_text()] == []
 

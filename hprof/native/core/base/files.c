@@ -7,9 +7,12 @@
 
 #include "base/files.h"
 
-static int open_high(const char *path, int flags)
+int hp_open_aside(int folder, const char *path, int flags)
 {
-    int low = open(path, flags | O_CLOEXEC, 0600);
+    int low;
+    do
+        low = openat(folder, path, flags | O_CLOEXEC, 0600);
+    while (low < 0 && errno == EINTR);
     int high = low < 0 || low >= HP_LOWEST_DESCRIPTOR ? -1 : fcntl(low, F_DUPFD_CLOEXEC, HP_LOWEST_DESCRIPTOR);
     if (high < 0)
         return low;
@@ -25,10 +28,7 @@ static int open_named(PyObject *name, int flags)
         return -1;
     const char *path = PyBytes_AS_STRING(bytes);
     PyThreadState *released = strncmp(path, "/proc/", 6) == 0 ? NULL : PyEval_SaveThread();
-    int descriptor;
-    do
-        descriptor = open_high(path, flags);
-    while (descriptor < 0 && errno == EINTR);
+    int descriptor = hp_open_aside(AT_FDCWD, path, flags);
     if (released != NULL)
         PyEval_RestoreThread(released);
     if (descriptor < 0)

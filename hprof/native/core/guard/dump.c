@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "guard/action.h"
+#include "guard/disk_budget.h"
 #include "guard/folder.h"
 #include "guard/settings.h"
 #include "snapshot/snapshot.h"
@@ -125,7 +126,8 @@ static void keep_at_most(int folder, int most)
 static int write_file(int folder, hp_incident *incident, const hp_reading *reading)
 {
     const hp_cause *cause = &incident->cause;
-    uint64_t room = folder < 0 ? 0 : hp_folder_room(folder, hp_settings.disk_budget, spare_memory(reading));
+    uint64_t budget = hp_settings.disk_budget;
+    uint64_t room = folder < 0 ? 0 : hp_room_for_dump(folder, budget, spare_memory(reading), HP_REPLACE_LAST_OOM_DUMP);
     int fd = room ? create(folder, incident) : -1;
     if (fd < 0) {
         incident->error = folder < 0 ? folder_error : room ? errno : ENOSPC;
@@ -148,6 +150,18 @@ static int write_file(int folder, hp_incident *incident, const hp_reading *readi
         incident->name[0] = '\0';
     }
     return fd;
+}
+
+/* The new dump counted on the room of the last one. If it was cut short, it has not earned that room. */
+static void enforce_budget(int folder, hp_incident *newest)
+{
+    uint64_t budget = hp_settings.disk_budget;
+    if (newest->error && hp_last_oom_dump_is_crowded_out(folder, budget)) {
+        unlinkat(folder, newest->name, 0);
+        newest->name[0] = '\0';
+        newest->size = 0;
+    }
+    hp_enforce_disk_budget(folder, budget, newest->error ? HP_KEEP_LAST_OOM_DUMP : HP_REPLACE_LAST_OOM_DUMP);
 }
 
 static void announce(const hp_incident *incident)
@@ -194,7 +208,7 @@ void hp_dump_write(int folder, const hp_cause *cause, const hp_reading *reading,
     incident = &incidents[incident_count - 1];
     if (fd >= 0) {
         if (incident->name[0])
-            hp_folder_enforce_budget(folder, hp_settings.disk_budget);
+            enforce_budget(folder, incident);
         flock(fd, LOCK_UN);
         close(fd);
     }

@@ -1,5 +1,4 @@
-/* The output folder, for the times when no Python can run. The names are those of dumpfile/names.py,
- * and the rules of the budget are those of engine/output.py. Callers hold the guard's lock. */
+/* The output folder, for the times when no Python can run. Callers hold the guard's lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,10 +13,3 @@ void hp_folder_close(int folder);
 
 /* Whether an out-of-memory dump whose name does not start with `own_prefix` was written since this Unix time. */
 bool hp_folder_has_other_dump(int folder, const char *own_prefix, uint64_t since_ns);
-
-/* How large a new dump may grow: within the budget, short of filling the disk, and within `spare_memory`
- * if files there take memory. */
-uint64_t hp_folder_room(int folder, uint64_t budget, uint64_t spare_memory);
-
-/* Deletes hprof's oldest files until the rest fit. Files in use stay. */
-void hp_folder_enforce_budget(int folder, uint64_t budget);

@@ -18,7 +18,7 @@ HP_COUNTER(spared_dumps, "oom.dumps_spared")
 
 static hp_ladder ladders[HP_LIMITS];
 static bool has_observed;
-static hp_ration large_requests, large_failures, failures_at_limit;
+static hp_rate_limit large_requests, large_failures, failures_at_limit;
 
 /* The last request that would not fit if it were touched. */
 static struct {
@@ -111,9 +111,9 @@ static void judge_rung(const hp_reading *reading, int index, uint64_t request)
         hp_exit_now();
 }
 
-static bool dump_within(hp_ration *ration, const hp_reading *reading, const hp_cause *cause)
+static bool dump_within(hp_rate_limit *rate_limit, const hp_reading *reading, const hp_cause *cause)
 {
-    if (!hp_ration_take_for(ration, hp_settings.max_dumps, cause->stack, reading->rss)) {
+    if (!hp_rate_limit_take_for(rate_limit, &hp_guard_rate_policy, hp_settings.max_dumps, cause->stack, reading->rss)) {
         hp_count(&spared_dumps, 1);
         return false;
     }
@@ -270,7 +270,7 @@ void hp_judge_forget(void)
     for (int i = 0; i < HP_LIMITS; i++)
         if (ladders[i].first_rung) /* a forked child need not copy the others' pages */
             ladders[i] = (hp_ladder){0};
-    large_requests = large_failures = failures_at_limit = (hp_ration){0};
+    large_requests = large_failures = failures_at_limit = (hp_rate_limit){0};
     doubt.bytes = aftermath_ends_ns = 0;
     has_observed = false;
 }

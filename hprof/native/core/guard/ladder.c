@@ -76,7 +76,7 @@ void hp_ladder_observe(hp_ladder *ladder, hp_mark now, int restarts)
         return;
     if (ladder->is_climbing && now.used + ladder->first_rung / 16 >= ladder->peak)
         return; /* another limit's dump stood for this one, and usage has not fallen since */
-    if (hp_ration_take(&ladder->restarts, restarts)) {
+    if (hp_rate_limit_take(&ladder->restarts, &hp_guard_rate_policy, restarts)) {
         ladder->rung = ladder->first_rung;
         ladder->is_climbing = false;
     } else if (ladder->is_climbing) {

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "guard/ration.h"
+#include "guard/rate_limit.h"
 
 #define HP_NO_RUNG UINT64_MAX
 #define HP_LADDER_MARKS 64
@@ -29,7 +29,7 @@ typedef struct {
     uint64_t rest_ns;    /* how long the peak must stand; 0 before the first dump */
     uint64_t reached_ns; /* since when usage has been at `rung`, or 0 */
     uint64_t raise_at;   /* for oom.action = "raise" */
-    hp_ration restarts;
+    hp_rate_limit restarts;
     hp_mark latest, marks[HP_LADDER_MARKS]; /* how things stood when usage was last at each part of the limit */
 } hp_ladder;
 

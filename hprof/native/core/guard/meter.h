@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/sizes.h"
 #include "guard/guard.h"
 
-#define HP_MIB (UINT64_C(1) << 20)
 #define HP_MAX_CGROUPS 8
 
 /* A limit keeps its index for life. The cgroups come last, innermost first. */
@@ -32,12 +32,6 @@ static inline bool hp_limit_is_shared(int index)
 static inline bool hp_limit_is_rlimit(int index)
 {
     return index == HP_LIMIT_ADDRESS_SPACE || index == HP_LIMIT_DATA;
-}
-
-/* a - b, or 0. */
-static inline uint64_t hp_excess(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
 }
 
 /* A NULL folder empties the place. The folder is copied. */

@@ -1,21 +1,44 @@
 /* Python's side of the guard: see engine/guard.py. */
 #include "module.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 
+#include "base/files.h"
 #include "guard/action.h"
+#include "guard/disk_budget.h"
 #include "guard/dump.h"
+#include "guard/rate_limit.h"
 #include "guard/settings.h"
 #include "service/service.h"
+
+/* By the number of an embedder's heap. The GIL guards them, and a forked child keeps them. */
+static hp_rate_limit heap_dumps[UINT8_MAX + 1];
+
+/* For "O&". A bound that 64 bits can't hold is no bound. */
+static int read_bound(PyObject *number, uint64_t *bytes)
+{
+    int overflow;
+    long long value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    if (value < 0 && overflow <= 0) {
+        if (!PyErr_Occurred())
+            PyErr_Format(PyExc_ValueError, "expected a number of bytes, not %R", number);
+        return 0;
+    }
+    *bytes = overflow ? PyLong_AsUnsignedLongLong(number) : (uint64_t)value; /* all ones if it fails */
+    PyErr_Clear();
+    return 1;
+}
 
 static PyObject *arm_guard(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *folder, *run;
-    unsigned long long disk_budget, soft_limit;
+    uint64_t disk_budget;
+    unsigned long long soft_limit;
     double threshold;
     int max_dumps, action;
-    if (!PyArg_ParseTuple(arguments, "ysKKdii", &folder, &run, &disk_budget, &soft_limit, &threshold, &max_dumps,
-                          &action))
+    if (!PyArg_ParseTuple(arguments, "ysO&Kdii", &folder, &run, read_bound, &disk_budget, &soft_limit, &threshold,
+                          &max_dumps, &action))
         return NULL;
     if (strlen(folder) >= sizeof hp_settings.folder || strlen(run) >= sizeof hp_settings.run) {
         errno = ENAMETOOLONG;
@@ -138,6 +161,58 @@ static PyObject *has_changed_cgroup(PyObject *Py_UNUSED(module), PyObject *Py_UN
     return PyBool_FromLong(hp_guard_take_move());
 }
 
+static PyObject *room_for_dump(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *path;
+    uint64_t room, spare_memory;
+    if (!PyArg_ParseTuple(arguments, "yO&O&", &path, read_bound, &room, read_bound, &spare_memory))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    if (folder < 0) /* one that can't be listed is still on a disk that can fill */
+        folder = hp_open_aside(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (folder >= 0) {
+        room = hp_room_for_dump(folder, room, spare_memory, HP_KEEP_LAST_OOM_DUMP);
+        close(folder);
+    }
+    Py_END_ALLOW_THREADS
+    return PyLong_FromUnsignedLongLong(room);
+}
+
+static PyObject *enforce_disk_budget(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *path;
+    uint64_t budget;
+    if (!PyArg_ParseTuple(arguments, "yO&", &path, read_bound, &budget))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    if (folder >= 0) {
+        hp_enforce_disk_budget(folder, budget, HP_KEEP_LAST_OOM_DUMP);
+        close(folder);
+    }
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+static PyObject *may_dump_heap(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    unsigned char heap;
+    uint64_t used;
+    if (!PyArg_ParseTuple(arguments, "bO&", &heap, read_bound, &used))
+        return NULL;
+    return PyBool_FromLong(hp_rate_limit_take_for(&heap_dumps[heap], &hp_heap_rate_policy, 1, 0, used));
+}
+
+static PyObject *forget_heap_dumps(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    unsigned char heap;
+    if (!PyArg_ParseTuple(arguments, "b", &heap))
+        return NULL;
+    heap_dumps[heap] = (hp_rate_limit){0};
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
     {"arm_guard", arm_guard, METH_VARARGS, "Start to watch the limits, or change how."},
     {"disarm_guard", disarm_guard, METH_NOARGS, "Stop watching the limits."},
@@ -149,6 +224,10 @@ static PyMethodDef methods[] = {
     {"begin_guard_work", begin_guard_work, METH_NOARGS, "Whether the guard has asked for Python."},
     {"end_guard_work", end_guard_work, METH_NOARGS, "Raise what is to be raised, and let the main thread go on."},
     {"has_changed_cgroup", has_changed_cgroup, METH_NOARGS, "Whether the process was moved since the last call."},
+    {"room_for_dump", room_for_dump, METH_VARARGS, "How large a new dump in this folder may grow."},
+    {"enforce_disk_budget", enforce_disk_budget, METH_VARARGS, "Delete hprof's oldest files until the rest fit."},
+    {"may_dump_heap", may_dump_heap, METH_VARARGS, "Whether an embedder's full heap is due a dump, which then counts."},
+    {"forget_heap_dumps", forget_heap_dumps, METH_VARARGS, "Let a heap's number start afresh."},
     {0},
 };
 

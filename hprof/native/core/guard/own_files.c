@@ -1,0 +1,111 @@
+#include "guard/own_files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "guard/gauge.h"
+
+#define DIGITS "0123456789"
+
+/* Moves past `least` or more of the `allowed` characters and then `ending`, if they are there. */
+static bool skip(const char **text, const char *allowed, size_t least, const char *ending)
+{
+    size_t length = strspn(*text, allowed);
+    if (length < least || strncmp(*text + length, ending, strlen(ending)) != 0)
+        return false;
+    *text += length + strlen(ending);
+    return true;
+}
+
+/* Likewise for a number and a dot. */
+static bool read_number(const char **text, uint64_t *number)
+{
+    const char *digits = *text;
+    *number = hp_next_number(&digits);
+    return skip(text, DIGITS, 1, ".");
+}
+
+static bool has_reason(const char *text, const char *reason)
+{
+    size_t length = strlen(reason);
+    return strncmp(text, reason, length) == 0 && (text[length] == '.' || text[length] == '-');
+}
+
+/* "<run>.<pid>.<reason>[-N].hpdump" or "<run>.<pid>.hprec" */
+static bool parse_name(const char *name, hp_own_file *file)
+{
+    if (strspn(name, DIGITS) != 8 || !skip(&name, DIGITS, 8, "-") || strspn(name, DIGITS) != 6 ||
+        !skip(&name, DIGITS, 6, "-") || !skip(&name, DIGITS "abcdef", 4, ".") || !read_number(&name, &file->pid))
+        return false;
+    file->number = 1;
+    file->is_out_of_memory_dump = has_reason(name, "near_limit") || has_reason(name, "memory_error");
+    if (strcmp(name, "hprec") == 0)
+        return true;
+    const char *word = DIGITS "abcdefghijklmnopqrstuvwxyz_";
+    return (skip(&name, word, 1, ".") || (skip(&name, word, 1, "-") && read_number(&name, &file->number))) &&
+           strcmp(name, "hpdump") == 0;
+}
+
+void hp_list_own_files(hp_file_listing *files, int folder)
+{
+    lseek(folder, 0, SEEK_SET);
+    files->folder = folder;
+    files->length = files->offset = 0;
+}
+
+/* Not readdir, which calls malloc. */
+bool hp_next_own_file(hp_file_listing *files)
+{
+    for (hp_own_file *file = &files->file;;) {
+        if (files->offset >= files->length) {
+            files->offset = 0;
+            if ((files->length = syscall(SYS_getdents64, files->folder, files->entries, sizeof files->entries)) <= 0)
+                return false;
+        }
+        const struct dirent64 *entry = (const struct dirent64 *)(files->entries + files->offset);
+        files->offset += entry->d_reclen;
+        struct stat status;
+        if (strlen(entry->d_name) < sizeof file->name && parse_name(entry->d_name, file) &&
+            fstatat(files->folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode)) {
+            strcpy(file->name, entry->d_name);
+            file->size = (uint64_t)status.st_size;
+            file->modified_ns = (uint64_t)status.st_mtim.tv_sec * HP_SECOND + (uint64_t)status.st_mtim.tv_nsec;
+            return true;
+        }
+    }
+}
+
+bool hp_file_is_older(const hp_own_file *a, const hp_own_file *b)
+{
+    if (a->modified_ns != b->modified_ns)
+        return a->modified_ns < b->modified_ns;
+    bool is_same_run = strncmp(a->name, b->name, strcspn(a->name, ".") + 1) == 0;
+    return is_same_run && a->number != b->number ? a->number < b->number : strcmp(a->name, b->name) < 0;
+}
+
+/* Writers hold an exclusive flock, which the kernel drops at their death. Unlike a pid, that means the same in
+ * every container that shares the folder; the pid serves only where the lock can't be asked. */
+bool hp_file_is_in_use(int folder, const hp_own_file *file)
+{
+    int fd = hp_open_aside(folder, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    int error = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    if (error == 0 || error == ENOENT)
+        return false;
+    /* For want of a descriptor, which passes, a file is taken to be in use. */
+    if (error == EWOULDBLOCK || error == EMFILE || error == ENFILE)
+        return true;
+    char process[32];
+    snprintf(process, sizeof process, "/proc/%llu", (unsigned long long)file->pid);
+    return access(process, F_OK) == 0;
+}

@@ -29,8 +29,8 @@ _HOMES = {
     "hprof.hooks.layout": ("TypeLayout",),
     "hprof.hooks.memory_dump": ("MemoryDump",),
     "hprof.engine.profiler": ("Profiler", "current", "start"),
-    "hprof.engine.snapshots": ("snapshot",),
-    "hprof.engine.heap": ("Heap",),
+    "hprof.engine.snapshot.api": ("snapshot",),
+    "hprof.engine.embedding.heap": ("Heap",),
     "hprof.analysis.columns": ("ObjectGraph",),
     "hprof.report.dump": ("Dump", "load"),
 }
@@ -68,9 +68,9 @@ __all__ = [
 if TYPE_CHECKING:
     from hprof.analysis.columns import ObjectGraph
     from hprof.config.option import Option
-    from hprof.engine.heap import Heap
+    from hprof.engine.embedding.heap import Heap
     from hprof.engine.profiler import Profiler, current, start
-    from hprof.engine.snapshots import snapshot
+    from hprof.engine.snapshot.api import snapshot
     from hprof.errors import ConfigError, DumpError, Error
     from hprof.hooks.events import (
         AllocationEvent,

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from hprof.config.sources import Sources
-from hprof.engine import profiler as engine
+from hprof.engine.lifecycle import Engine
+from hprof.engine.profiler import Profiler, current, start_engine
 from hprof.errors import Error
 
 __all__ = ["Tester", "hprof_tester"]
@@ -26,21 +27,22 @@ class Tester:
     def __init__(self, folder: Path) -> None:
         self.output_dir = folder / "hprof-dumps"
         self._folder = folder
-        self._profilers: list[engine.Profiler] = []
+        self._engines: list[Engine] = []
 
-    def start(self, plugin: object = None, settings: Mapping[str, object] | None = None) -> engine.Profiler:
+    def start(self, plugin: object = None, settings: Mapping[str, object] | None = None) -> Profiler:
         """Profile this process until the test ends, with the installed plugins and `plugin`.
 
         `settings` may hold that plugin's options. Call `flush()` on the result to deliver pending events.
         """
-        if engine.current():
+        if current():
             raise Error("hprof runs in this process already; use hprof_tester.run(), or stop it first")
         plain = Sources(settings={"output_dir": str(self.output_dir)}, search=False)
         chosen = plain.with_settings(settings or {})
-        profiler = engine._start(chosen if plugin is None else plain)
-        self._profilers.append(profiler)
+        engine = Engine(chosen if plugin is None else plain)
+        profiler = start_engine(engine)
+        self._engines.append(engine)
         if plugin is not None:
-            profiler._sources = chosen  # add_plugin reads these once the plugin has declared its options
+            engine.sources = chosen  # add_plugin reads these once the plugin has declared its options
             profiler.add_plugin(plugin)
         return profiler
 
@@ -61,9 +63,9 @@ class Tester:
         return done
 
     def _finish(self) -> None:
-        for profiler in self._profilers:
-            profiler.stop()
-        plugins = [plugin for profiler in self._profilers for plugin in profiler._plugins.states()]
+        for engine in self._engines:
+            engine.stop()
+        plugins = [plugin for engine in self._engines for plugin in engine.plugins.states()]
         _fail_on(
             [f"plugin {plugin.name} is set aside: it {plugin.error}" for plugin in plugins if plugin.error]
         )

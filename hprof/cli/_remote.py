@@ -1,4 +1,4 @@
-"""Asks a running process for something. The other end, and the protocol, are in hprof/engine."""
+"""Asks a running process for something. The other end, and the protocol, are in hprof/engine/control."""
 
 import contextlib
 import errno
@@ -12,9 +12,9 @@ from typing import Any
 
 import msgpack
 
-from hprof.engine import rendezvous
-from hprof.engine.identity import start_ticks
+from hprof.engine.control import protocol
 from hprof.errors import Error
+from hprof.system import proc
 
 _POLL_SECONDS = 0.1
 _QUIET_SECONDS = 3.0
@@ -41,9 +41,9 @@ class Remote:
     def _aim_at(self, pid: int) -> None:
         self.pid = pid
         try:
-            self.pid = _program_of(int(self._status()["Tgid"][0]))
-            self._born = start_ticks(self.pid)
-            status = self._status()
+            self.pid = _program_of(int(proc.status(self.pid)["Tgid"][0]))
+            self._born = proc.start_ticks(self.pid)
+            status = proc.status(self.pid)
         except OSError:
             raise Error(f"there is no process {pid}") from None
         self.owner = int(status["Uid"][1])
@@ -51,7 +51,7 @@ class Remote:
             raise Error(
                 f"process {self.pid} belongs to another user (uid {self.owner}): run this as that user"
             )
-        self._paths = rendezvous.socket_paths(int(status.get("NSpid", [self.pid])[-1]), self._born)
+        self._paths = protocol.socket_paths(int(status.get("NSpid", [self.pid])[-1]), self._born)
 
     def ask(self, request: Mapping[str, object], descriptor: int | None = None) -> dict[str, Any]:
         """Send a request, and wait for its answer for as long as the process lives. Raises Error."""
@@ -86,15 +86,15 @@ class Remote:
 
     def require_alive(self) -> None:
         with contextlib.suppress(OSError):
-            status = self._status()
+            status = proc.status(self.pid)
             has_ended = status["State"][0] in "ZX" and status["Threads"] == ["1"]
-            if start_ticks(self.pid) == self._born and not has_ended:
+            if proc.start_ticks(self.pid) == self._born and not has_ended:
                 return
         raise Error(f"process {self.pid} has ended")
 
     def is_stopped(self) -> bool:
         with contextlib.suppress(OSError):
-            return self._status()["State"][0] in "Tt"
+            return proc.status(self.pid)["State"][0] in "Tt"
         return False
 
     def local_path(self, path: str) -> str:
@@ -104,10 +104,6 @@ class Remote:
             if os.path.samefile(path, through_proc):
                 return path
         return through_proc if os.path.exists(through_proc) else path
-
-    def _status(self) -> dict[str, list[str]]:
-        with open(f"/proc/{self.pid}/status", errors="replace") as file:
-            return {key: value.split() for key, _, value in (line.partition(":") for line in file)}
 
     def _thread_names(self) -> dict[int, str]:
         names = {}
@@ -128,19 +124,19 @@ class Remote:
                 except TimeoutError:
                     self._explain_silence(time.monotonic() - last_word)
                     continue
-                if rendezvous.peer_of(connection)[0] == self.pid:
+                if protocol.peer_of(connection)[0] == self.pid:
                     last_word, kind = time.monotonic(), connection.recv(1)
-                    if kind == rendezvous.READY:
+                    if kind == protocol.READY:
                         return connection
                     self._explain(kind, int.from_bytes(connection.recv(8), sys.byteorder))
                 connection.close()
 
     def _explain(self, kind: bytes, holder: int) -> None:
-        if kind == rendezvous.WAITS_FOR_GIL:
+        if kind == protocol.WAITS_FOR_GIL:
             who = "the main thread" if holder == self.pid else "a thread"
             who = f"thread {holder}" if holder != self.pid and holder in self._thread_names() else who
             self._on_wait(f"the GIL, which {who} of process {self.pid} holds in a long C call")
-        elif kind == rendezvous.BUSY:
+        elif kind == protocol.BUSY:
             self._on_wait(f"process {self.pid} to finish a plugin's hook or another snapshot")
 
     def _explain_silence(self, seconds: float) -> None:
@@ -226,8 +222,8 @@ def _program_of(pid: int) -> int:
     if len(words) < 5 or not words[3].endswith(b"/hprof/cli/_supervisor.py"):
         return pid
     for entry in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{entry}/status", "rb") as status:
-            fields = {key: value.split() for key, _, value in (line.partition(b":") for line in status)}
-            if int(fields[b"PPid"][0]) == pid and fields.get(b"NSpid", fields[b"Pid"])[-1] == words[4]:
+        with contextlib.suppress(OSError):
+            fields = proc.status(entry)
+            if int(fields["PPid"][0]) == pid and fields.get("NSpid", fields["Pid"])[-1].encode() == words[4]:
                 return int(entry)
     return pid

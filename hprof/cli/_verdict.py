@@ -10,16 +10,17 @@ import resource
 import signal
 import sys
 
+from hprof.cli._missed_oom import deliver_after_run
 from hprof.cli._streams import ERRORS
 from hprof.config.core import CORE_OPTIONS
-from hprof.config.resolve import Config, Layers
+from hprof.config.resolve import Layers
 from hprof.config.sources import Sources
-from hprof.engine import children, limits
-from hprof.engine.oom_delivery import deliver_after_run
-from hprof.engine.output import own_files
+from hprof.engine.process.inheritance import base_folder
 from hprof.errors import Error
 from hprof.hooks.setup import configure
 from hprof.notice import warn
+from hprof.system import cgroups, limits, proc
+from hprof.system.output_folder import absolute_path, own_files
 
 # Loading NumPy takes about this much, before there is any say in it.
 _LEAST_ROOM = 24 << 20
@@ -28,7 +29,7 @@ _USABLE_SHARE = 0.8
 
 def _main(status: int, pid: int, run: str, first_folder: str, kills_before: int | None) -> None:
     number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
-    any_oom_kill = limits.was_oom_kill(kills_before)
+    any_oom_kill = cgroups.was_oom_kill(kills_before)
     oom_kill = any_oom_kill if number == signal.SIGKILL else False
     with contextlib.suppress(Error):  # the config was broken meanwhile, and the program has said so
         deliver_after_run(run, pid, oom_kill)
@@ -64,7 +65,7 @@ def _last_folder() -> str | None:
         value, _ = Layers(Sources.from_environment()).value(option)
     except Error:
         return None
-    return children.output_folder(children.base_folder(), Config({option.key: value}, {}))
+    return absolute_path(base_folder(), value)
 
 
 def _why_nothing(number: int | None, oom_kill: bool | None, folder: str) -> str:
@@ -103,8 +104,7 @@ def _prepare_for_analysis() -> None:
     import numpy  # noqa: F401 - it reserves far more than it touches, so it comes before the limit
 
     if (room := limits.headroom()) is not None:
-        with open("/proc/self/statm", "rb") as statm:
-            most = int(statm.read().split()[5]) * resource.getpagesize() + int(room * _USABLE_SHARE)
+        most = proc.memory().data + int(room * _USABLE_SHARE)
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY or most < soft:
             resource.setrlimit(resource.RLIMIT_DATA, (most, hard))

@@ -13,10 +13,11 @@ from hprof.cli._arguments import a_path
 from hprof.cli._plugins import config_options
 from hprof.config.sources import Sources
 from hprof.dumpfile.names import new_run_id
-from hprof.engine import children, limits
+from hprof.engine.process import inheritance
 from hprof.errors import Error
 from hprof.hooks.setup import configure
 from hprof.native import require_core
+from hprof.system import cgroups, output_folder
 
 _SCRIPT_SUFFIXES = (".py", ".pyc", ".pyw", ".pyz")
 _SUPERVISOR = os.path.join(os.path.dirname(__file__), "_supervisor.py")
@@ -50,13 +51,13 @@ def command(
     arguments = [sys.executable, "-m", *words] if is_module else _command_line(list(words))
     flags = ({"output_dir": folder} if folder is not None else {}) | ({"dump.peak": True} if peak else {})
     sources = Sources.from_command_line(file, assignments, {"dump.at_exit": True}).with_settings(flags)
-    base, run = children.current_folder(), new_run_id()
-    folder = children.output_folder(base, configure(sources)[1])
+    base, run = output_folder.current_folder(), new_run_id()
+    folder = output_folder.absolute_path(base, configure(sources)[1]["output_dir"])
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise Error(f"the output folder {folder} is a file")
 
-    children.begin_new_run(sources, run, base)
-    oom_kills = limits.count_oom_kills()
+    inheritance.begin_new_run(sources, run, base)
+    oom_kills = cgroups.count_oom_kills()
     pid = _start(arguments)
     _supervise(str(pid), run, folder, "" if oom_kills is None else str(oom_kills))
 

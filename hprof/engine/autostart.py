@@ -32,7 +32,7 @@ def start_from_environment() -> None:
 
 
 def _start() -> None:
-    from hprof.engine.identity import program_name
+    from hprof.engine.process.program import program_name
     from hprof.notice import warn
 
     if program_name() in ("hprof", "hprof.__main__") or _is_resource_tracker():
@@ -41,9 +41,9 @@ def _start() -> None:
         from hprof.native import require_core
 
         require_core()
-        from hprof.engine.profiler import start
+        from hprof.engine.profiler import keep_running, start
 
-        start()._holders += 1
+        keep_running(start())
     except Exception as error:
         # Each subinterpreter runs `site` too, and is seen from the main one. The second text is CPython's.
         if "main interpreter" in str(error) or "in subinterpreters" in str(error):

@@ -1,44 +1,36 @@
-"""The process's profiler: it owns the config, the plugins and the engine's parts, from start to stop."""
+"""`hprof.start`, `hprof.current` and `Profiler`: all that programs and plugins see of the engine."""
 
 from __future__ import annotations
 
 import _thread
 import os
-import time
-from _thread import get_ident
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from hprof.config.option import Option
-from hprof.config.resolve import Config, changed_keys
 from hprof.config.sources import Sources
-from hprof.engine import children, identity, process_events
-from hprof.engine.live_config import LiveConfig
-from hprof.engine.output import Output
+from hprof.engine import context
+from hprof.engine.lifecycle import Engine
+from hprof.engine.oom.guard import Guard
 from hprof.engine.own_code import own_code
-from hprof.engine.parts import Parts
-from hprof.engine.pump import Pump
-from hprof.engine.turns import Turns
+from hprof.engine.process import before_exit
+from hprof.engine.process.signals import Signals
+from hprof.engine.sampling.recorder import Recorder
+from hprof.engine.sampling.sampler import Sampler
+from hprof.engine.sampling.stack_sampler import StackSampler
+from hprof.engine.sampling.tracker import Tracker
+from hprof.engine.snapshot.snapshots import Snapshots
+from hprof.engine.snapshot.spaces import Spaces
 from hprof.errors import ConfigError, Error
-from hprof.hooks import setup
 from hprof.native import _core
 
 if TYPE_CHECKING:
-    from hprof.engine.guard import Guard
-    from hprof.engine.recorder import Recorder
-    from hprof.engine.sampler import Sampler
-    from hprof.engine.snapshots import Destination
-    from hprof.engine.spaces import Spaces
-    from hprof.engine.stack_sampler import StackSampler
-    from hprof.engine.tracker import Tracker
+    from hprof.config.resolve import Config
+    from hprof.engine.snapshot.targets import Destination
     from hprof.hooks.events import DumpEvent
 
-_PATIENCE_AT_STOP = 2.0
-_PATIENCE_WITH_A_CHANGE = 10.0
-_PATIENCE_AT_EXIT = 30.0
 _SECONDS = Option("seconds", "duration", None)
 
-_current: Profiler | None = None
 _starting = _thread.RLock()
 
 
@@ -59,20 +51,20 @@ def start(config: str | os.PathLike[str] | Mapping[str, object] | None = None) -
     if not (config is None or isinstance(config, str | os.PathLike | Mapping)):
         raise ConfigError(f"hprof.start() takes a config file or a mapping, not {type(config).__name__}")
     with _starting, own_code:
-        if profiler := _current:
+        if isinstance(engine := context.current, Engine):
             try:
                 if config is not None:
-                    profiler._apply(_with_config(profiler._sources, config))
+                    engine.apply(_with_config(engine.sources, config))
             except Error:
-                if profiler.running:
+                if engine.running:
                     raise
             if not _core.on_pump():
-                profiler._await_stop()
-            if profiler._state != "stopped":
+                engine.await_stop()
+            if not engine.has_stopped:
                 if config is not None:
-                    profiler._require_running()
-                return profiler
-        return _start(_with_config(Sources.from_environment(), config))
+                    engine.require_running()
+                return cast(Profiler, engine.profiler)
+        return start_engine(Engine(_with_config(Sources.from_environment(), config)))
 
 
 def _with_config(sources: Sources, config: str | os.PathLike[str] | Mapping[str, object] | None) -> Sources:
@@ -83,27 +75,27 @@ def _with_config(sources: Sources, config: str | os.PathLike[str] | Mapping[str,
     return Sources(config, sources.settings, sources.defaults, origin=sources.origin)
 
 
+def start_engine(engine: Engine) -> Profiler:
+    """Only while no profiler runs."""
+    engine.start(profiler := Profiler(engine))
+    return profiler
+
+
 def start_attached(file: str | None, assignments: list[str]) -> None:
     """What `hprof attach` makes the process call, with its `-c` and `--set`."""
     with _starting, own_code:
-        if _current is None:
-            _start(Sources.from_command_line(file, assignments))._holders += 1
+        if context.current is None:
+            keep_running(start_engine(Engine(Sources.from_command_line(file, assignments))))
+
+
+def keep_running(profiler: Profiler) -> None:
+    """For a profiler that was started from outside the program, whose `with` blocks must not stop it."""
+    profiler._holders += 1
 
 
 def current() -> Profiler | None:
     """The running profiler, if there is one."""
-    return _current
-
-
-def _start(sources: Sources) -> Profiler:
-    global _current
-    _current = profiler = Profiler(sources)
-    try:
-        profiler._start()
-    except BaseException:
-        profiler.stop()
-        raise
-    return profiler
+    return cast(Profiler, engine.profiler) if isinstance(engine := context.current, Engine) else None
 
 
 def _checked_callback(callback: Callable[[], object]) -> Callable[[], object]:
@@ -113,38 +105,14 @@ def _checked_callback(callback: Callable[[], object]) -> Callable[[], object]:
 
 
 class Profiler:
-    """What `hprof.start()` returns and plugins are given.
+    """What `hprof.start()` returns and plugins are given. Any thread may use it.
 
     Leaving the outermost `with` block stops it, unless it was started from outside, as by `hprof run`.
-    Any thread may use it. `exiting` is true while it stops because the process ends, `is_child` is true
-    in all but a run's first process, and `labels` go into every dump.
     """
 
-    config: Config
-
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        self._pump = Pump(self)
-        self._live_config = LiveConfig(self._pump, lambda: self._apply(self._sources))
-        self._live_config.watch(sources.file)
-        self._plugins, self.config = setup.configure(sources)
-        self._plugins.count = _core.count
-        self._plugins.on_set_aside = self._set_aside
-        self.exiting = False
-        self.is_child = children.has_profiled_ancestor()
-        self.labels: dict[str, str] = {}
-        self._run = identity.begin_run()
-        self._folder = children.base_folder()
-        self._inheritance = children.Inheritance(self._run, self._folder)
-        self._output = Output(self)
-        self._parts = Parts(self)
-        self._turns = Turns()
-        self._changes = Turns()  # keeps a stop from beginning in the middle of a change of config
-        self._state = "running"  # then "stopping", then "stopped"
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._holders = 0  # the open `with` blocks, and whoever started it from outside the program
-        self._stopper: int | None = None
-        self._drainer: object = None
-        self._plugins_were_set_aside = False
 
     def __enter__(self) -> Self:
         self._holders += 1
@@ -156,67 +124,79 @@ class Profiler:
             self.stop()
 
     @property
+    def config(self) -> Config:
+        return self._engine.config
+
+    @property
     def running(self) -> bool:
-        return self._state == "running"
+        return self._engine.running
+
+    @property
+    def exiting(self) -> bool:
+        """Whether it is stopping because the process ends."""
+        return self._engine.exiting
+
+    @property
+    def is_child(self) -> bool:
+        """True in all but a run's first process."""
+        return self._engine.is_child
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """These go into every dump."""
+        return self._engine.labels
+
+    @labels.setter
+    def labels(self, labels: dict[str, str]) -> None:
+        self._engine.labels = labels
 
     @property
     def output_dir(self) -> str:
         """The output folder, as an absolute path. It is made when the first file is."""
-        return children.output_folder(self._folder, self.config)
+        return self._engine.output.path
 
     @property
     def sampler(self) -> Sampler:
-        return self._part("sampler")  # type: ignore[no-any-return]
+        return self._engine.part(Sampler)
 
     @property
     def recorder(self) -> Recorder:
-        return self._part("recorder")  # type: ignore[no-any-return]
+        return self._engine.part(Recorder)
 
     @property
     def tracker(self) -> Tracker:
-        return self._part("tracker")  # type: ignore[no-any-return]
+        return self._engine.part(Tracker)
 
     @property
     def guard(self) -> Guard:
-        return self._part("guard")  # type: ignore[no-any-return]
+        return self._engine.part(Guard)
 
     @property
     def spaces(self) -> Spaces:
-        return self._part("spaces")  # type: ignore[no-any-return]
+        return self._engine.part(Spaces)
 
     @property
     def stack_sampler(self) -> StackSampler:
-        return self._part("stack_sampler")  # type: ignore[no-any-return]
+        return self._engine.part(StackSampler)
 
     def stop(self) -> None:
         """Deliver pending events, stop every plugin, and take hprof's hooks and threads away."""
-        self._stop(exiting=False)
+        self._engine.stop()
 
     def configure(self, settings: Mapping[str, object]) -> None:
         """Change options now, above the file and variables. After a ConfigError nothing has changed."""
         if not isinstance(settings, Mapping):
             raise ConfigError(f"configure() takes a mapping of settings, not {type(settings).__name__}")
-        with self._turns.take():
-            self._apply(self._sources.with_settings(settings))
+        with self._engine.lock.hold():
+            self._engine.apply(self._engine.sources.with_settings(settings))
 
     def add_plugin(self, plugin: object, name: str | None = None) -> str:
         """Start a module, object or class that has hook implementations, and return its name."""
-        with self._turns.take():
-            self._require_running()
-            self.flush()
-            name = self._plugins.add(plugin, name)
-            try:
-                self._apply(self._sources, added=name)
-            except ConfigError:
-                self._plugins.remove(name)
-                raise
-            return name
+        return self._engine.add_plugin(plugin, name)
 
     def remove_plugin(self, plugin: object) -> None:
         """Stop a plugin, given by name or as itself. It first gets the events that are pending."""
-        with self._turns.take():
-            self._require_running()
-            self._remove(self._plugins.name_of(plugin), "removed")
+        self._engine.remove_plugin(plugin)
 
     def counters(self) -> dict[str, int]:
         """How much was taken, dropped or failed in this process, by name."""
@@ -225,164 +205,27 @@ class Profiler:
 
     def flush(self) -> None:
         """Deliver pending events to plugins now, on this thread."""
-        with self._turns.take() as is_alone:
-            if is_alone:
-                self._drain()
+        self._engine.flush()
 
     def every(self, seconds: float | str, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` on the pump at this interval, in forked children too. Returns what cancels it."""
         with own_code:
-            return self._pump.every(_SECONDS.parse(seconds), _checked_callback(callback))
+            return self._engine.every(_SECONDS.parse(seconds), _checked_callback(callback))
 
     def before_exit(self, callback: Callable[[], object]) -> Callable[[], None]:
         """Call back once the threads have ended, before any `atexit` handler. Returns what cancels that."""
-        self._require_running()
-        return process_events.before_exit(callback)
+        self._engine.require_running()
+        return before_exit.register(callback)
 
     def on_signal(self, number: int, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` on the pump after this signal arrives. Returns a function that cancels."""
         with own_code:
-            return self._part("signals").listen(number, _checked_callback(callback))  # type: ignore[no-any-return]
+            return self._engine.part(Signals).listen(number, _checked_callback(callback))
 
     def snapshot(self, target: Destination = None, reason: str = "manual", **options: Any) -> DumpEvent:
         """As `hprof.snapshot`. With no target, the dump goes into the output folder, named after `reason`."""
         if not (isinstance(reason, str) and reason):
             raise ConfigError(f'a snapshot\'s reason is a word such as "manual", not {reason!r:.80}')
-        if self._state == "stopped":
-            self._require_running()
-        return self._part("snapshots").take(target, reason, **options)  # type: ignore[no-any-return]
-
-    def _part(self, name: str) -> Any:
-        return self._parts.get(name)
-
-    def _require_running(self) -> None:
-        if not self.running:
-            raise Error("this profiler has stopped; hprof.start() gives a new one")
-
-    def _start(self) -> None:
-        with self._turns.take():
-            process_events.follow(self)
-            self._inheritance.offer(self._sources)
-            self._parts.make_essential()
-            self._parts.tell("_plugins_changed")
-            self._plugins.call("hprof_start", profiler=self)
-        if self.running:
-            self._pump.start()
-
-    def _stop(self, exiting: bool) -> None:
-        with self._changes.take(_PATIENCE_WITH_A_CHANGE):
-            if is_first := self.running:
-                self._state, self.exiting, self._stopper = "stopping", exiting, get_ident()
-        if not is_first:
-            if exiting:
-                self._await_stop()
-            return
-        try:
-            self._pump.stop()
-            with self._turns.take(_PATIENCE_AT_STOP):
-                try:
-                    self._drain()
-                    self._plugins.call("hprof_stop", profiler=self)
-                    self._drain()
-                finally:
-                    self._parts.tell("_close", reverse=True)
-        finally:
-            self._end()
-
-    def _end(self) -> None:
-        """Another thread may start the next profiler as soon as this one is not current."""
-        global _current
-        if not self.exiting:
-            self._inheritance.withdraw()
-        self._state, _current = "stopped", None
-        process_events.unfollow(self)
-
-    def _await_stop(self) -> None:
-        """The process must not end under another thread that is stopping the profiler, and may be dumping."""
-        deadline = time.monotonic() + _PATIENCE_AT_EXIT
-        while (
-            self._state == "stopping"
-            and self._stopper not in (get_ident(), None)
-            and time.monotonic() < deadline
-        ):
-            time.sleep(0.01)
-
-    def _apply(self, sources: Sources, added: str | None = None) -> None:
-        """Bring the config and the plugins in line with `sources`."""
-        with self._turns.take(), self._changes.take():
-            self._require_running()
-            self._drain()
-            config, loaded, disabled = setup.reconfigure(self._plugins, sources)
-            for name in disabled:
-                self._remove(name, "disabled")
-            changed = changed_keys(self.config, config)
-            self._sources, self.config = sources, config
-            self._inheritance.offer(sources)
-            self._live_config.watch(sources.file)
-            self._parts.tell("_plugins_changed")
-            for name in reversed(self._plugins.active()):
-                if name == added or name in loaded:
-                    self._plugins.call_one(name, "hprof_start", profiler=self)
-                elif changed:
-                    self._plugins.call_one(name, "hprof_reconfigure", profiler=self, changed=changed)
-
-    def _remove(self, name: str, state: str) -> None:
-        self._drain()
-        self._plugins.call_one(name, "hprof_stop", profiler=self)
-        if name in self._plugins.active():
-            self._plugins.remove(name, state)
-        self._parts.tell("_plugins_changed")
-
-    def _set_aside(self, name: str) -> None:
-        """The plugin is still registered here, so the parts hear of it in the next round."""
-        if self.running:
-            self._plugins.call_one(name, "hprof_stop", profiler=self)
-        self._plugins_were_set_aside = True
-        _core.wake_pump()
-
-    def _drain(self) -> None:
-        if self._drainer or self._state == "stopped":  # a plugin may call flush() from its hook
-            return
-        self._drainer = this = object()
-        try:
-            if self._plugins_were_set_aside:
-                self._plugins_were_set_aside = False
-                self._parts.tell("_plugins_changed")
-            self._plugins.finish_delivery()
-            self._parts.tell("_drain")
-        finally:
-            if self._drainer is this:
-                self._drainer = None
-
-    def _revoke_turn(self) -> None:
-        """The thread whose turn it is will not come back."""
-        self._drainer, self._plugins_were_set_aside = None, True
-        self._turns.revoke()
-        self._changes.revoke()
-
-    def _after_fork(self) -> None:
-        is_left_stopping = self._state == "stopping" and self._stopper != get_ident()
-        self._revoke_turn()
-        self.is_child, self._stopper = True, None
-        self._plugins.after_fork()
-        if self.running:
-            with self._turns.take():
-                self._parts.tell("_after_fork")
-                self._plugins.call("hprof_fork", profiler=self)
-            self._pump.start()
-        elif is_left_stopping:
-            with self._turns.take():
-                self._parts.tell("_after_fork")
-                self._parts.tell("_close", reverse=True)
-            self._end()
-
-    def _before_exec(self) -> Callable[[], object]:
-        """Stop the plugins, so that no file is left that reads as a kill. Returns what undoes that."""
-        with self._turns.take(_PATIENCE_AT_STOP):
-            self._drain()
-            self._plugins.call("hprof_stop", profiler=self)
-        return self._after_failed_exec
-
-    def _after_failed_exec(self) -> None:
-        with self._turns.take():
-            self._plugins.call("hprof_start", profiler=self)
+        if self._engine.has_stopped:
+            self._engine.require_running()
+        return self._engine.part(Snapshots).take(target, reason, **options)

@@ -63,7 +63,7 @@ class PluginManager:
             self._deliveries.pop(thread, None)
 
     def finish_delivery(self) -> None:
-        """Give the events that a stuck plugin was holding up to the plugins that came after it."""
+        """Give the events that a hung plugin was holding up to the plugins that came after it."""
         if self._held_up is not None:
             call, self._held_up = self._held_up, None
             self._deliver(call)
@@ -197,15 +197,15 @@ class PluginManager:
             taken.add(option.key)
         return tuple(declared)
 
-    def set_aside_stuck(self, thread: int) -> bool:
+    def set_aside_hung(self, thread: int) -> bool:
         """Set aside the plugin that `thread` has not returned from, if any. It gets no `hprof_stop`."""
-        stuck = [(plugin, hook) for plugin in self.states() if (hook := plugin.callers.get(thread))]
-        if stuck and (call := self._deliveries.pop(thread, None)):
+        hung = [(plugin, hook) for plugin in self.states() if (hook := plugin.callers.get(thread))]
+        if hung and (call := self._deliveries.pop(thread, None)):
             self._held_up = call.take_rest()
-        for plugin, hook in stuck:
+        for plugin, hook in hung:
             self._fail(plugin, f"does not return from {hook}")
             self._unregister(plugin.name)
-        return bool(stuck)
+        return bool(hung)
 
     def _set_aside(self, plugin: Plugin, when: str, error: BaseException) -> None:
         if self._fail(plugin, f"{when}: {_describe(error)}"):

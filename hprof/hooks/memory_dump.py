@@ -51,6 +51,11 @@ class MemoryDump:
         space["attributes"] |= further
 
 
+def added_spaces(dump: MemoryDump) -> list[dict[str, Any]]:
+    """What providers have added, for the engine. It is no method, since those are public."""
+    return list(dump._spaces.values())
+
+
 def _count(path: str, name: str, value: object) -> int | None:
     if value is None:
         return None

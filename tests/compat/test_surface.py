@@ -25,13 +25,13 @@ PINNED = Path(__file__).with_name("surface.txt")
 FIRST_PARTY = {path.name.removeprefix("hprof_") for path in Path(__file__).parents[2].glob("plugins/hprof_*")}
 # Classes that programs are handed, and do not make.
 HANDED = {
-    "Profiler.guard": "hprof.engine.guard:Guard",
-    "Profiler.guard.usage()": "hprof.engine.guard:Usage",
-    "Profiler.recorder": "hprof.engine.recorder:Recorder",
-    "Profiler.sampler": "hprof.engine.sampler:Sampler",
-    "Profiler.spaces": "hprof.engine.spaces:Spaces",
-    "Profiler.stack_sampler": "hprof.engine.stack_sampler:StackSampler",
-    "Profiler.tracker": "hprof.engine.tracker:Tracker",
+    "Profiler.guard": "hprof.engine.oom.guard:Guard",
+    "Profiler.guard.usage()": "hprof.engine.oom.guard:Usage",
+    "Profiler.recorder": "hprof.engine.sampling.recorder:Recorder",
+    "Profiler.sampler": "hprof.engine.sampling.sampler:Sampler",
+    "Profiler.spaces": "hprof.engine.snapshot.spaces:Spaces",
+    "Profiler.stack_sampler": "hprof.engine.sampling.stack_sampler:StackSampler",
+    "Profiler.tracker": "hprof.engine.sampling.tracker:Tracker",
     "Dump.object()": "hprof.report.dump:Object",
     "Dump.threads()": "hprof.report.dump:Thread",
     "hprof_tester": "hprof.testing:Tester",

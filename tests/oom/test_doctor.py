@@ -4,7 +4,7 @@ import pytest
 
 from cgroups import MadeUp
 from hprof.cli._checkup import memory
-from hprof.engine import limits
+from hprof.system import cgroups, limits
 from running import hprof
 
 CONFIG = {"output_dir": "/", "disk_budget": 2 << 30}
@@ -13,7 +13,7 @@ CONFIG = {"output_dir": "/", "disk_budget": 2 << 30}
 @pytest.fixture
 def system(tmp_path, monkeypatch):
     made_up = MadeUp(tmp_path)
-    monkeypatch.setattr(limits, "PROC", str(made_up.proc))
+    monkeypatch.setattr(cgroups, "PROC", str(made_up.proc))
     made_up.join("/job")
     made_up.group("/job", limit=200, anon=20, active_file=170)
     limits.follow_cgroups()

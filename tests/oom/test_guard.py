@@ -100,7 +100,7 @@ def test_a_cgroup_limit_that_is_lowered_takes_effect(tmp_path):
         system.top = system.top.absolute()
         system.join("/job")
         system.group("/job", limit=None, anon=95, active_file=900)
-        limits.PROC = str(system.proc)
+        cgroups.PROC = str(system.proc)
         start()
         system.group("/job", limit=100, anon=95)
         wait_for(lambda: EVENTS)
@@ -148,7 +148,7 @@ def test_a_folder_that_cannot_be_written_costs_only_the_dump(tmp_path):
 
 @pytest.mark.parametrize("wrong", [{"action": "die"}, {"threshold": 90}, {"max_dumps": -1}, {"limit": 0}])
 def test_arming_checks_its_arguments(wrong):
-    from hprof.engine.guard import Guard
+    from hprof.engine.oom.guard import Guard
 
     with pytest.raises(hprof.Error, match=next(iter(wrong))):
         Guard(None).arm(**wrong)

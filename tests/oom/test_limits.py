@@ -5,13 +5,13 @@ import os
 import pytest
 
 from cgroups import MIB, MadeUp
-from hprof.engine import limits
+from hprof.system import cgroups, limits
 
 
 @pytest.fixture
 def system(tmp_path, monkeypatch):
     made_up = MadeUp(tmp_path)
-    monkeypatch.setattr(limits, "PROC", str(made_up.proc))
+    monkeypatch.setattr(cgroups, "PROC", str(made_up.proc))
     yield made_up
     monkeypatch.undo()
     limits.follow_cgroups()
@@ -93,7 +93,7 @@ def test_version_1_has_the_controller_when_both_are_mounted(system):
     with open(system.proc / "mountinfo", "a") as mounts, open(system.proc / "cgroup", "a") as membership:
         mounts.write(f"31 1 0:9 / {system.top.parent}/unified rw - cgroup2 cgroup2 rw\n")
         membership.write("0::/elsewhere\n")
-    assert limits.find_cgroups() == [(str(system.top / "job"), 1)]
+    assert cgroups.find_cgroups() == [(str(system.top / "job"), 1)]
 
 
 def test_without_a_cgroup_the_machine_is_the_limit(system):
@@ -108,14 +108,14 @@ def test_an_oom_kill_is_told_from_another(system, version, name):
     system.join("/job", version)
     counter = system.group("/job", limit=200) / name
     counter.write_text("oom_kill_disable 0\noom 7\noom_kill 2\n")
-    before = limits.count_oom_kills()
+    before = cgroups.count_oom_kills()
     (system.proc.parent / "vmstat").write_text("oom_kill 50\n")
-    assert limits.was_oom_kill(before) is False
+    assert cgroups.was_oom_kill(before) is False
     counter.write_text("oom_kill_disable 0\noom 7\noom_kill 3\n")
-    assert limits.was_oom_kill(before) is True
+    assert cgroups.was_oom_kill(before) is True
 
 
 def test_the_machines_count_serves_where_no_cgroup_has_one(system):
-    assert limits.was_oom_kill(limits.count_oom_kills()) is None
+    assert cgroups.was_oom_kill(cgroups.count_oom_kills()) is None
     (system.proc.parent / "vmstat").write_text("pgfault 9\noom_kill 50\n")
-    assert (limits.was_oom_kill(50), limits.was_oom_kill(49)) == (False, True)
+    assert (cgroups.was_oom_kill(50), cgroups.was_oom_kill(49)) == (False, True)

@@ -1,18 +1,17 @@
 import os
-from types import SimpleNamespace
 
 import pytest
 
 import hprof
 from hprof.dumpfile import names
-from hprof.engine import output
-from hprof.engine.mounts import mount_of, read_mounts
+from hprof.system import output_folder
+from hprof.system.mounts import mount_of, read_mounts
 
 RUN = "20260101-000000-ab12"
 
 
 def make_output(folder, budget=1000):
-    return output.Output(SimpleNamespace(output_dir=str(folder), config={"disk_budget": budget}, _run=RUN))
+    return output_folder.OutputFolder("/", RUN, lambda: {"output_dir": str(folder), "disk_budget": budget})
 
 
 def write(folder, name, age):
@@ -40,9 +39,9 @@ def test_dump_paths_are_never_given_twice(tmp_path):
     folder = make_output(tmp_path / "new" / "folder")
     paths = [folder.new_dump_path("manual") for _ in range(3)]
     assert [names.parse(os.path.basename(path)).number for path in paths] == [1, 2, 3]
-    os.close(output.create_private(paths[0]))
+    os.close(output_folder.create_private(paths[0]))
     assert os.stat(paths[0]).st_mode & 0o777 == 0o600
-    assert make_output(folder.folder).new_dump_path("manual") == paths[1]
+    assert make_output(folder.path).new_dump_path("manual") == paths[1]
 
 
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
@@ -66,7 +65,7 @@ def test_budget_keeps_foreign_files_live_recorders_and_the_newest_oom_dump(tmp_p
     write(tmp_path, names.recorder_name(RUN, os.getpid()), age=6)
     write(tmp_path, names.dump_name(RUN, 1, "exit"), age=1)
     live = tmp_path / names.recorder_name(RUN, 2)
-    with open(output.create_private(str(live)), "wb", buffering=0) as recorder:
+    with open(output_folder.create_private(str(live)), "wb", buffering=0) as recorder:
         recorder.write(bytes(50))
         assert make_output(tmp_path, budget=1000).room() == 850
         make_output(tmp_path, budget=0).enforce_budget()

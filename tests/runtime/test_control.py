@@ -12,8 +12,8 @@ import pytest
 
 from hprof import Error
 from hprof.cli._remote import Remote
-from hprof.engine.identity import start_ticks
-from hprof.engine.rendezvous import socket_paths
+from hprof.engine.control.protocol import socket_paths
+from hprof.system.proc import start_ticks
 from running import HPROF, environment, hprof, report, wait_until
 
 ON = {"HPROF": "1", "HPROF_SAMPLING_INTERVAL": "16KiB"}
@@ -125,13 +125,13 @@ def test_errors_name_their_cause(launch, tmp_path):
 @pytest.mark.skipif(os.geteuid() != 0, reason="takes two users")
 def test_another_user_gets_no_answer_and_root_does(launch):
     process, pid = start(
-        launch, "    import hprof.engine.requests, _socket, struct; os.setuid(60001)" + SLEEP
+        launch, "    import hprof.engine.control.requests, _socket, struct; os.setuid(60001)" + SLEEP
     )
     source = f"""if True:
         import os, socket
         from hprof.cli._remote import Remote
-        from hprof.engine.identity import start_ticks
-        from hprof.engine.rendezvous import socket_paths
+        from hprof.system.proc import start_ticks
+        from hprof.engine.control.protocol import socket_paths
         os.setuid(60002)
         try:
             Remote({pid})

@@ -120,8 +120,9 @@ def test_a_slow_plugin_loses_counted_batches(tmp_path):
 
 
 STUCK = """
-    import hprof.engine.stuck, warnings
-    hprof.engine.stuck.EVENT_SECONDS = hprof.engine.stuck.OTHER_SECONDS = 0.3
+    import warnings
+    from hprof.engine.delivery import hang_detection
+    hang_detection.EVENT_SECONDS = hang_detection.OTHER_SECONDS = 0.3
     warnings.simplefilter("always")
 
     class Stuck(Counter):

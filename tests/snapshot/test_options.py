@@ -105,7 +105,7 @@ def test_sync_keeps_other_threads_still_until_the_dump_is_written(tmp_path):
 
 
 def test_with_too_little_headroom_a_dump_goes_sync_by_itself(tmp_path, monkeypatch):
-    monkeypatch.setattr("hprof.engine.limits.headroom", lambda: 1 << 20)
+    monkeypatch.setattr("hprof.system.limits.headroom", lambda: 1 << 20)
     assert hprof.snapshot(tmp_path / "heap.hpdump", sync=False).status == "complete"
     assert Seen(tmp_path / "heap.hpdump").contents.maps["options"]["sync"] is True
 

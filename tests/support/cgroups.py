@@ -7,7 +7,7 @@ _V1_UNLIMITED = 9223372036854771712
 
 
 class MadeUp:
-    """Point `hprof.engine.limits.PROC` at `proc`."""
+    """Point `hprof.system.cgroups.PROC` at `proc`."""
 
     def __init__(self, folder):
         self.proc, self.top = Path(folder, "proc/self"), Path(folder, "cgroup")

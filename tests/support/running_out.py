@@ -6,7 +6,7 @@ from pathlib import Path
 
 import hprof
 from hprof.dumpfile.facts import read_facts
-from hprof.engine.output import own_files
+from hprof.system.output_folder import own_files
 from running import python
 
 MIB = 1 << 20
@@ -25,7 +25,7 @@ _PRELUDE = f"""
 import mmap, os, resource, sys, threading, time
 sys.path.append({str(Path(__file__).parent)!r})
 import hprof
-from hprof.engine import limits
+from hprof.system import cgroups
 
 MIB = 1 << 20
 HOARD, EVENTS = [], []

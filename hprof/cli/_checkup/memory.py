@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from hprof.analysis.words import size
 from hprof.cli._checkup import Finding
 from hprof.config.resolve import Config
-from hprof.engine import children, limits
-from hprof.engine.mounts import Mount, mount_of, read_mounts
 from hprof.hooks.manager import PluginManager
+from hprof.system import cgroups, limits, output_folder
+from hprof.system.mounts import Mount, mount_of, read_mounts
 
 # A heap of small objects makes the largest dump for its size.
 _DUMP_SHARE = 0.15
@@ -66,7 +66,7 @@ def check_limit(config: Config) -> Finding:
 
 def check_folder(config: Config) -> Iterator[Finding]:
     """Makes nothing that stays: a folder that does not exist yet is judged by the one it would be made in."""
-    folder = existing = children.output_folder(children.current_folder(), config)
+    folder = existing = output_folder.absolute_path(output_folder.current_folder(), config["output_dir"])
     while not os.path.lexists(existing):
         existing = os.path.dirname(existing)
     try:
@@ -76,7 +76,7 @@ def check_folder(config: Config) -> Iterator[Finding]:
         advice = f"{_MOVE} that user {os.geteuid()} can write to"
         yield Finding("output folder", "fail", f"{folder} can't be written: {error.strerror}", advice)
         return
-    yield _check_survival(folder, mount_of(existing, read_mounts(limits.PROC)))
+    yield _check_survival(folder, mount_of(existing, read_mounts(cgroups.PROC)))
     yield _check_space(disk.f_bavail * disk.f_frsize if disk.f_blocks else None, config)
 
 

@@ -10,14 +10,14 @@ import pytest
 
 from cgroups import MadeUp
 from hprof.dumpfile import names
-from hprof.engine import output
+from hprof.system import output_folder
 from running import environment, script, wait_until
 from running_out import MIB, facts, functions, oom_dumps, program, report_of, source
 
 IN_CGROUP = """
         from cgroups import MadeUp
         system = MadeUp(os.getcwd())
-        limits.PROC = str(system.proc)
+        cgroups.PROC = str(system.proc)
 """
 
 
@@ -284,11 +284,11 @@ def test_the_budget_holds_even_if_death_follows_the_dump(tmp_path):
         with open(path, "wb") as file:
             file.truncate(MIB)
         os.utime(path, (age, age))
-    live = output.create_private(str(folder / names.recorder_name(run, 2)))
+    live = output_folder.create_private(str(folder / names.recorder_name(run, 2)))
     os.utime(live, (0, 0))
     body = 'start(limit="60MiB", action="exit").configure({"disk_budget": "20MiB"}); fill(1)'
     program(tmp_path, body, status=3)
-    files = output.own_files(str(folder))
+    files = output_folder.own_files(str(folder))
     os.close(live)
     assert 18 * MIB < sum(file.size for file in files) <= 20 * MIB
     assert files[0].name.is_recorder and all(path.exists() for path in [*foreign, old[-1]])
@@ -311,7 +311,7 @@ def test_a_dump_larger_than_the_budget_is_cut_and_still_tells(tmp_path):
     assert not report["complete"] and report["sites"][0]["live_bytes"] > 30 * MIB
 
 
-@pytest.mark.skipif(not output.is_in_memory("/dev/shm"), reason="there is no tmpfs here")
+@pytest.mark.skipif(not output_folder.is_in_memory("/dev/shm"), reason="there is no tmpfs here")
 def test_a_folder_on_tmpfs_is_warned_of_and_takes_little(tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         body = """

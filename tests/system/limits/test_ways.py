@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from hprof.engine.output import is_in_use, own_files
+from hprof.system.output_folder import is_in_use, own_files
 from running import environment, report, run, wait_until
 from running_out import MIB, WAYS, assert_names_the_cause, facts, oom_dumps, run_out, under_ulimit
 

@@ -1,0 +1,1 @@
+"""Requests from other processes, such as `hprof snapshot` and `hprof top`."""

@@ -1,0 +1,1 @@
+"""`hprof.Heap`: the heaps that an embedder manages itself."""

@@ -1,0 +1,1 @@
+"""Running out of memory: arming the native guard, and calling `hprof_oom`."""

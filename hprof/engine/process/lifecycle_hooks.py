@@ -1,0 +1,126 @@
+"""Tells the engine when its process forks, execs, exits in whichever way, or ends a child."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Protocol
+
+from hprof.engine.process import before_exit, fork_warning, signal_mask, sigterm
+from hprof.native import _core
+
+# These warn or fail in a process with threads, so the core ends ours for the length of the call.
+_NEED_ONE_THREAD = ("fork", "forkpty", "unshare", "setns")
+_START_A_PROGRAM = ("posix_spawn", "posix_spawnp", "system", "fork_exec")
+
+_ALWAYS, _IF_THREADS_STAY, _IF_MASKED = range(3)  # see core/service/intercept.c
+_INTERCEPTED = (
+    ("posix", ("_exit", "execv", "execve", "kill"), _ALWAYS),
+    ("_signal", ("raise_signal",), _ALWAYS),
+    ("posix", _NEED_ONE_THREAD, _IF_THREADS_STAY),
+    # The pump allocates its thread state without the GIL. If tracemalloc stops meanwhile, CPython before
+    # 3.12.9 and 3.13.2 crashes (gh-128679).
+    ("_tracemalloc", ("stop",), _IF_THREADS_STAY),
+    ("posix", _START_A_PROGRAM, _IF_MASKED),
+    ("_posixsubprocess", _START_A_PROGRAM, _IF_MASKED),
+)
+
+
+class Listener(Protocol):
+    """A method that returns a function has that called if the program's own call returns."""
+
+    exiting: bool
+
+    def stop_for_exit(self) -> None: ...
+    def after_fork(self) -> None: ...
+    def before_exec(self) -> Callable[[], object]: ...
+    def before_kill(self, pid: object, signal: object) -> Callable[[], object] | None: ...
+
+
+_listener: Listener | None = None
+_pid = 0
+_is_registered = False
+
+
+def follow(listener: Listener) -> None:
+    global _listener, _pid, _is_registered
+    _listener, _pid = listener, os.getpid()
+    before_exit.follow()
+    atexit.register(_exit)
+    if not _is_registered:  # neither of these can be undone
+        _is_registered = True
+        os.register_at_fork(after_in_child=_after_fork)
+        _intercept()
+
+
+def unfollow(listener: Listener) -> None:
+    global _listener
+    if _listener is listener:  # else another thread has started the next profiler
+        _listener = None
+        before_exit.cancel_all()
+        if not listener.exiting:
+            atexit.unregister(_exit)
+
+
+def _intercept() -> None:
+    for module, names, occasion in _INTERCEPTED:
+        for name in names:
+            with contextlib.suppress(ImportError, AttributeError):
+                if isinstance(function := getattr(__import__(module), name), type(len)):
+                    takes_descriptors = function in os.supports_fd
+                    os.supports_fd.discard(function)  # its hash is about to change
+                    _core.intercept(function, _before_call, occasion)
+                    if takes_descriptors:
+                        os.supports_fd.add(function)
+
+
+def _own_listener() -> Listener | None:
+    """None in a child that was not followed, where the profiler is a copy with its parent's files."""
+    return _listener if _pid == os.getpid() else None
+
+
+def _before_call(name: str, first: object, second: object) -> Callable[[], object] | None:
+    if name in (*_NEED_ONE_THREAD, "stop"):
+        return fork_warning.hide() if name.startswith("fork") else None
+    if name in _START_A_PROGRAM:
+        return signal_mask.borrow_main_threads()
+    if (listener := _own_listener()) is None:
+        return None
+    if name == "kill":
+        return listener.before_kill(first, second)
+    if name == "raise_signal" and not sigterm.ends_this_process(first):
+        return None
+    if name in ("_exit", "raise_signal"):
+        # Nothing may make this call return: a forked child would go on into its parent's code.
+        with contextlib.suppress(BaseException):
+            _exit()
+        return None
+    return listener.before_exec() if _is_executable(first) else None
+
+
+def _exit() -> None:
+    if listener := _own_listener():
+        listener.stop_for_exit()
+
+
+def _is_executable(path: object) -> bool:
+    """os.execvp tries each folder of the PATH in turn, and most of those calls return."""
+    try:
+        return isinstance(path, int) or os.access(path, os.X_OK)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return False
+
+
+def _after_fork() -> None:
+    global _pid
+    # If another thread than the main one has forked, the child ends with it, and runs no exit handler.
+    _core.at_thread_end(_exit)
+    caller = sys._getframe().f_back
+    # A child that subprocess makes for a `preexec_fn` execs at once, from C.
+    if _listener is not None and not (caller and caller.f_globals.get("__name__") == "subprocess"):
+        _pid = os.getpid()
+        before_exit.follow()
+        _listener.after_fork()

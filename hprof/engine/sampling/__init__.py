@@ -1,0 +1,1 @@
+"""What is recorded while the program runs: allocations, stacks, and the flight recorder."""

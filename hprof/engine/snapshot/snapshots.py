@@ -1,0 +1,81 @@
+"""Takes a profiler's snapshots, and keeps the core ready for those that it takes where no Python can run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from hprof.engine.context import Context, Part
+from hprof.engine.snapshot.options import pack_layouts, pack_settings, resolve_options
+from hprof.engine.snapshot.spaces import Spaces
+from hprof.engine.snapshot.taker import POLL_SECONDS, OnDone, SnapshotTaker
+from hprof.engine.snapshot.targets import InFolder, Target
+from hprof.hooks.events import DumpEvent
+from hprof.native import _core
+
+if TYPE_CHECKING:
+    from hprof.config.resolve import Config
+    from hprof.hooks.manager import PluginManager
+
+
+class Snapshots(SnapshotTaker, Part):
+    """Jobs that nobody waits for are finished on the pump, or else when the profiler stops."""
+
+    def __init__(self, context: Context) -> None:
+        SnapshotTaker.__init__(self)
+        Part.__init__(self, context)
+        self._stop_polling: Callable[[], object] | None = None
+        self._layouts = pack_layouts(())
+        self._known_labels: dict[str, str] = {}
+
+    def _plugins_and_config(self) -> tuple[PluginManager, Config]:
+        return self._context.plugins, self._context.config
+
+    def _open_in_folder(self, reason: str) -> Target:
+        return InFolder(self._context.output, reason)
+
+    def _labels(self) -> dict[str, str]:
+        return dict(self._context.labels)
+
+    def _prepare(self, reason: str) -> None:
+        self._context.part(Spaces).refresh(reason)
+
+    def _watch(self) -> None:
+        if self._stop_polling is None and self._context.running:
+            self._stop_polling = self._context.every(POLL_SECONDS, self._poll_on_pump)
+
+    def _poll_on_pump(self) -> None:
+        self._poll()
+        if not self._running and self._stop_polling is not None:
+            self._stop_polling()
+            self._stop_polling = None
+            if self._running:  # one was started just now
+                self._watch()
+
+    def _tell(self, event: DumpEvent, on_done: OnDone | None) -> None:
+        if event.status != "cancelled":
+            with self._context.lock.hold(patience=5):
+                self._context.plugins.call("hprof_dump_written", event=event)
+        super()._tell(event, on_done)
+
+    def _ready_core(self) -> None:
+        self._known_labels = self._labels()
+        options = resolve_options(self._context.config, {"sync": True, "full_gc": False})
+        _core.set_snapshot_settings(pack_settings(options, self._known_labels, self._layouts))
+
+    def _settings_changed(self) -> None:
+        self._layouts = pack_layouts(self._context.plugins.collect("hprof_type_layouts"))
+        self._ready_core()
+
+    def _drain(self) -> None:
+        if self._context.labels != self._known_labels:
+            self._ready_core()
+        if not self._context.running:
+            self._poll(until_done=True)
+
+    def _after_fork(self) -> None:
+        self._leave_jobs_to_parent()
+        self._ready_core()
+
+    def _close(self) -> None:
+        self._poll(until_done=True)

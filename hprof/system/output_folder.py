@@ -1,0 +1,174 @@
+"""The output folder: where new files go, and which old ones make room for them."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import stat
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from hprof.dumpfile import names
+from hprof.errors import Error
+from hprof.system import limits
+from hprof.system.descriptors import list_aside, open_aside
+from hprof.system.mounts import mount_of, read_mounts
+
+
+class OwnFile(NamedTuple):
+    """A file that hprof wrote and named."""
+
+    path: str
+    name: names.FileName
+    size: int
+    modified_ns: int
+
+
+class OutputFolder:
+    """One process's view of the folder, which is made when the first file needs it.
+
+    `config` gives the settings of the moment, since `output_dir` and `disk_budget` can change.
+    """
+
+    def __init__(self, base: str, run: str, config: Callable[[], Mapping[str, Any]]) -> None:
+        self.run = run
+        self._base = base
+        self._config = config
+        self._numbers: dict[str, itertools.count[int]] = {}
+
+    @property
+    def path(self) -> str:
+        return absolute_path(self._base, self._config()["output_dir"])
+
+    @property
+    def budget(self) -> int:
+        return int(self._config()["disk_budget"])
+
+    def new_dump_path(self, reason: str) -> str:
+        """Choose a path that no other call gets. Raises hprof.Error if the folder can't be written."""
+        make_folder(self.path)
+        run, pid = self.run, os.getpid()
+        numbers = self._numbers.setdefault(names.dump_name(run, pid, reason), itertools.count(1))
+        paths = (os.path.join(self.path, names.dump_name(run, pid, reason, number)) for number in numbers)
+        return next(path for path in paths if not os.path.lexists(path))
+
+    def recorder_path(self) -> str:
+        """Name this process's recorder file. Raises hprof.Error if the folder can't be written."""
+        make_folder(self.path)
+        return os.path.join(self.path, names.recorder_name(self.run, os.getpid()))
+
+    def room(self) -> int:
+        """How large a new dump may grow: within the budget, once all that may be evicted is gone.
+
+        It also stops short of filling the disk, or the memory if that is where the folder's files are kept.
+        """
+        room = max(0, self.budget - sum(file.size for file in _kept(own_files(self.path))))
+        with contextlib.suppress(OSError):
+            disk = os.statvfs(self.path)
+            if disk.f_blocks:
+                available = disk.f_bavail * disk.f_frsize
+                room = min(room, available - min(available // 4, 64 << 20))
+        if is_in_memory(self.path) and (headroom := limits.headroom()) is not None:
+            room = min(room, headroom // 4)
+        return room
+
+    def enforce_budget(self) -> None:
+        enforce_budget(self.path, self.budget)
+
+
+def absolute_path(base: str, output_dir: str) -> str:
+    return os.path.normpath(os.path.join(base, os.path.expanduser(output_dir)))
+
+
+def current_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # the current folder was deleted, so making the output folder fails and says so
+        return "/proc/self/cwd"
+
+
+def make_folder(folder: str) -> None:
+    """Make sure that files can be created in `folder`, or raise hprof.Error with the cause."""
+    try:
+        os.makedirs(folder, exist_ok=True)
+        if os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
+            return
+        cause = "Read-only file system" if os.statvfs(folder).f_flag & os.ST_RDONLY else "Permission denied"
+    except FileExistsError:
+        cause = "Not a directory"
+    except OSError as error:
+        cause = error.strerror or str(error)
+    raise Error(f"can't write to the output folder {folder}: {cause}")
+
+
+def create_private(path: str) -> int:
+    """Create a new file that only this user can read, marked as in use until the descriptor is closed."""
+    descriptor = open_aside(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+    with contextlib.suppress(OSError):  # not every file system has modes or locks
+        os.fchmod(descriptor, 0o600)
+    with contextlib.suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    return descriptor
+
+
+def is_in_memory(folder: str) -> bool:
+    """Whether files in `folder` take memory, as on tmpfs, and so count against a container's limit."""
+    mount = mount_of(folder, read_mounts())
+    return mount is not None and mount.is_in_memory
+
+
+def own_files(folder: str) -> list[OwnFile]:
+    """List the regular files that bear a name of hprof's choosing, oldest first."""
+    try:
+        entries = list_aside(folder)
+    except OSError:
+        return []
+    files = []
+    for entry in entries:
+        if name := names.parse(entry):
+            path = os.path.join(folder, entry)
+            with contextlib.suppress(OSError):
+                status = os.lstat(path)
+                if stat.S_ISREG(status.st_mode):
+                    files.append(OwnFile(path, name, status.st_size, status.st_mtime_ns))
+    return sorted(files, key=lambda file: (file.modified_ns, file.name.run, file.name.number))
+
+
+def is_in_use(file: OwnFile) -> bool:
+    """Whether a live process is writing the file.
+
+    Writers hold an exclusive flock, which the kernel drops at their death. Unlike a pid, that means the same
+    in every container that shares the folder; the pid serves only where the file system has no locks.
+    """
+    try:
+        with open(file.path, "rb", buffering=0, opener=open_aside) as opened:
+            fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return os.path.exists(f"/proc/{file.name.pid}")
+    return False
+
+
+def enforce_budget(folder: str, budget: int) -> None:
+    """Delete hprof's oldest files until the rest fit. Files in use and the newest out-of-memory dump stay."""
+    files = own_files(folder)
+    excess = sum(file.size for file in files) - budget
+    if excess <= 0:
+        return
+    kept = _kept(files)
+    for file in files:
+        if excess > 0 and file not in kept:
+            try:
+                os.unlink(file.path)
+            except FileNotFoundError:
+                pass  # another process is making room too
+            except OSError:
+                continue
+            excess -= file.size
+
+
+def _kept(files: list[OwnFile]) -> set[OwnFile]:
+    in_use = {file for file in files if is_in_use(file)}
+    finished = [file for file in files if file.name.is_out_of_memory and file.size and file not in in_use]
+    return in_use.union(finished[-1:])

@@ -1,0 +1,46 @@
+"""What /proc says of a process. A reader takes a pid or "self", and raises OSError if it can't tell."""
+
+import os
+import time
+from typing import NamedTuple
+
+from hprof.system.descriptors import read_aside
+
+
+class Memory(NamedTuple):
+    """In bytes. `shared` is the resident part of mapped files, and `data` is what RLIMIT_DATA counts."""
+
+    size: int
+    resident: int
+    shared: int
+    data: int
+
+
+def memory(pid: int | str = "self") -> Memory:
+    """All zero for a zombie."""
+    page = os.sysconf("SC_PAGE_SIZE")
+    size, resident, shared, _, _, data, *_ = map(int, read_aside(f"/proc/{pid}/statm").split())
+    return Memory(size * page, resident * page, shared * page, data * page)
+
+
+def status(pid: int | str = "self") -> dict[str, list[str]]:
+    """The words on each line of the status file, by the line's name."""
+    lines = read_aside(f"/proc/{pid}/status").decode(errors="replace").split("\n")
+    return {name: words.split() for name, _, words in (line.partition(":") for line in lines)}
+
+
+def signals_in(status: dict[str, list[str]], *masks: str) -> set[int]:
+    """The signals that are in any of these lines of a status, such as "SigBlk"."""
+    found = [int(word, 16) for mask in masks for word in status.get(mask, ())]
+    return {place + 1 for bits in found for place in range(bits.bit_length()) if bits >> place & 1}
+
+
+def start_ticks(pid: int | str = "self") -> int:
+    """When a process began, in clock ticks since boot. With its pid, this names it for good."""
+    return int(read_aside(f"/proc/{pid}/stat").rpartition(b")")[2].split()[19])
+
+
+def start_time_ns(pid: int | str = "self") -> int:
+    """When a process began, or was forked, as Unix time."""
+    age = time.clock_gettime_ns(time.CLOCK_BOOTTIME) - start_ticks(pid) * 10**9 // os.sysconf("SC_CLK_TCK")
+    return time.time_ns() - max(age, 0)

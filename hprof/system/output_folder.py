@@ -1,4 +1,7 @@
-"""The output folder: where new files go, and which old ones make room for them."""
+"""The output folder: where new files go, and which files are there.
+
+The rules of the disk budget must hold when no Python can run, so they are in core/guard/disk_budget.c.
+"""
 
 import contextlib
 import fcntl
@@ -13,6 +16,8 @@ from hprof.errors import Error
 from hprof.system import limits
 from hprof.system.descriptors import list_aside, open_aside
 from hprof.system.mounts import mount_of, read_mounts
+
+_NO_BOUND = 2**64 - 1
 
 
 class OwnFile(NamedTuple):
@@ -62,18 +67,17 @@ class OutputFolder:
 
         It also stops short of filling the disk, or the memory if that is where the folder's files are kept.
         """
-        room = max(0, self.budget - sum(file.size for file in _kept(own_files(self.path))))
-        with contextlib.suppress(OSError):
-            disk = os.statvfs(self.path)
-            if disk.f_blocks:
-                available = disk.f_bavail * disk.f_frsize
-                room = min(room, available - min(available // 4, 64 << 20))
-        if is_in_memory(self.path) and (headroom := limits.headroom()) is not None:
-            room = min(room, headroom // 4)
-        return room
+        from hprof.native import _core
+
+        headroom = limits.headroom()
+        spare_memory = _NO_BOUND if headroom is None else headroom // 4
+        return _core.room_for_dump(os.fsencode(self.path), self.budget, spare_memory)
 
     def enforce_budget(self) -> None:
-        enforce_budget(self.path, self.budget)
+        """Delete hprof's oldest files until the rest fit."""
+        from hprof.native import _core
+
+        _core.enforce_disk_budget(os.fsencode(self.path), self.budget)
 
 
 def absolute_path(base: str, output_dir: str) -> str:
@@ -148,27 +152,3 @@ def is_in_use(file: OwnFile) -> bool:
     except OSError:
         return os.path.exists(f"/proc/{file.name.pid}")
     return False
-
-
-def enforce_budget(folder: str, budget: int) -> None:
-    """Delete hprof's oldest files until the rest fit. Files in use and the newest out-of-memory dump stay."""
-    files = own_files(folder)
-    excess = sum(file.size for file in files) - budget
-    if excess <= 0:
-        return
-    kept = _kept(files)
-    for file in files:
-        if excess > 0 and file not in kept:
-            try:
-                os.unlink(file.path)
-            except FileNotFoundError:
-                pass  # another process is making room too
-            except OSError:
-                continue
-            excess -= file.size
-
-
-def _kept(files: list[OwnFile]) -> set[OwnFile]:
-    in_use = {file for file in files if is_in_use(file)}
-    finished = [file for file in files if file.name.is_out_of_memory and file.size and file not in in_use]
-    return in_use.union(finished[-1:])

@@ -57,7 +57,7 @@ class Heap:
             self.free = partial(_core.heap_free, number)
             self.free_range = partial(_core.heap_free_range, number)
             self._collections: list[tuple[int, int]] = []
-            self._oom = HeapOOM(name)
+            self._oom = HeapOOM(number, name)
         if running := context.current:
             running.settings_changed()  # so that a dump where no Python can run has the name
 

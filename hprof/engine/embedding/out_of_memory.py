@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from typing import TYPE_CHECKING
 
 from hprof.dumpfile.write import encode_record
@@ -19,17 +18,13 @@ from hprof.notice import warn_once
 if TYPE_CHECKING:
     from hprof.engine.context import Context
 
-_QUIET_SECONDS = 60
-_TELLING_GROWTH = 1.1
-
 
 class HeapOOM:
-    """A heap that stays full fails again and again. That is one event a minute, unless it has grown."""
+    """A heap that stays full fails again and again. core/guard/rate_limit.c says how often that counts."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._quiet_until = 0.0
-        self._last_used = 0
+    def __init__(self, number: int, name: str) -> None:
+        self._number, self._name = number, name
+        _core.forget_heap_dumps(number)
         self._dumps: list[tuple[int, str]] = []  # with the pid, since a forked child must leave its parent's
 
     def report(self, context: Context, stack: int, request: int, used: int, limit: int) -> None:
@@ -37,9 +32,8 @@ class HeapOOM:
             if not context.running or (most := dumps_to_keep(context.part(Guard))) is None:
                 return
             _core.count("heaps.out_of_memory")
-            if time.monotonic() < self._quiet_until and used <= self._last_used * _TELLING_GROWTH:
+            if not _core.may_dump_heap(self._number, used):
                 return
-            self._quiet_until, self._last_used = time.monotonic() + _QUIET_SECONDS, used
             path = self._dump(context, stack, request, most) if most else None
             context.flush()
             if context.plugins.implements("hprof_oom"):

@@ -9,7 +9,7 @@ from importlib import import_module
 import click
 
 import hprof
-from hprof.cli._streams import prepare_stdout
+from hprof.cli._common.streams import prepare_stdout
 from hprof.config.values import suggestion
 from hprof.errors import Error
 from hprof.native import why_unbuilt
@@ -45,7 +45,7 @@ def _own_commands() -> list[str]:
 
 
 def _plugin_commands() -> dict[str, click.Command]:
-    from hprof.cli._plugins import installed_plugins
+    from hprof.cli._common.plugins import installed_plugins
 
     commands = installed_plugins().collect("hprof_commands")
     return {

@@ -10,8 +10,8 @@ import resource
 import signal
 import sys
 
+from hprof.cli._common.streams import ERRORS
 from hprof.cli._missed_oom import deliver_after_run
-from hprof.cli._streams import ERRORS
 from hprof.config.core import CORE_OPTIONS
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources
@@ -40,7 +40,7 @@ def _main(status: int, pid: int, run: str, first_folder: str, kills_before: int 
         warn(_why_nothing(number, oom_kill, first_folder))
         return
     _prepare_for_analysis()
-    from hprof.cli._progress import progress_bar
+    from hprof.cli._common.progress import progress_bar
     from hprof.report import text
     from hprof.report.folder import choose, open_folder
 

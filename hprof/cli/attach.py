@@ -13,10 +13,10 @@ from collections.abc import Iterator
 import click
 
 import hprof
-from hprof.cli import _gdb
-from hprof.cli._arguments import a_path, a_pid
-from hprof.cli._plugins import config_options
-from hprof.cli._remote import Remote
+from hprof.cli._common.arguments import a_path, a_pid
+from hprof.cli._common.plugins import config_options
+from hprof.cli._remote import gdb
+from hprof.cli._remote.connection import Remote
 from hprof.cli.snapshot import say_waiting, take_snapshot
 from hprof.config.sources import Sources
 from hprof.errors import Error
@@ -98,9 +98,9 @@ def _start_in(process: Remote, file: str | None, assignments: list[str]) -> None
         )
         expression = f"exec({code!a}, {{}})"  # it is run in the program's __main__
         if not _remote_exec(process, version, code, here, there):
-            if not _gdb.is_installed():
+            if not gdb.is_installed():
                 raise Error(f"attaching to process {process.pid} needs gdb, which is not installed")
-            _gdb.queue(process.pid, expression)
+            gdb.queue(process.pid, expression)
         if failure := _await_outcome(process, here, expression):
             raise Error(f"hprof could not start in process {process.pid}: {failure}")
 
@@ -111,7 +111,7 @@ def _python_version(pid: int) -> tuple[int, int] | None:
         with open(f"/proc/{pid}/maps", errors="replace") as maps:
             found = re.search(r"/(?:lib)?python3\.(\d+)[^/\n]*$|\.cpython-3(\d+)[^/\n]*$", maps.read(), re.M)
     except PermissionError:
-        raise Error(_gdb.no_permission(pid)) from None
+        raise Error(gdb.no_permission(pid)) from None
     return (3, int(found[1] or found[2])) if found else None
 
 
@@ -153,7 +153,7 @@ def _remote_exec(process: Remote, version: tuple[int, int] | None, code: str, he
     if done.returncode:
         os.unlink(f"{here}.py")
         if "PermissionError" in done.stderr:
-            raise Error(_gdb.no_permission(process.pid))
+            raise Error(gdb.no_permission(process.pid))
         if "not enabled" in done.stderr:
             raise Error(f"process {process.pid} was started with remote debugging turned off")
     return done.returncode == 0
@@ -170,8 +170,8 @@ def _await_outcome(process: Remote, folder: str, expression: str) -> str:
             continue
         if process.is_stopped():
             say_waiting(f"process {process.pid} to be continued: it is stopped")
-        elif not (_gdb.is_installed() and _gdb.run_if_asleep(process.pid, expression)):
-            hint = "" if _gdb.is_installed() else " (with gdb installed, one that sleeps need not wake)"
+        elif not (gdb.is_installed() and gdb.run_if_asleep(process.pid, expression)):
+            hint = "" if gdb.is_installed() else " (with gdb installed, one that sleeps need not wake)"
             say_waiting(f"the main thread of process {process.pid} to run Python code{hint}")
         patience *= 1.5
         next_try = time.monotonic() + patience

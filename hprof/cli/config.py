@@ -4,7 +4,7 @@ import json
 
 import click
 
-from hprof.cli._plugins import config_options
+from hprof.cli._common.plugins import config_options
 from hprof.config.file import NAME
 from hprof.config.sources import Sources
 from hprof.config.starter import as_toml, starter_file

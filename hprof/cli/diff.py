@@ -4,11 +4,11 @@ import json
 
 import click
 
-from hprof.cli._arguments import a_path
-from hprof.cli._filters import Filters, filter_options
-from hprof.cli._open import open_filtered
-from hprof.cli._progress import progress_bar
-from hprof.cli._writing import writing
+from hprof.cli._common.arguments import a_path
+from hprof.cli._common.filters import Filters, filter_options
+from hprof.cli._common.opening import open_filtered
+from hprof.cli._common.progress import progress_bar
+from hprof.cli._common.writing import writing
 from hprof.errors import Error
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import click
 
-from hprof.cli._arguments import a_path
 from hprof.cli._checkup import Finding
-from hprof.cli._plugins import config_options
+from hprof.cli._common.arguments import a_path
+from hprof.cli._common.plugins import config_options
 from hprof.config.sources import Sources
 from hprof.errors import Error
 from hprof.hooks.setup import configure

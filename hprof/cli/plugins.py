@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hprof.cli._plugins import config_options
+from hprof.cli._common.plugins import config_options
 from hprof.config.sources import Sources
 from hprof.hooks.guarded import Plugin
 from hprof.hooks.setup import configure

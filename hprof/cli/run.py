@@ -9,8 +9,8 @@ from typing import NoReturn
 
 import click
 
-from hprof.cli._arguments import a_path
-from hprof.cli._plugins import config_options
+from hprof.cli._common.arguments import a_path
+from hprof.cli._common.plugins import config_options
 from hprof.config.sources import Sources
 from hprof.dumpfile.names import new_run_id
 from hprof.engine.process import inheritance

@@ -7,8 +7,8 @@ import tempfile
 
 import click
 
-from hprof.cli._arguments import a_path, a_pid
-from hprof.cli._remote import Remote
+from hprof.cli._common.arguments import a_path, a_pid
+from hprof.cli._remote.connection import Remote
 from hprof.errors import Error
 from hprof.notice import warn
 

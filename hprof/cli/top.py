@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import click
 
-from hprof.cli._arguments import a_pid
-from hprof.cli._remote import Remote
+from hprof.cli._common.arguments import a_pid
+from hprof.cli._remote.connection import Remote
 from hprof.errors import Error
 
 

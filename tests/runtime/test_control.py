@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from hprof import Error
-from hprof.cli._remote import Remote
+from hprof.cli._remote.connection import Remote
 from hprof.engine.control.protocol import socket_paths
 from hprof.system.proc import start_ticks
 from running import HPROF, environment, hprof, report, wait_until
@@ -129,7 +129,7 @@ def test_another_user_gets_no_answer_and_root_does(launch):
     )
     source = f"""if True:
         import os, socket
-        from hprof.cli._remote import Remote
+        from hprof.cli._remote.connection import Remote
         from hprof.system.proc import start_ticks
         from hprof.engine.control.protocol import socket_paths
         os.setuid(60002)

@@ -18,7 +18,7 @@ from textual.screen import Screen
 from textual.widgets import DataTable, Footer, ProgressBar, Sparkline, Static
 
 from hprof.analysis.words import counted, duration, printable, signed_size, size
-from hprof.cli._remote import Remote
+from hprof.cli._remote.connection import Remote
 from hprof.cli._top.trend import WINDOW_SECONDS, Trend
 from hprof.cli.snapshot import take_snapshot
 from hprof.errors import Error

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from hprof.cli._remote import Remote
+from hprof.cli._remote.connection import Remote
 from running import environment, hprof, report, wait_until
 
 PROGRAMS = Path(__file__).parent / "programs"

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from hprof.cli._arguments import a_path
+from hprof.cli._common.arguments import a_path
 from hprof.config.core import DISABLED_PLUGINS
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources

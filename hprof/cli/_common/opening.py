@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from hprof.cli._filters import Filters
+from hprof.cli._common.filters import Filters
 from hprof.dumpfile.contents import Progress
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""What several commands share: their arguments and flags, and how they read and write."""

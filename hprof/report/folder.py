@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 from hprof.analysis.profile import Profile
 from hprof.dumpfile import names
 from hprof.dumpfile.contents import Progress
+from hprof.dumpfile.facts import is_at_limit
 from hprof.dumpfile.model import Frame, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError
 from hprof.report.dump import Dump
 
-# A process that died with this share of its limit in use is taken to have run out of memory.
-_NEAR_LIMIT = 0.8
 _SITES_EACH = 5
 _SITES_MERGED = 50
 
@@ -197,8 +196,6 @@ def _process(pid: int, paths: list[str], unreadable: list[str]) -> Process | Non
     if telling is None:
         return None
     facts = (dump.facts if dump else {}) | telling.facts
-    limit = facts.get("limit_bytes") or 0
-    died_at_limit = died and 0 < _NEAR_LIMIT * limit <= facts.get("used_bytes", 0)
     return Process(
         pid,
         dump.path if dump else None,
@@ -207,7 +204,7 @@ def _process(pid: int, paths: list[str], unreadable: list[str]) -> Process | Non
         facts.get("reason", "manual"),
         facts,
         telling.sites,
-        died_at_limit or (dump is not None and _is_out_of_memory(dump)),
+        (died and is_at_limit(facts)) or (dump is not None and _is_out_of_memory(dump)),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from hprof.analysis.ranking import Suspect
 from hprof.analysis.words import counted, size
+from hprof.dumpfile.facts import is_at_limit
 
 _LIMITS = {
     "cgroup": "its container's limit",
@@ -16,7 +17,6 @@ _LIMITS = {
 }
 _KILLING_LIMITS = ("cgroup", "machine")
 _MIB = 1 << 20
-_AT_LIMIT = 0.85
 _BUFFERS = ("str", "bytes", "bytearray", "mmap")
 
 
@@ -25,7 +25,6 @@ def what_happened(
 ) -> str:
     who = f"{process.get('program') or 'python'} (pid {process['pid']})"
     rss, limit = size(process["rss_bytes"]), process["limit_bytes"]
-    used = process.get("used_bytes") or process["rss_bytes"]
     which = _LIMITS.get(process.get("limit_kind") or "", "its limit")
     of_limit = f"{which} of {size(limit)}" if limit else which
     if reason == "killed":
@@ -35,7 +34,7 @@ def what_happened(
         if by_kernel:
             at = f"{size(limit)}, {which}" if limit else rss
             return f"{who} was killed at {at}: it ran out of memory."
-        is_near = limit and used >= limit * _AT_LIMIT
+        is_near = is_at_limit(process)
         at = f"{rss}, near {of_limit}" if is_near else rss
         if by_kernel is False and number is None:  # it left by a way that runs no exit handlers
             return f"{who} ended abruptly at {at}."

@@ -122,3 +122,10 @@ def test_a_folder_with_nothing_to_read_says_why(tmp_path):
     (tmp_path / names.dump_name(NEW, 1, "exit")).write_text("some other program's file")
     with pytest.raises(hprof.DumpError, match="is not an hprof dump"):
         choose(tmp_path)
+
+
+@pytest.mark.parametrize(("rss", "at_limit"), [(84, False), (85, True)])
+def test_the_choice_of_a_process_and_the_verdict_agree_on_a_death_at_the_limit(tmp_path, rss, at_limit):
+    leave(tmp_path, 1, "killed", rss=rss, limit=100)
+    assert choose(tmp_path).chosen.ran_out == at_limit
+    assert ("near its limit" in hprof.load(tmp_path).report()["verdict"]) == at_limit

@@ -1,4 +1,4 @@
-"""A dump's objects and references as columns, with dominators, retained sizes and shortest paths."""
+"""A dump's objects and references as columns, with dominators, retained sizes and paths."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -160,25 +160,20 @@ class Graph:
         """The bytes that would be freed with each node: its own and those of all that it dominates."""
         return subtree_sums(self.dominator, self.size)
 
-    @cached_property
-    def parent_edge(self) -> NDArray[np.int32]:
-        """The last edge of a shortest path to each node; -1 for node 0 and the `entries`."""
-        return self.shortest_paths()
-
-    def shortest_paths(self, avoid: NDArray[np.bool_] | None = None) -> NDArray[np.int32]:
-        """As `parent_edge`, using the edges marked in `avoid` only for nodes that have no other path."""
-        reach, entries = self._reach_and_entries
-        self._progress("Finding paths", 0.0)
+    def cheapest_paths(
+        self, cost: NDArray[np.uint8], reach: NDArray[np.uint8], entries: NDArray[np.int32]
+    ) -> NDArray[np.int32]:
+        """The last edge of the cheapest path to each node; -1 for node 0 and the `entries`."""
         parent_edge = np.empty(self.node_count, np.int32)
-        _graph.shortest_paths(self._arrays, reach, entries, avoid, parent_edge)
-        self._progress("Finding paths", 1.0)
+        _graph.cheapest_paths(self._arrays, reach, entries, cost, parent_edge)
         return parent_edge
 
-    def path(self, node: int, parent_edge: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
+    def path(self, node: int, parent_edge: NDArray[np.int32]) -> NDArray[np.int32]:
         """The edges that lead to `node`, from node 0 or from one of the `entries`."""
-        parent_edge = self.parent_edge if parent_edge is None else parent_edge
-        edges = np.empty(_graph.climb(self.first_edge, parent_edge, node, np.empty(0, np.int32)), np.int32)
-        _graph.climb(self.first_edge, parent_edge, node, edges)
+        edges = np.empty(
+            _graph.path_edges(self.first_edge, parent_edge, node, np.empty(0, np.int32)), np.int32
+        )
+        _graph.path_edges(self.first_edge, parent_edge, node, edges)
         return edges[::-1]
 
     def edge_source(self, edges: ArrayLike) -> Any:

@@ -57,8 +57,7 @@ class Ownership:
         self._place_modules()
         self.reach, self.entries = self._tell_garbage_apart()
         cost = self._edge_costs()
-        self.parent_edge = np.empty(graph.node_count, np.int32)
-        _graph.cheapest_paths(self._arrays, self.reach, self.entries, cost, self.parent_edge)
+        self.parent_edge = graph.cheapest_paths(cost, self.reach, self.entries)
         self.group = np.empty(graph.node_count, np.int32)
         table = np.empty(min(2 * graph.node_count, _MAX_GROUPS), _GROUP)
         used = _graph.group_paths(

@@ -27,10 +27,7 @@ def claim(graph: _Graph, reach: _Array, mark: int, seeds: _Array, /) -> int:
 def in_degree(graph: _Graph, out: _Array, /) -> int:
     """Add to `out` each node's references that hold a count."""
 
-def shortest_paths(
-    graph: _Graph, reach: _Array, entries: _Array, avoid: _Array | None, out: _Array, /
-) -> int: ...
-def climb(first_edge: _Array, parent_edge: _Array, node: int, out: _Array, /) -> int:
+def path_edges(first_edge: _Array, parent_edge: _Array, node: int, out: _Array, /) -> int:
     """Count the edges from `node` up to the root, and store as many as `out` holds."""
 
 def dominators(graph: _Graph, reach: _Array, entries: _Array, out: _Array, /) -> int: ...
@@ -42,7 +39,7 @@ def preorder(parent: _Array, out: _Array, /) -> int:
 
 def outermost(parent: _Array, group: _Array, group_count: int, out: _Array, /) -> int: ...
 def cheapest_paths(graph: _Graph, reach: _Array, entries: _Array, cost: _Array, out: _Array, /) -> int:
-    """As `shortest_paths`, by the sum of each edge's `cost`, a byte."""
+    """Find the last edge of the cheapest path to each node, or -1. Each edge's `cost` is a byte."""
 
 def group_paths(
     graph: _Graph,

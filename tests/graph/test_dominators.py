@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dumps import shortest_paths
 from handmade import HandmadeHeap
 from hprof.analysis.dominators import outermost, preorder, subtree_sums
 from hprof.analysis.graph import Graph, Reach
@@ -99,20 +100,13 @@ def test_paths_are_connected_and_shortest(heap):
     graph = build(*heap)
     distance = distances(retaining_edges(graph, edges), [*roots, *graph.entries])
     for node in range(1, count + 1):
-        path = graph.path(node)
+        path = graph.path(node, shortest_paths(graph))
         assert len(path) == distance[node] + (graph.reach[node] == Reach.ROOTED)
         steps = [*graph.edge_source(path), node]
         assert steps[0] == 0 or steps[0] in graph.entries
         assert graph.edge_target[path].tolist() == steps[1:]
         referrers = [a for a, b, _ in edges if b == node] + [0] * (node in roots)
         assert graph.edge_source(graph.referrers(node)).tolist() == sorted(referrers)
-
-
-def test_avoided_edges_are_a_last_resort():
-    graph = build(4, [(1, 3, False), (1, 2, False), (2, 3, False), (3, 4, False)], {1}, set())
-    avoid = np.array([False, True, False, False, True])
-    assert graph.edge_target[graph.path(4)].tolist() == [1, 3, 4]
-    assert graph.edge_target[graph.path(4, graph.shortest_paths(avoid))].tolist() == [1, 2, 3, 4]
 
 
 @examples
@@ -151,7 +145,7 @@ def test_a_linked_list_of_five_million_nodes():
     graph = graph_of(np.arange(2, count + 2), np.ones(count, np.int64))
     assert np.array_equal(graph.dominator[1:], np.arange(count))
     assert graph.retained[1] == 1000 * count > 2**32
-    assert len(graph.path(count)) == count
+    assert len(graph.path(count, shortest_paths(graph))) == count
 
 
 def test_a_long_list_whose_items_are_also_held_elsewhere_is_not_quadratic():

@@ -14,6 +14,7 @@ NODES, EDGES = GRAPH.node_count, GRAPH.edge_count
 ARRAYS = (GRAPH.first_edge, GRAPH.edge_target, GRAPH.edge_kind)
 ROOTS = (GRAPH.reach, GRAPH.entries)
 OUT, COST = np.zeros(NODES, np.int32), np.ones(EDGES, np.uint8)
+PARENT_EDGE = GRAPH.cheapest_paths(COST, *ROOTS)
 TEXT = np.frombuffer(b"\1a\2bc", np.uint8)
 
 CALLS = {
@@ -23,16 +24,15 @@ CALLS = {
     "decode_text": (TEXT, 2),
     "claim": (ARRAYS, np.full(NODES, 255, np.uint8), 1, np.ones(NODES, np.uint8)),
     "in_degree": (ARRAYS, OUT),
-    "shortest_paths": (ARRAYS, *ROOTS, COST, OUT),
     "cheapest_paths": (ARRAYS, *ROOTS, COST, OUT),
-    "climb": (GRAPH.first_edge, GRAPH.parent_edge, 8, OUT),
+    "path_edges": (GRAPH.first_edge, PARENT_EDGE, 8, OUT),
     "dominators": (ARRAYS, *ROOTS, OUT),
     "subtree_sums": (GRAPH.dominator, OUT),
     "preorder": (GRAPH.dominator, OUT),
     "outermost": (GRAPH.dominator, GRAPH.type, len(GRAPH.types), np.zeros(NODES, np.uint8)),
     "group_paths": (
         *(ARRAYS, GRAPH.edge_name, GRAPH.type, *ROOTS, COST),
-        *(GRAPH.parent_edge, OUT, np.zeros(3 * NODES, np.uint64)),
+        *(PARENT_EDGE, OUT, np.zeros(3 * NODES, np.uint64)),
     ),
 }
 

@@ -1,5 +1,6 @@
 """Looks into a dump's graph, by the addresses of objects."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ class Seen:
 
     def path(self, address):
         """The edges of a shortest path from a root."""
-        return [self._edge(edge) for edge in self.graph.path(self._present(address))]
+        return [self._edge(edge) for edge in self.graph.path(self._present(address), self._parent_edge)]
 
     def way(self, source, target, most=6):
         """The names along a shortest way between two objects."""
@@ -64,6 +65,10 @@ class Seen:
             if target in ways:
                 return ways[target]
         raise AssertionError("there is no such way")
+
+    @cached_property
+    def _parent_edge(self):
+        return shortest_paths(self.graph)
 
     def _present(self, address):
         node = self.node(address)
@@ -79,6 +84,11 @@ class Seen:
 
 
 _DETOURS = ("__globals__", "__builtins__")
+
+
+def shortest_paths(graph):
+    """The last edge of a shortest path to each node."""
+    return graph.cheapest_paths(np.ones(graph.edge_count, np.uint8), graph.reach, graph.entries)
 
 
 def look(folder, **options):

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from handmade import HandmadeHeap
 from hprof.analysis.study import Study
 from hprof.dumpfile.schema import EdgeKind
-from hprof.native import _graph
 from hprof.report import answers, data
 from hprof.report.answer_text import render_diff
 from hprof.report.text import render
@@ -42,8 +41,7 @@ def heaps(draw):
 def test_paths_are_the_cheapest(heap, random):
     graph = heap.graph()
     cost = np.array([random.choice([0, 1, 4, 200, 255]) for _ in range(graph.edge_count)], np.uint8)
-    parent_edge = np.empty(graph.node_count, np.int32)
-    _graph.cheapest_paths(graph._arrays, graph.reach, graph.entries, cost, parent_edge)
+    parent_edge = graph.cheapest_paths(cost, graph.reach, graph.entries)
     price, waiting = {}, [(0, node) for node in sorted([0, *graph.entries.tolist()])]
     while waiting:
         paid, node = heapq.heappop(waiting)

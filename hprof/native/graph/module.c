@@ -1,7 +1,7 @@
 /* hprof.native._graph: portable kernels for reading and analysing dumps. _graph.pyi describes each. */
 #include "arrays.h"
 
-extern PyMethodDef hp_varint_methods[], hp_index_methods[], hp_reach_methods[], hp_paths_methods[],
+extern PyMethodDef hp_varint_methods[], hp_index_methods[], hp_reach_methods[], hp_path_edges_methods[],
     hp_dominators_methods[], hp_tree_methods[], hp_cheapest_methods[], hp_groups_methods[];
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hprof.native._graph"};
@@ -9,8 +9,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hprof.
 PyMODINIT_FUNC PyInit__graph(void)
 {
     PyMethodDef *parts[] = {
-        hp_varint_methods, hp_index_methods, hp_reach_methods, hp_paths_methods, hp_dominators_methods, hp_tree_methods,
-        hp_cheapest_methods, hp_groups_methods,
+        hp_varint_methods, hp_index_methods, hp_reach_methods, hp_path_edges_methods, hp_dominators_methods,
+        hp_tree_methods, hp_cheapest_methods, hp_groups_methods,
     };
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module != NULL && i < sizeof parts / sizeof *parts; i++) {

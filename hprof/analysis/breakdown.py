@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from hprof.analysis.block_owners import block_owners
 from hprof.analysis.profile import Profile
 from hprof.analysis.residency import resident_sites, untouched
 from hprof.analysis.spaces import finish, flatten, free_bytes, measured
 from hprof.dumpfile.contents import Contents
-from hprof.dumpfile.schema import SAMPLE_KINDS
 
 _MOST_ROUNDING = 15  # what an allocator adds to a block, and an object's size leaves out
 
@@ -54,10 +54,9 @@ def _from_sites(contents: Contents, heap_bytes: int | None) -> dict[str, int]:
 
 def _unowned_native_bytes(contents: Contents) -> int:
     """The estimate of resident native memory that is not part of an object's size."""
-    samples, owners = contents.table("samples"), contents.table("owners")
-    rows = np.flatnonzero(samples["kind"] == SAMPLE_KINDS.index("native"))
-    rows = rows[~np.isin(samples["address"][rows], owners["block"][owners["counted"] != 0])]
+    samples, profile, owners = contents.table("samples"), Profile(contents), block_owners(contents)
+    rows = np.setdiff1d(np.flatnonzero(profile.is_native), owners.row[owners.counted])
     sizes, absent = samples["size"][rows].astype(np.float64), untouched(contents)
     if absent:
         sizes -= [absent.get(address, 0) for address in samples["address"][rows].tolist()]
-    return max(0, int(sizes @ Profile(contents).weights[rows]))
+    return max(0, int(sizes @ profile.weights[rows]))

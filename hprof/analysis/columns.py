@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.block_owners import block_owners
 from hprof.analysis.graph import Graph, Reach, batches
 from hprof.analysis.index import RowIndex
 from hprof.analysis.profile import Profile
@@ -14,8 +15,6 @@ from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
 from hprof.dumpfile.schema import GRAPH_TABLES, TABLES, EdgeKind, ObjectFlag
 from hprof.errors import Error
-
-_MAX_PREHEADER = 64  # an object starts at most this far into its own block
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -125,12 +124,9 @@ def _retaining(graph: Graph, edge_kind: NDArray[Any]) -> NDArray[np.bool_]:
 def _allocations(
     contents: Contents, graph: Graph, profile: Profile
 ) -> tuple[NDArray[Any], NDArray[Any], list[tuple[Frame, ...]]]:
-    samples, owners = contents.table("samples"), contents.table("owners")
-    rows = RowIndex(samples["address"], aligned=True).find(owners["block"])
-    nodes = graph.index_of(owners["object"])
-    found = (rows >= 0) & (nodes > 0)
-    is_own = (owners["object"] - owners["block"] <= _MAX_PREHEADER)[found]
-    rows, nodes = rows[found], nodes[found]
+    samples, owners = contents.table("samples"), block_owners(contents)
+    nodes = graph.index_of(owners.address)
+    rows, nodes, is_own = owners.row[nodes > 0], nodes[nodes > 0], owners.is_object[nodes > 0]
 
     allocation_id = np.zeros(graph.node_count, np.min_scalar_type(samples["id"].max(initial=0)))
     allocation_id[nodes[is_own]] = samples["id"][rows[is_own]]

@@ -1,13 +1,14 @@
 """A dump's stacks, allocation sites, samples and threads."""
 
 import copy
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.sites import largest_first
 from hprof.analysis.stacks import Stacks
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.filter import SampleFilter
@@ -17,7 +18,6 @@ from hprof.dumpfile.schema import SAMPLE_KINDS, TABLES, THREAD_STATES
 from hprof.dumpfile.table import Table
 
 _BATCH = 4096
-_NATIVE, _STACK = SAMPLE_KINDS.index("native"), SAMPLE_KINDS.index("stack")
 
 
 class Thread(NamedTuple):
@@ -36,7 +36,6 @@ class Profile:
         self._samples = contents.table("samples")
         self._stacks = Stacks(contents)
         self._filters: tuple[SampleFilter, ...] = ()
-        self.timeline = contents.table("timeline")
 
     def filtered(self, **conditions: object) -> "Profile":
         """A view with only the samples that pass a `SampleFilter`, and the sites that those make up."""
@@ -60,6 +59,16 @@ class Profile:
         return str(self._contents.record("heaps").get(str(heap), f"heap {heap}" if heap else "python"))
 
     @cached_property
+    def is_block(self) -> NDArray[np.bool_]:
+        """For each row of the samples table, whether it is an allocation rather than a look at a thread."""
+        return np.asarray(self._samples["kind"] < SAMPLE_KINDS.index("stack"))
+
+    @cached_property
+    def is_native(self) -> NDArray[np.bool_]:
+        """For each row of the samples table, whether it is an allocation outside Python's allocators."""
+        return np.asarray(self._samples["kind"] == SAMPLE_KINDS.index("native"))
+
+    @cached_property
     def weights(self) -> NDArray[np.float64]:
         """For each row of the samples table, the number of allocations that it stands for."""
         size, interval = self._samples["size"], self._samples["interval"]
@@ -69,18 +78,29 @@ class Profile:
         return weights
 
     def sites(self) -> list[Site]:
-        """The allocation sites, most live bytes first.
+        """The allocation sites, most live bytes first. Under a filter, they come from the samples."""
+        if self._filters:
+            return self.estimate_sites(self.sample_rows(), self.weights * self._samples["size"])
+        return self._to_sites(_rows(self._contents.table("sites")))
 
-        Samples are of live blocks only, so under a filter the peak and the totals are the live figures.
+    def estimate_sites(self, rows: NDArray[np.intp], sample_bytes: NDArray[np.float64]) -> list[Site]:
+        """The sites that some samples make up, given the bytes that each row of the table stands for.
+
+        Samples are of live blocks only, so the peak and the totals are the live figures.
         """
-        rows = self._site_rows_from_samples() if self._filters else _rows(self._contents.table("sites"))
-        sites = [
-            Site(
-                self.stack(stack), bool(native), live, error, count, peak, total, calls, self.heap_name(heap)
-            )
-            for stack, native, heap, live, error, count, peak, total, calls in rows
-        ]
-        return sorted(sites, key=lambda site: (-site.live_bytes, -site.allocated_bytes))
+        samples, rows = self._samples, rows[self.is_block[rows]]
+        keys = np.stack([samples["stack"][rows], self.is_native[rows], samples["heap"][rows]], 1)
+        keys, site_of = np.unique(keys, axis=0, return_inverse=True)
+        weight, size = self.weights[rows], samples["size"][rows].astype(np.float64)
+        lives, variances, counts = (
+            np.bincount(site_of.ravel(), values, len(keys)).tolist()
+            for values in (sample_bytes[rows], weight * (weight - 1) * size**2, weight)
+        )
+        figures = zip(keys.tolist(), map(round, lives), variances, map(round, counts), strict=True)
+        return self._to_sites(
+            (*key, live, round(variance**0.5), count, live, live, count)
+            for key, live, variance, count in figures
+        )
 
     def sample_rows(self, **conditions: object) -> NDArray[np.intp]:
         """The rows of the samples table that pass a `SampleFilter`."""
@@ -104,6 +124,15 @@ class Profile:
                 thread = (thread if thread.stack else earlier)._replace(name=name or earlier.name)
             threads[thread_id, interpreter_id] = thread
         return list(threads.values())
+
+    def _to_sites(self, rows: Iterable[tuple[Any, ...]]) -> list[Site]:
+        """`rows` have the columns of the `sites` table."""
+        return largest_first(
+            Site(
+                self.stack(stack), bool(native), live, error, count, peak, total, calls, self.heap_name(heap)
+            )
+            for stack, native, heap, live, error, count, peak, total, calls in rows
+        )
 
     def _visit(self, rows: NDArray[np.intp]) -> Iterator[Sample]:
         pid = self._contents.record("process").get("pid", 0)
@@ -157,28 +186,6 @@ class Profile:
         first, too_late = wanted.time_range(process.get("start_ns", 0))
         yield samples["time_ns"] >= first if first < 2**63 else False
         yield samples["time_ns"] < too_late if too_late < 2**63 else True
-
-    def _site_rows_from_samples(self) -> Iterator[tuple[Any, ...]]:
-        samples = self._samples
-        rows = self.sample_rows()
-        rows = rows[samples["kind"][rows] < _STACK]
-        keys = np.stack([samples["stack"][rows], samples["kind"][rows] == _NATIVE, samples["heap"][rows]], 1)
-        sites, site_of = np.unique(keys, axis=0, return_inverse=True)
-        weight, size = self.weights[rows], samples["size"][rows].astype(np.float64)
-        sums = [
-            np.bincount(site_of.ravel(), values, len(sites)).tolist()
-            for values in (weight * size, weight * (weight - 1) * size**2, weight)
-        ]
-        for key, live, variance, count in zip(sites.tolist(), *sums, strict=True):
-            yield (
-                *key,
-                round(live),
-                round(variance**0.5),
-                round(count),
-                round(live),
-                round(live),
-                round(count),
-            )
 
 
 def _rows(table: Table) -> Iterator[tuple[Any, ...]]:

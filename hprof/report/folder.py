@@ -2,16 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from hprof.analysis.profile import Profile
+from hprof.analysis.sites import merge_sites
 from hprof.dumpfile import names
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.facts import is_at_limit
-from hprof.dumpfile.model import Frame, Site
+from hprof.dumpfile.model import Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError
 from hprof.report.dump import Dump
@@ -122,24 +123,6 @@ def choose(folder: str | os.PathLike[str], pids: Collection[int] = (), run: str 
     chosen = _most_troubled(candidates)
     others = [process for process in processes if process is not chosen]
     return Run(folder, [chosen, *others], sum(other < run for other in runs), unreadable)
-
-
-def merge_sites(sites: Iterable[Site]) -> list[Site]:
-    """Add up the sites that have the same stack, most live bytes first."""
-    groups: dict[tuple[tuple[Frame, ...], bool, str], list[Site]] = defaultdict(list)
-    for site in sites:
-        groups[site.stack, site.native, site.heap].append(site)
-    merged = [
-        group[0]._replace(
-            live_error=round(sum(site.live_error**2 for site in group) ** 0.5),
-            **{
-                field: sum(getattr(site, field) for site in group)  # type: ignore[arg-type]
-                for field in ("live_bytes", "live_count", "peak_bytes", "allocated_bytes", "allocated_count")
-            },
-        )
-        for group in groups.values()
-    ]
-    return sorted(merged, key=lambda site: (-site.live_bytes, -site.allocated_bytes))
 
 
 def _list_runs(folder: str, unreadable: list[str]) -> dict[str, dict[int, list[str]]]:

@@ -31,7 +31,7 @@ _HOMES = {
     "hprof.engine.profiler": ("Profiler", "current", "start"),
     "hprof.engine.snapshot.api": ("snapshot",),
     "hprof.engine.embedding.heap": ("Heap",),
-    "hprof.analysis.columns": ("ObjectGraph",),
+    "hprof.analysis.queries.object_graph": ("ObjectGraph",),
     "hprof.report.dump": ("Dump", "load"),
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
@@ -66,7 +66,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from hprof.analysis.columns import ObjectGraph
+    from hprof.analysis.queries.object_graph import ObjectGraph
     from hprof.config.option import Option
     from hprof.engine.embedding.heap import Heap
     from hprof.engine.profiler import Profiler, current, start

@@ -23,7 +23,7 @@ def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
     A type goes by its name, such as Order or shop.models.Order. An id is what id() gave in the process,
     in decimal or as 0x7f....
     """
-    from hprof.analysis.objects import no_such_type, nodes_of_type
+    from hprof.analysis.queries.objects import no_such_type, nodes_of_type
     from hprof.report.answer_text import render_why
 
     is_id = re.fullmatch("0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32}", what)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hprof.analysis.words import counted, signed_size, size
 from hprof.report import layout
+from hprof.report.formatting import counted, signed_size, size
 from hprof.report.layout import labelled, wrapped_path
 
 Row = Mapping[str, Any]

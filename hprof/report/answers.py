@@ -5,16 +5,19 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from hprof.analysis import holders, objects, steps
-from hprof.analysis.diff import describe_change, entries, owner_changes
-from hprof.analysis.ownership import KINDS
-from hprof.analysis.profile import Profile
-from hprof.analysis.study import Study
-from hprof.analysis.words import duration, signed_size, size
+from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.graph.labels import object_text, type_name
+from hprof.analysis.owners.diff import describe_change, entries, owner_changes
+from hprof.analysis.owners.ownership import KINDS
+from hprof.analysis.owners.path_text import folded, path_to
+from hprof.analysis.queries import objects
+from hprof.analysis.queries import why as holders
 from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.report.data import SCHEMA, process_facts
-from hprof.report.rows import Rows
+from hprof.report.formatting import duration, signed_size, size
+from hprof.report.site_encoder import Rows
 
 _SITES_EACH = 10
 _OTHER_PATHS = 8
@@ -37,7 +40,7 @@ def why(study: Study, what: str | int | None, profile: Profile) -> list[dict[str
     return [
         {
             "kind": KINDS[int(tree.reach[holding.node])],
-            "type": steps.type_name(study.graph, holding.node),
+            "type": type_name(study.graph, holding.node),
             "id": int(study.graph.address[holding.node]),
             "count": holding.objects,
             "estimated": profile.is_filtered
@@ -57,13 +60,13 @@ def why(study: Study, what: str | int | None, profile: Profile) -> list[dict[str
 def _one(study: Study, node: int) -> holders.Holding:
     """The other paths are through each further referrer that the object does not itself keep alive."""
     tree, graph = study.tree, study.graph
-    path = steps.path_to(tree, node)
+    path = path_to(tree, node)
     others: list[list[str]] = []
     for name, referrer, weak in objects.Object(study, node).referrers(most=1000):
         if weak or tree.reach[referrer._node] != tree.reach[node] or tree.is_below(referrer._node, node):
             continue
-        what = steps.object_text(graph, node)
-        other = steps.folded([*referrer.path(), f"{name} ({what})" if name else what])
+        what = object_text(graph, node)
+        other = folded([*referrer.path(), f"{name} ({what})" if name else what])
         if other not in (path, *others):
             others.append(other)
         if len(others) == _OTHER_PATHS:

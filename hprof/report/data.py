@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from hprof.analysis import spaces
-from hprof.analysis.activity import activities
-from hprof.analysis.breakdown import breakdown
-from hprof.analysis.outline import outline
-from hprof.analysis.profile import Profile
-from hprof.analysis.ranking import Suspect
-from hprof.analysis.study import Study
-from hprof.analysis.unowned import from_sites
-from hprof.analysis.words import counted, duration, size
+from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.allocations.activity import activities
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.owners.largest_owners import outline
+from hprof.analysis.rss import spaces
+from hprof.analysis.rss.breakdown import breakdown
+from hprof.analysis.suspects.ranking import Suspect
+from hprof.analysis.suspects.unowned import from_sites
 from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import TABLES, ObjectFlag
 from hprof.dumpfile.table import Table
 from hprof.report import sentences
-from hprof.report.rows import Rows
+from hprof.report.formatting import counted, duration, size
+from hprof.report.site_encoder import Rows
 
 SCHEMA = 1
 _MOST_SITES = 2000

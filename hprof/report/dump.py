@@ -5,16 +5,18 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from hprof.analysis import columns, objects, spaces
-from hprof.analysis.objects import Object
-from hprof.analysis.profile import Thread
-from hprof.analysis.study import Study
+from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.allocations.profile import Thread
+from hprof.analysis.queries import object_graph as columns
+from hprof.analysis.queries import objects
+from hprof.analysis.queries.objects import Object
+from hprof.analysis.rss import spaces
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
 from hprof.report import answers, data
-from hprof.report.rows import Rows
+from hprof.report.site_encoder import Rows
 
 if TYPE_CHECKING:
     from hprof.report.folder import Run

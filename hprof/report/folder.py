@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hprof.analysis.profile import Profile
-from hprof.analysis.sites import merge_sites
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.allocations.sites import merge_sites
 from hprof.dumpfile import names
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.facts import is_at_limit

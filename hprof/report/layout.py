@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hprof.analysis.words import printable, shortened, size
+from hprof.analysis.graph.labels import shortened
+from hprof.report.formatting import printable, size
 
 WIDTH = 110
 _LABEL_WIDTH = 11

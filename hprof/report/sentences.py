@@ -4,9 +4,9 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from hprof.analysis.ranking import Suspect
-from hprof.analysis.words import counted, size
+from hprof.analysis.suspects.ranking import Suspect
 from hprof.dumpfile.facts import is_at_limit
+from hprof.report.formatting import counted, size
 
 _LIMITS = {
     "cgroup": "its container's limit",

@@ -4,7 +4,7 @@ import io
 import os
 import tokenize
 
-from hprof.analysis.words import shortened
+from hprof.analysis.graph.labels import shortened
 
 _SUFFIXES = (".py", ".pyw", ".pyx", ".wsgi")
 _LARGEST_FILE = 8 << 20

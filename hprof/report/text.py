@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from hprof.analysis.words import counted, duration, rate, size
 from hprof.report import layout, sentences
+from hprof.report.formatting import counted, duration, rate, size
 from hprof.report.layout import labelled, wrapped_path
 
 Report = Mapping[str, Any]

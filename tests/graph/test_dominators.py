@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from dumps import shortest_paths
 from handmade import HandmadeHeap
-from hprof.analysis.dominators import outermost, preorder, subtree_sums
-from hprof.analysis.graph import Graph, Reach
+from hprof.analysis.graph.graph import Graph, Reach
+from hprof.analysis.graph.trees import outermost, preorder, subtree_sums
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.schema import EdgeKind
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import hprof
 from handmade import START_NS, HandmadeHeap
-from hprof.analysis import stacks
-from hprof.analysis.profile import Profile
+from hprof.analysis.allocations import stacks
+from hprof.analysis.allocations.profile import Profile
 from hprof.dumpfile.filter import SampleFilter
 from sample_heap import LOAD, MAIN, SECOND, sample_heap
 

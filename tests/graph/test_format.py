@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handmade import HandmadeHeap
-from hprof.analysis.index import RowIndex
+from hprof.analysis.graph.row_index import RowIndex
 from hprof.dumpfile.read import read
 from hprof.dumpfile.table import Table
 from hprof.dumpfile.write import HEADER, encode_record, encode_table

@@ -8,7 +8,7 @@ import pytest
 
 import hprof
 from handmade import HandmadeHeap
-from hprof.analysis import spaces
+from hprof.analysis.rss import spaces
 from hprof.report import sentences
 
 MIB = 1 << 20

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from dumps import Seen, look
-from hprof.analysis.graph import Reach
+from hprof.analysis.graph.graph import Reach
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 from running import python
 

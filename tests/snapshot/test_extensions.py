@@ -11,7 +11,7 @@ import pytest
 import hprof
 import running
 from dumps import Seen
-from hprof.analysis.graph import Reach
+from hprof.analysis.graph.graph import Reach
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 from libraries import compile_library
 

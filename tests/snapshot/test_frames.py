@@ -10,7 +10,7 @@ import pytest
 
 import hprof
 from dumps import Seen, look
-from hprof.analysis.graph import Reach
+from hprof.analysis.graph.graph import Reach
 from hprof.dumpfile.schema import EdgeKind
 from running import python
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import hprof
-from hprof.analysis.graph import Graph
+from hprof.analysis.graph.graph import Graph
 from hprof.dumpfile.read import read
 from hprof.dumpfile.schema import EdgeKind
 

@@ -14,7 +14,7 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from hprof.analysis.graph import Graph
+from hprof.analysis.graph.graph import Graph
 from hprof.dumpfile.read import read
 from hprof.dumpfile.schema import TABLES, TEXT_COLUMNS, EdgeKind, ObjectFlag, RootKind, StackFlag
 from hprof.dumpfile.write import HEADER, encode_record, encode_table

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hprof.analysis.origins import Origins
+from hprof.analysis.allocations.user_code import Origins
 from hprof.dumpfile.contents import Contents
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handmade import HandmadeHeap
-from hprof.analysis.study import Study
+from hprof.analysis.account.file_analysis import Study
 from hprof.dumpfile.schema import EdgeKind
 from hprof.report import answers, data
 from hprof.report.answer_text import render_diff

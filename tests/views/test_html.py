@@ -8,7 +8,7 @@ import pytest
 
 import hprof
 from handmade import START_NS, HandmadeHeap
-from hprof.analysis.dominator_tree import dominator_tree
+from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Frame
 from hprof.report.html import charts, diff, libraries, report
 from running import hprof as run_hprof

@@ -4,10 +4,10 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from hprof.analysis.words import size
 from hprof.cli._checkup import Finding
 from hprof.config.resolve import Config
 from hprof.hooks.manager import PluginManager
+from hprof.report.formatting import size
 from hprof.system import cgroups, limits, output_folder
 from hprof.system.mounts import Mount, mount_of, read_mounts
 

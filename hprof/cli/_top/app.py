@@ -17,12 +17,12 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import DataTable, Footer, ProgressBar, Sparkline, Static
 
-from hprof.analysis.words import counted, duration, printable, signed_size, size
 from hprof.cli._remote.connection import Remote
 from hprof.cli._top.trend import WINDOW_SECONDS, Trend
 from hprof.cli.snapshot import take_snapshot
 from hprof.errors import Error
 from hprof.report import layout, text
+from hprof.report.formatting import counted, duration, printable, signed_size, size
 
 _PERIOD_SECONDS = 1.0
 _PAUSE_FACTOR = 10  # a slow answer makes for a long pause, so that watching costs the process little

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hprof.analysis.origins import Origins
+from hprof.analysis.allocations.user_code import Origins
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
 from hprof.report.source import Sources

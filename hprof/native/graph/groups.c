@@ -18,7 +18,7 @@ enum {
     MAX_DEPTH = 200,
 };
 
-/* One row of the caller's table. analysis/ownership.py declares the same layout. */
+/* One row of the caller's table. analysis/owners/ownership.py declares the same layout. */
 typedef struct {
     uint64_t step;  /* kind << 60 | name << 28 | type */
     int32_t parent; /* always an earlier group */

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
-from hprof.analysis.words import size
 from hprof.report import layout
-from hprof.report.html import charts, overview, parts
+from hprof.report.formatting import size
+from hprof.report.html import charts, components, overview
+from hprof.report.html.components import Row
 from hprof.report.html.markup import (
     Content,
     Markup,
@@ -17,7 +18,6 @@ from hprof.report.html.markup import (
     table,
     tag,
 )
-from hprof.report.html.parts import Row
 
 _MOST_SITES = 50
 _MOST_TYPES = 300
@@ -37,7 +37,9 @@ def sites(all_sites: Sequence[Row], interval: int) -> Markup:
     top = max(site["live_bytes"] for site in rows)
     cells = (
         [
-            tag("td", parts.folded_site(site, tag("span.muted", " · native") if site["native"] else None)),
+            tag(
+                "td", components.folded_site(site, tag("span.muted", " · native") if site["native"] else None)
+            ),
             tag(
                 "td.number",
                 layout.estimate(site),
@@ -54,7 +56,7 @@ def sites(all_sites: Sequence[Row], interval: int) -> Markup:
         "Lines",
         "Which lines allocated the memory, estimated from samples. Open one for its largest stack.",
         table(["Line", "#Live", "#Peak", "#Total"], cells),
-        parts.left_out(rows, _MOST_SITES, "lines"),
+        components.left_out(rows, _MOST_SITES, "lines"),
     )
 
 
@@ -145,7 +147,7 @@ def types(rows: Sequence[Row], heap: Row) -> Markup:
         "A type's retained size adds what only its objects keep alive.",
         tag("input.filter", type="search", placeholder="Filter", aria_label="Filter the types"),
         table(["Type", "#Objects", "#Own size", "#Retained"], cells),
-        parts.left_out(rows, _MOST_TYPES, "types"),
+        components.left_out(rows, _MOST_TYPES, "types"),
     )
 
 
@@ -154,7 +156,7 @@ def threads(rows: Sequence[Row]) -> Markup:
         [
             tag("td", row["name"] or "(no name)", tag("span.muted", f" · {row['thread_id']}")),
             tag("td", _STATES.get(row["state"], row["state"])),
-            tag("td", parts.folded_site(row) if row["stack"] else None),
+            tag("td", components.folded_site(row) if row["stack"] else None),
         ]
         for row in rows[:_MOST_THREADS]
     )
@@ -185,9 +187,11 @@ def processes(rows: Sequence[Row], merged: Row) -> Markup:
         f"The run's {len(rows):,} processes add up to {size(merged['rss_bytes'])}; "
         "shared pages count in each. For a page on another one, add --pid PID.",
         table(["Process", "State", "#RSS", "#Live", "Lines that hold the most"], cells),
-        parts.left_out(rows, _MOST_PROCESSES, "processes"),
+        components.left_out(rows, _MOST_PROCESSES, "processes"),
     )
 
 
 def _largest(sites: Sequence[Row], detailed: bool) -> Content:
-    return parts.lines(sites, 3) if detailed else [parts.place(site["location"]) for site in sites[:1]]
+    return (
+        components.lines(sites, 3) if detailed else [components.place(site["location"]) for site in sites[:1]]
+    )

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from math import hypot
 from typing import Any
 
-from hprof.analysis.words import counted, signed_size, size
 from hprof.dumpfile.model import Frame
 from hprof.report import layout
 from hprof.report.dump import Dump
-from hprof.report.html import charts, libraries, overview, parts
+from hprof.report.formatting import counted, signed_size, size
+from hprof.report.html import charts, components, libraries, overview
+from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, Markup, bar, bytes_cell, count_cell, section, table, tag
 from hprof.report.html.page import NO_CHARTS, page
-from hprof.report.html.parts import Row
 
 _MEASURES = (
     ("Grew", "Gained by the stacks that grew"),
@@ -73,12 +73,12 @@ def _findings(diff: Row) -> list[Content]:
     cards: list[Content] = [_owner_card(row, first=row is major[0]) for row in major]
     growing = [line for line in diff["sites"] if line["growth_bytes"] > 0]
     lines = [
-        (signed_size(line["growth_bytes"]), parts.folded_site(line))
+        (signed_size(line["growth_bytes"]), components.folded_site(line))
         for line in growing[:3]
         if 10 * line["growth_bytes"] >= growing[0]["growth_bytes"]
     ]
     if lines:
-        cards.insert(1, tag("article", tag("h3", "The lines that grew most"), parts.facts(*lines)))
+        cards.insert(1, tag("article", tag("h3", "The lines that grew most"), components.facts(*lines)))
     return cards or [tag("article", tag("h3", "No owner or line grew"))]
 
 
@@ -103,9 +103,9 @@ def _owner_card(row: Row, first: bool) -> Markup:
     if row["old_count"] != row["new_count"]:
         title += f" and from {row['old_count']:,} to {counted(row['new_count'], 'entry', 'entries')}"
     holder = row["holder_step"] + 1 if row["kind"] == "retained" else 0
-    body = parts.facts(
-        ("Kept by", _NO_ROOT.get(row["kind"]) or parts.path(row["path"][:holder], bold_end=True)),
-        ("Holding", row["path"][holder:] and parts.path(row["path"][holder:])),
+    body = components.facts(
+        ("Kept by", _NO_ROOT.get(row["kind"]) or components.path(row["path"][:holder], bold_end=True)),
+        ("Holding", row["path"][holder:] and components.path(row["path"][holder:])),
     )
     return tag("article.first" if first else "article", tag("h3", title), body)
 
@@ -119,7 +119,7 @@ def _totals(old: Row, new: Row) -> Markup:
             [tag("td", "Objects"), _count_change(after - before), count_cell(before), count_cell(after)]
         )
     totals = table(["Total", "#Change", "#Before", "#After"], rows, sortable=False)
-    files = parts.facts(("Before", tag("code", old["path"])), ("After", tag("code", new["path"])))
+    files = components.facts(("Before", tag("code", old["path"])), ("After", tag("code", new["path"])))
     return tag("section", tag("h2", "Before and after"), totals, tag("div.files", files))
 
 
@@ -142,7 +142,7 @@ def _changes(rows: Sequence[Row]) -> list[list[Markup]]:
 def _lines(rows: Sequence[Row]) -> Markup:
     rows = sorted(_largest(rows)[:_MOST_LINES], key=lambda row: -row["growth_bytes"])
     cells = (
-        [tag("td", parts.folded_site(row)), *sizes, bytes_cell(row["error_bytes"])]
+        [tag("td", components.folded_site(row)), *sizes, bytes_cell(row["error_bytes"])]
         for row, sizes in zip(rows, _changes(rows), strict=True)
     )
     explanation = "Live memory by the line that allocated it, estimated from samples."
@@ -153,7 +153,7 @@ def _lines(rows: Sequence[Row]) -> Markup:
 
 def _owners(rows: Sequence[Row]) -> Markup:
     cells = (
-        [tag("td", parts.path(row["path"])), *sizes, _count_change(row["new_count"] - row["old_count"])]
+        [tag("td", components.path(row["path"])), *sizes, _count_change(row["new_count"] - row["old_count"])]
         for row, sizes in zip(rows, _changes(rows), strict=True)
     )
     headings = ["Owner", "#Change", "#Before", "#After", "#Entries"]

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from hprof.analysis.words import printable, size
+from hprof.report.formatting import printable, size
 
 _LONGEST_TEXT = 500
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from hprof.analysis.words import duration, rate, size
-from hprof.report.html import parts
+from hprof.report.formatting import duration, rate, size
+from hprof.report.html import components
+from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, Markup, bytes_cell, percent, table, tag
-from hprof.report.html.parts import Row
 from hprof.report.sentences import part_name
 
 # For each reason: how the page names that moment, and whether it is a bad one.
@@ -47,7 +47,7 @@ def identity(process: Row) -> list[Content]:
         _date(process.get("time_ns")),
         *(f"{key}: {value}" for key, value in list(process.get("labels", {}).items())[:10]),
     ]
-    return parts.separated(words, " · ")
+    return components.separated(words, " · ")
 
 
 def _date(time_ns: int | None) -> str | None:
@@ -73,7 +73,7 @@ def findings(report: Row) -> list[Content]:
             if is_small
             else f"A request for {amount} did not fit"
         )
-        body = tag("h3", title), parts.facts(("Made by", parts.folded_site(request)))
+        body = tag("h3", title), components.facts(("Made by", components.folded_site(request)))
         cards.insert(int(is_small), tag("article" if is_small else "article.fatal", body))
     return cards
 
@@ -84,12 +84,12 @@ def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
         holder = 0
     kinds = (kind for kind in suspect["made_of"] if kind["bytes"] >= 0.02 * suspect["retained_bytes"])
     advice = _ADVICE.get(suspect["kind"]) if rank == 0 else None
-    body = parts.facts(
-        ("Kept by", path[:holder] and parts.path(path[:holder], bold_end=True)),
-        ("Holding", path[holder:] and parts.path(path[holder:])),
-        ("And by", [parts.path(steps) for steps in suspect["other_paths"][:3]]),
-        ("Allocated", parts.lines(suspect["sites"], _SITES_EACH)),
-        ("Made of", parts.separated(map(_piece, kinds), ", ")),
+    body = components.facts(
+        ("Kept by", path[:holder] and components.path(path[:holder], bold_end=True)),
+        ("Holding", path[holder:] and components.path(path[holder:])),
+        ("And by", [components.path(steps) for steps in suspect["other_paths"][:3]]),
+        ("Allocated", components.lines(suspect["sites"], _SITES_EACH)),
+        ("Made of", components.separated(map(_piece, kinds), ", ")),
         ("Growth", _growth(suspect["growth"])),
         ("Next", advice and tag("span.muted", advice)),
     )
@@ -116,9 +116,9 @@ def _growth(growth: Row | None) -> str | None:
 
 def _largest_lines(report: Row) -> Markup:
     title = "Nothing stands out: no one owner or line holds much of the memory"
-    lines = parts.lines(report["sites"], 3)
+    lines = components.lines(report["sites"], 3)
     body = (
-        parts.facts(("Most alive", lines))
+        components.facts(("Most alive", lines))
         if lines
         else tag("p.hint", "No sampled allocation is still alive.")
     )

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
-from hprof.analysis.dominator_tree import dominator_tree
+from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Site
 from hprof.report.data import latest_sites
 from hprof.report.dump import Dump
 from hprof.report.html import charts, details, libraries, overview
+from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, section, tag
 from hprof.report.html.page import NO_CHARTS, page
-from hprof.report.html.parts import Row
 
 _MEASURES = (
     ("Live", "Allocated and not freed"),

@@ -1,0 +1,1 @@
+"""Which process of a folder matters, how it ended, and all that is worked out from its files."""

@@ -1,0 +1,61 @@
+"""Everything that is worked out from one file, each part on first use."""
+
+from functools import cached_property
+
+from hprof.analysis.allocations.blocks import Blocks
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.graph.graph import Graph
+from hprof.analysis.owners.ownership import Ownership
+from hprof.analysis.owners.type_counts import TypeCount, all_types
+from hprof.analysis.rss.resident_sites import resident_sites
+from hprof.analysis.suspects.finding import find_suspects
+from hprof.analysis.suspects.ranking import Suspect
+from hprof.analysis.suspects.unowned import from_sites
+from hprof.dumpfile.contents import Contents, Progress
+from hprof.errors import DumpError
+
+
+class Study:
+    def __init__(self, contents: Contents, progress: Progress | None = None) -> None:
+        self.contents = contents
+        self.profile = Profile(contents)
+        self.origins = Origins(contents)
+        self._progress = progress or (lambda stage, fraction: None)
+
+    @cached_property
+    def graph(self) -> Graph:
+        if not self.contents.has_graph:
+            why = "it was cut before that" if not self.contents.complete else "it has only allocation sites"
+            raise DumpError(f"{self.contents.path} has no object graph: {why}")
+        return Graph(self.contents, self._progress, consume=True)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.contents, self.graph if self.contents.has_graph else None, self.origins)
+
+    @cached_property
+    def tree(self) -> Ownership:
+        graph = self.graph
+        self._progress("Grouping objects", 0.0)
+        tree = Ownership(self.contents, graph, self.blocks, self.origins)
+        self._progress("Grouping objects", 1.0)
+        return tree
+
+    @cached_property
+    def types(self) -> list[TypeCount]:
+        if not self.contents.has_graph:
+            return []
+        # Finding dominators takes the most room, so it goes before anything else is decoded.
+        _ = self.graph.retained
+        return all_types(self.tree)
+
+    @cached_property
+    def suspects(self) -> list[Suspect]:
+        tree = self.tree if self.contents.has_graph else None
+        if tree is None and not self.blocks.is_block.any():
+            return from_sites(resident_sites(self.contents, self.profile.sites()), self.origins)
+        self._progress("Finding suspects", 0.0)
+        suspects = find_suspects(self.contents, tree, self.blocks)
+        self._progress("Finding suspects", 1.0)
+        return suspects

@@ -1,0 +1,1 @@
+"""A dump's objects and references as arrays, and the algorithms on them."""

@@ -1,0 +1,1 @@
+"""Who keeps each object alive: the ownership tree, its paths as text, and how two such trees differ."""

@@ -1,0 +1,140 @@
+"""Paths as text: `module ingest`, `CACHE (ProfileCache)`, `._entries (dict)`, `[…] (118,204 Profile)`."""
+
+from collections.abc import Sequence
+from itertools import dropwhile
+from typing import NamedTuple
+
+import numpy as np
+
+from hprof.analysis.graph.labels import (
+    UNNAMED_EDGE_TEXT,
+    edge_text,
+    object_text,
+    shortened,
+    type_name,
+)
+from hprof.analysis.owners.owner_sets import Branch
+from hprof.analysis.owners.ownership import Ownership
+from hprof.dumpfile.schema import EdgeKind, RootKind
+
+LONGEST_PATH = 16
+
+
+class Step(NamedTuple):
+    """A branch of a path, and how many of its objects are meant. A `cell` before it gives it its name."""
+
+    branch: Branch
+    objects: int
+    cell: Branch | None = None
+
+
+def step_text(
+    tree: Ownership, node: int, count: int = 1, looped: str = "", label: str = "", kind: str = ""
+) -> str:
+    """The step to `node`, which stands for `count` objects."""
+    graph, edge = tree.graph, int(tree.parent_edge[node])
+    what = object_text(graph, node) if count == 1 else f"{count:,} {kind or type_name(graph, node)}"
+    if edge < 0:
+        return what
+    if edge < graph.first_edge[1]:
+        name = shortened(graph.text(graph.edge_name[edge]))
+        if graph.root_kind[edge] == RootKind.MODULE:
+            return f"module {tree.origins.main_name if name == '__main__' else name}"
+        if graph.root_kind[edge] == RootKind.THREAD:
+            return (
+                f"{count:,} threads"
+                if count > 1
+                else f"thread {name or graph.text(graph.name[node])}".strip()
+            )
+        holder = "the interpreter's" if graph.root_kind[edge] == RootKind.INTERPRETER else "root"
+        return f"{holder} {name} ({what})" if name else f"{holder} {what}"
+    if looped:
+        what += f", {looped}"
+    label = label or edge_text(graph, edge, count == 1)
+    if count == 1 and label == graph.text(graph.name[node]):  # a class or function, under its own name
+        return what
+    if graph.types[graph.type[node]].name == "(frame)":
+        call = f"{shortened(graph.text(graph.name[node])).replace('.<locals>', '')}()"
+        return what if count > 1 and not kind else call if count == 1 else f"{count:,} calls of {call}"
+    return f"{label} ({what})" if label else what
+
+
+def shown(line: Sequence[Branch]) -> list[Step]:
+    """The branches of a line that its text needs. Each means no more objects than go on to the line's end.
+
+    Cells are left out, and so are the links before a chain closes its loop.
+    """
+    steps: list[Step] = []
+    count = 1 << 62
+    for branch in reversed(line):
+        count = min(count, branch.weighty)
+        if branch.kind == EdgeKind.CELL and steps and not (branch.looped or steps[-1].cell):
+            steps[-1] = steps[-1]._replace(cell=branch)
+        else:
+            steps.append(Step(branch, branch.count if branch.is_chain and count > 1 else count))
+    steps.reverse()
+    if (end := next((i for i, step in enumerate(steps) if step.branch.looped), None)) is None:
+        return steps
+    loop = steps[end]
+    before = [i for i, step in enumerate(steps[:end]) if step.branch.step == loop.branch.step]
+    objects = loop.objects + sum(steps[i].objects for i in before) * (loop.objects > 1)
+    rest = dropwhile(lambda step: step.branch.type == loop.branch.type, steps[end + 1 :])
+    return [*steps[: min(before, default=end)], loop._replace(objects=objects), *rest]
+
+
+def path_text(steps: Sequence[Step]) -> list[str]:
+    texts = []
+    for (branch, count, cell), node in zip(steps, _examples([step.branch for step in steps]), strict=True):
+        tree = branch.tree
+        label = edge_text(tree.graph, int(tree.parent_edge[cell.node])) if cell else ""
+        if count > 1 and not (label or branch.name):  # the example's name is not theirs
+            label = UNNAMED_EDGE_TEXT.get(branch.kind, "")
+        kind = object_text(tree.graph, node) if count > 1 and _share_a_name(branch, node, count) else ""
+        texts.append(step_text(tree, node, count, loop_word(branch) * (count > 1), label, kind))
+    return texts
+
+
+def loop_word(branch: Branch) -> str:
+    return "linked" if branch.is_chain else "nested" if branch.looped else ""
+
+
+def _share_a_name(branch: Branch, node: int, count: int) -> bool:
+    """Whether about `count` of a branch's functions, frames or classes have the same name as `node`."""
+    names = branch.tree.graph.name
+    if not names[node]:
+        return False
+    distinct, counts = np.unique(names[branch.tree.members(branch.groups)], return_counts=True)
+    text = branch.tree.graph.text
+    same = [text(name) == text(names[node]) for name in distinct.tolist()]
+    return bool(counts[same].sum() >= 0.8 * count)
+
+
+def path_to(tree: Ownership, node: int) -> list[str]:
+    """The path to one object. A long one is told by its groups, in which chains are folded."""
+    nodes = [node]
+    while len(nodes) <= LONGEST_PATH and (owner := tree.owner(nodes[-1])):
+        nodes.append(owner)
+    if len(nodes) <= LONGEST_PATH:
+        return [step_text(tree, each) for each in reversed(nodes)]
+    line = shown(Branch.to(tree, tree.group[node : node + 1]).lineage())
+    texts = path_text([step if step.branch.looped else step._replace(objects=1) for step in line])
+    return folded([*texts, step_text(tree, node)] if not line or line[-1].branch.looped else texts)
+
+
+def folded(path: list[str], most: int = LONGEST_PATH) -> list[str]:
+    """Leave out the middle of a path that is too long to read."""
+    if len(path) <= most:
+        return path
+    head = most // 2 - 1
+    tail = most - head - 1
+    return [*path[:head], f"… {len(path) - head - tail} more steps …", *path[-tail:]]
+
+
+def _examples(line: Sequence[Branch]) -> list[int]:
+    """A node for each branch: where possible, the owner of the next one's."""
+    nodes: list[int] = []
+    for branch in reversed(line):
+        owner = branch.tree.owner(nodes[-1]) if nodes else 0
+        is_like = owner and branch.tree.step[branch.tree.group[owner]] == branch.step and not branch.looped
+        nodes.append(owner if is_like else branch.node)
+    return nodes[::-1]

@@ -1,0 +1,171 @@
+"""Single objects of a dump, to look at one by one."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Any, NamedTuple, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.graph.labels import edge_text, object_text
+from hprof.analysis.owners.path_text import path_to
+from hprof.dumpfile.model import Frame
+from hprof.dumpfile.schema import EdgeKind, ObjectFlag
+from hprof.errors import Error
+
+
+class Reference(NamedTuple):
+    """The `object` at the other end, and the reference's `name`, such as `.cache` or `[3]`."""
+
+    name: str
+    object: "Object"
+    weak: bool
+
+
+class Object:
+    """One object of a dump. `id` is what `id()` gave in the process, and `size` includes its own buffers."""
+
+    def __init__(self, study: Study, node: int) -> None:
+        self._study, self._graph, self._node = study, study.graph, node
+        self.id = int(self._graph.address[node])
+        self.type = self._graph.types[self._graph.type[node]].name
+        self.size = int(self._graph.size[node])
+
+    def __repr__(self) -> str:
+        return f"<{object_text(self._graph, self._node)!a} at {self.id:#x}>".replace("'", "")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Object) and (other._study, other._node) == (self._study, self._node)
+
+    def __hash__(self) -> int:
+        return self._node
+
+    @property
+    def name(self) -> str:
+        """That of a module, class, function, frame or thread; else empty."""
+        return self._graph.text(self._graph.name[self._node])
+
+    @property
+    def length(self) -> int:
+        """The entries of a container; else 0."""
+        return int(self._graph.length[self._node])
+
+    @property
+    def retained_size(self) -> int:
+        """The bytes that would be freed with it."""
+        return int(self._graph.retained[self._node])
+
+    def path(self) -> list[str]:
+        """The steps from a named root, if one reaches it."""
+        return path_to(self._study.tree, self._node)
+
+    def stack(self) -> tuple[Frame, ...]:
+        """Where it was allocated, innermost frame first; empty unless it was sampled."""
+        blocks = self._study.blocks
+        rows = np.flatnonzero(blocks.owner == self._node)
+        return (
+            self._study.profile.stack(blocks.stack[rows[blocks.is_object[rows].argmax()]])
+            if len(rows)
+            else ()
+        )
+
+    def referents(self) -> list[Reference]:
+        """What it refers to. Its attributes are its own, also where a `__dict__` holds them."""
+        graph, references = self._graph, []
+        for edge in range(graph.first_edge[self._node], graph.first_edge[self._node + 1]):
+            target = int(graph.edge_target[edge])
+            references.append(self._reference(edge, target))
+            if references[-1].name == ".__dict__" and not references[-1].weak:
+                inner = range(graph.first_edge[target], graph.first_edge[target + 1])
+                references += (
+                    self._reference(each, int(graph.edge_target[each]))
+                    for each in inner
+                    if graph.edge_kind[each] & EdgeKind.MASK in (EdgeKind.ATTRIBUTE, EdgeKind.GLOBAL)
+                )
+        return references
+
+    def referrers(self, most: int | None = None) -> list[Reference]:
+        """What refers to it. An attribute or a global is its object's or module's, not a `__dict__`'s."""
+        graph, tree = self._graph, self._study.tree
+        edges = graph.referrers(self._node)
+        edges = edges[edges >= graph.first_edge[1]][:most]
+        return [
+            self._reference(edge, tree.owner(source) if tree.is_namespace(source) else source)
+            for edge, source in zip(edges.tolist(), graph.edge_source(edges).tolist(), strict=True)
+        ]
+
+    def _reference(self, edge: int, node: int) -> Reference:
+        weak = bool(self._graph.edge_kind[edge] & EdgeKind.MASK == EdgeKind.WEAK)
+        return Reference(edge_text(self._graph, edge), Object(self._study, node), weak)
+
+
+class Objects(Sequence[Object]):
+    """Millions may be found, so each is made when it is asked for."""
+
+    def __init__(self, study: Study, nodes: NDArray[Any]) -> None:
+        self._study, self._nodes = study, nodes
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    @overload
+    def __getitem__(self, index: int) -> Object: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Objects": ...
+    def __getitem__(self, index: int | slice) -> "Object | Objects":
+        if isinstance(index, slice):
+            return Objects(self._study, self._nodes[index])
+        return Object(self._study, int(self._nodes[index]))
+
+    def __repr__(self) -> str:
+        more = f", … {len(self) - 5:,} more" if len(self) > 5 else ""
+        return f"[{', '.join(map(repr, self[:5]))}{more}]"
+
+
+def find(study: Study, type_name: str, profile: Profile) -> Objects:
+    nodes = nodes_of_type(study, type_name)
+    if profile.is_filtered:
+        nodes = np.intersect1d(nodes, study.blocks.owner[profile.sample_rows()])
+    return Objects(study, nodes[np.argsort(-study.graph.retained[nodes].astype(np.int64), kind="stable")])
+
+
+def at(study: Study, address: int) -> Object:
+    return Object(study, node_at(study, address))
+
+
+def node_at(study: Study, address: int) -> int:
+    if not isinstance(address, SupportsIndex):
+        raise Error(f"an object goes by the number that id() gave, not {address!r:.80}")
+    node = int(study.graph.index_of([address])[0]) if 0 <= address < 2**64 else 0
+    if not node:
+        raise Error(f"{study.contents.path} has no object with the id {address:#x}")
+    return node
+
+
+def nodes_of_type(study: Study, name: str) -> NDArray[np.intp]:
+    """A type goes by its name, with as much of its module and enclosing classes in front as one likes."""
+    if not isinstance(name, str):
+        raise Error(f'a type goes by its name, such as "dict", not {name!r:.80}')
+    graph = study.graph
+    main = study.origins.main_name
+    wanted = np.array(
+        [
+            any(
+                f".{module}.{each.name}".endswith(f".{name}")
+                for module in {each.module, each.module.replace("__main__", main)}
+            )
+            for each in graph.types
+        ]
+    )
+    wanted[0] = False
+    nodes = np.flatnonzero(wanted[graph.type])
+    return nodes.compress(graph.flags[nodes] & ObjectFlag.OWN == 0)
+
+
+def no_such_type(study: Study, name: str) -> Error:
+    known = {each.name.rpartition(".")[2] for each in study.graph.types}
+    close = difflib.get_close_matches(name.rpartition(".")[2], known - {name}, 3, 0.7)
+    hint = f": did you mean {' or '.join(close)}?" if close else ""
+    return Error(f"{study.contents.path} has no object of the type {name}{hint}")

@@ -1,0 +1,1 @@
+"""Where the process's resident memory is."""

@@ -1,0 +1,1 @@
+"""Where memory accumulates, whether it still grows, and which of those places stand out."""

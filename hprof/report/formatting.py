@@ -1,0 +1,43 @@
+"""Sizes, times, counts and the program's own text, as people read them."""
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+
+def size(amount: float) -> str:
+    """As in `512 B`, `2.1 MiB` and `241 MiB`."""
+    power = 0
+    while abs(amount) >= 1023.5 and power < len(_UNITS) - 1:
+        amount, power = amount / 1024, power + 1
+    return f"{amount:.{1 if power and abs(amount) < 9.95 else 0}f} {_UNITS[power]}"
+
+
+def signed_size(amount: float) -> str:
+    return f"+{size(amount)}" if amount > 0 else size(amount)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.0995:
+        return f"{max(seconds * 1000, 1):.0f} ms"
+    if seconds < 180:
+        return f"{seconds:.{1 if seconds < 9.95 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 3 * 3600 else f"{seconds / 3600:.0f} h"
+
+
+def rate(bytes_per_second: float) -> str:
+    """A slow leak is told by the minute or the hour."""
+    if bytes_per_second >= 100 * 1024:
+        return f"{size(bytes_per_second)}/s"
+    if bytes_per_second >= 2 * 1024:
+        return f"{size(bytes_per_second * 60)}/min"
+    return f"{size(bytes_per_second * 3600)}/h"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would act on or hide: control codes, line breaks, changes of direction."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

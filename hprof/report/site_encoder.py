@@ -1,0 +1,36 @@
+"""Stacks and sites as the JSON has them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hprof.analysis.allocations.user_code import Origins
+from hprof.dumpfile.contents import Contents
+from hprof.dumpfile.model import Frame, Site
+from hprof.report.source import Sources
+
+# Stacks share their frames in a file but not in JSON. Past this many characters, they are cut short.
+_STACK_BUDGET = 1 << 26
+_FRAME_CHARACTERS = 100
+_FEW_FRAMES = 4
+
+
+class Rows:
+    def __init__(self, contents: Contents) -> None:
+        process = contents.record("process")
+        self._origins = Origins(contents)
+        self._sources = Sources(process.get("program", ""), process.get("time_ns", 0))
+        self._budget = _STACK_BUDGET
+
+    def stack(self, stack: Sequence[Frame]) -> list[dict[str, Any]]:
+        stack = stack if self._budget > 0 else stack[:_FEW_FRAMES]
+        self._budget -= sum(_FRAME_CHARACTERS + len(frame.function) + len(frame.file) for frame in stack)
+        return [frame._asdict() | {"user": self._origins.is_user(frame)} for frame in stack]
+
+    def location(self, stack: Sequence[Frame]) -> dict[str, Any] | None:
+        if (frame := self._origins.location(stack)) is None:
+            return None
+        source = "" if frame.native else self._sources.line(frame.file, frame.line)
+        return self.stack([frame])[0] | {"source": source}
+
+    def site(self, site: Site) -> dict[str, Any]:
+        return site._asdict() | {"stack": self.stack(site.stack), "location": self.location(site.stack)}

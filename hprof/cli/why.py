@@ -33,9 +33,9 @@ def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
         if not holdings and dump._profile.is_filtered:
             raise Error(f"no {what} has a sample that passes the filter")
         if not holdings:
-            raise no_such_type(dump._study, what)
+            raise no_such_type(dump._analysis, what)
         total = sum(holding["count"] for holding in holdings)
         if not is_id and not as_json:
-            total = max(total, len(nodes_of_type(dump._study, what)) * (not dump._profile.is_filtered))
+            total = max(total, len(nodes_of_type(dump._analysis, what)) * (not dump._profile.is_filtered))
     subject = f"the {holdings[0]['type']} at {holdings[0]['id']:#x}" if total == 1 else what
     click.echo(json.dumps(holdings, indent=2) if as_json else render_why(subject, holdings, total))

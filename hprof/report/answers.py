@@ -5,10 +5,10 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.graph.labels import object_text, type_name
-from hprof.analysis.owners.diff import describe_change, entries, owner_changes
+from hprof.analysis.owners.diff import entry_count, owner_changes, path_of_change
 from hprof.analysis.owners.ownership import KINDS
 from hprof.analysis.owners.path_text import folded, path_to
 from hprof.analysis.queries import objects
@@ -17,21 +17,21 @@ from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.report.data import SCHEMA, process_facts
 from hprof.report.formatting import duration, signed_size, size
-from hprof.report.site_encoder import Rows
+from hprof.report.site_encoder import SiteEncoder
 
 _SITES_EACH = 10
 _OTHER_PATHS = 8
 _MOST_CHANGES = 100
 
 
-def why(study: Study, what: str | int | None, profile: Profile) -> list[dict[str, Any]]:
-    tree, blocks, rows = study.tree, study.blocks, Rows(study.contents)
+def why(analysis: FileAnalysis, what: str | int | None, profile: Profile) -> list[dict[str, Any]]:
+    tree, blocks, encoder = analysis.tree, analysis.blocks, SiteEncoder(analysis.contents)
     passing = profile.sample_rows()
     if what is None:
         holdings = holders.of_samples(tree, passing)
     elif isinstance(what, SupportsIndex):
-        holdings = [_one(study, objects.node_at(study, int(what)))]
-    elif not len(nodes := objects.nodes_of_type(study, what)):
+        holdings = [_one(analysis, objects.node_at(analysis, int(what)))]
+    elif not len(nodes := objects.nodes_of_type(analysis, what)):
         holdings = []
     elif profile.is_filtered:
         holdings = holders.of_samples(tree, passing[np.isin(blocks.owner[passing], nodes)])
@@ -40,29 +40,30 @@ def why(study: Study, what: str | int | None, profile: Profile) -> list[dict[str
     return [
         {
             "kind": KINDS[int(tree.reach[holding.node])],
-            "type": type_name(study.graph, holding.node),
-            "id": int(study.graph.address[holding.node]),
+            "type": type_name(analysis.graph, holding.node),
+            "id": int(analysis.graph.address[holding.node]),
             "count": holding.objects,
             "estimated": profile.is_filtered
             or what is None
-            or bool(study.graph.flags[holding.node] & ObjectFlag.SAMPLED_ONLY),
+            or bool(analysis.graph.flags[holding.node] & ObjectFlag.SAMPLED_ONLY),
             "retained_bytes": holding.bytes,
             "path": holding.path,
             "other_paths": holding.other_paths,
             "sites": [
-                rows.site(site) for site in blocks.sites(np.intersect1d(holding.rows, passing))[:_SITES_EACH]
+                encoder.site(site)
+                for site in blocks.sites(np.intersect1d(holding.rows, passing))[:_SITES_EACH]
             ],
         }
         for holding in holdings
     ]
 
 
-def _one(study: Study, node: int) -> holders.Holding:
+def _one(analysis: FileAnalysis, node: int) -> holders.Holding:
     """The other paths are through each further referrer that the object does not itself keep alive."""
-    tree, graph = study.tree, study.graph
+    tree, graph = analysis.tree, analysis.graph
     path = path_to(tree, node)
     others: list[list[str]] = []
-    for name, referrer, weak in objects.Object(study, node).referrers(most=1000):
+    for name, referrer, weak in objects.Object(analysis, node).referrers(most=1000):
         if weak or tree.reach[referrer._node] != tree.reach[node] or tree.is_below(referrer._node, node):
             continue
         what = object_text(graph, node)
@@ -73,14 +74,14 @@ def _one(study: Study, node: int) -> holders.Holding:
             break
     group = tree.group[node : node + 1]
     is_alone = tree.count[group[0]] == 1
-    owners = study.blocks.owner
+    owners = analysis.blocks.owner
     inside = tree.subtrees(group)[tree.group[owners]] & (owners > 0) if is_alone else owners == node
     return holders.Holding(node, 1, int(graph.retained[node]), path, others, np.flatnonzero(inside))
 
 
-def diff(old: Study, new: Study, old_profile: Profile, new_profile: Profile) -> dict[str, Any]:
+def diff(old: FileAnalysis, new: FileAnalysis, old_profile: Profile, new_profile: Profile) -> dict[str, Any]:
     has_graphs = old.contents.has_graph and new.contents.has_graph
-    before, after = (_side(study) for study in (old, new))
+    before, after = (_side(analysis) for analysis in (old, new))
     notes = [
         *(f"{each.contents.path} was cut short." for each in (old, new) if not each.contents.complete),
         *(f"{each.contents.path} has no object graph." for each in (old, new) if not each.contents.has_graph),
@@ -106,13 +107,13 @@ def diff(old: Study, new: Study, old_profile: Profile, new_profile: Profile) -> 
     }
 
 
-def _side(study: Study) -> dict[str, Any]:
+def _side(analysis: FileAnalysis) -> dict[str, Any]:
     heap = {
-        "objects": sum(each.objects for each in study.types),
-        "bytes": sum(each.bytes for each in study.types),
+        "objects": sum(each.objects for each in analysis.types),
+        "bytes": sum(each.bytes for each in analysis.types),
     }
-    facts = process_facts(study, None, {})
-    return facts | {"path": study.contents.path, "heap": heap if study.contents.has_graph else None}
+    facts = process_facts(analysis, None, {})
+    return facts | {"path": analysis.contents.path, "heap": heap if analysis.contents.has_graph else None}
 
 
 def _growth(old_bytes: int, new_bytes: int) -> dict[str, int]:
@@ -125,10 +126,10 @@ def _ends(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return sorted(changed[:_MOST_CHANGES], key=lambda row: -row["growth_bytes"])
 
 
-def _types(old: Study, new: Study) -> list[dict[str, Any]]:
+def _types(old: FileAnalysis, new: FileAnalysis) -> list[dict[str, Any]]:
     sides: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(lambda: [(0, 0), (0, 0)])
-    for side, study in enumerate((old, new)):
-        for each in study.types:
+    for side, analysis in enumerate((old, new)):
+        for each in analysis.types:
             sides[each.name, each.module][side] = each.objects, each.bytes
     return [
         {"name": name, "module": module, "old_count": before[0], "new_count": after[0]}
@@ -137,26 +138,26 @@ def _types(old: Study, new: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _owners(old: Study, new: Study) -> list[dict[str, Any]]:
+def _owners(old: FileAnalysis, new: FileAnalysis) -> list[dict[str, Any]]:
     changes = sorted(owner_changes(old.tree, new.tree), key=lambda change: -abs(change.bytes))
     rows = []
     for change in changes[:_MOST_CHANGES]:
-        branch, _, path, holder_step, _ = describe_change(change)
+        holder, _, path, holder_step, _ = path_of_change(change)
         old_bytes = max(change.old.bytes if change.old else 0, -change.bytes)
         rows.append(
             {
-                "kind": KINDS[int(branch.tree.reach[branch.node])],
+                "kind": KINDS[int(holder.tree.reach[holder.node])],
                 "path": path,
                 "holder_step": holder_step,
-                "old_count": entries(change.old),
-                "new_count": entries(change.new),
+                "old_count": entry_count(change.old),
+                "new_count": entry_count(change.new),
             }
             | _growth(old_bytes, old_bytes + change.bytes)
         )
     return rows
 
 
-def _sites(study: Study, old: list[Site], new: list[Site]) -> list[dict[str, Any]]:
+def _sites(analysis: FileAnalysis, old: list[Site], new: list[Site]) -> list[dict[str, Any]]:
     sides: dict[tuple[Any, ...], list[float]] = defaultdict(lambda: [0, 0, 0])
     for side, sites in enumerate((old, new)):
         for site in sites:
@@ -170,7 +171,8 @@ def _sites(study: Study, old: list[Site], new: list[Site]) -> list[dict[str, Any
             for (stack, native, heap), (before, after, variance) in sides.items()
         ]
     )
-    rows = Rows(study.contents)
+    encoder = SiteEncoder(analysis.contents)
     return [
-        row | {"stack": rows.stack(row["stack"]), "location": rows.location(row["stack"])} for row in changes
+        row | {"stack": encoder.stack(row["stack"]), "location": encoder.location(row["stack"])}
+        for row in changes
     ]

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.activity import activities
 from hprof.analysis.allocations.profile import Profile
-from hprof.analysis.owners.largest_owners import outline
+from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.analysis.rss import spaces
 from hprof.analysis.rss.breakdown import breakdown
 from hprof.analysis.suspects.ranking import Suspect
@@ -21,7 +21,7 @@ from hprof.dumpfile.schema import TABLES, ObjectFlag
 from hprof.dumpfile.table import Table
 from hprof.report import sentences
 from hprof.report.formatting import counted, duration, size
-from hprof.report.site_encoder import Rows
+from hprof.report.site_encoder import SiteEncoder
 
 SCHEMA = 1
 _MOST_SITES = 2000
@@ -32,9 +32,11 @@ _TYPES_EACH = 8
 _PROCESS_DEFAULTS = {"pid": 0, "program": "", "rss_bytes": 0, "limit_bytes": None, "limit_kind": None}
 
 
-def process_facts(study: Study, recorder: Study | None, ending: Mapping[str, Any]) -> dict[str, Any]:
+def process_facts(
+    analysis: FileAnalysis, recorder: FileAnalysis | None, ending: Mapping[str, Any]
+) -> dict[str, Any]:
     """The process record, brought up to date by the recorder of a process that has died since."""
-    facts = _PROCESS_DEFAULTS | {"reason": "manual"} | study.contents.record("process")
+    facts = _PROCESS_DEFAULTS | {"reason": "manual"} | analysis.contents.record("process")
     last = recorder.contents.record("process") if recorder else {}
     if last.get("reason") == "killed":
         # A program that is refused memory may hang, and then be killed: the refusal is still the cause.
@@ -43,27 +45,27 @@ def process_facts(study: Study, recorder: Study | None, ending: Mapping[str, Any
     return copy.deepcopy(facts)
 
 
-def latest_sites(profile: Profile, recorder: Study | None, reason: str) -> list[Site]:
+def latest_sites(profile: Profile, recorder: FileAnalysis | None, reason: str) -> list[Site]:
     """After a kill, the recorder knows of more than the dump."""
     is_later = recorder and reason == "killed" and not profile.is_filtered
     return (recorder.profile.sites() if recorder and is_later else []) or profile.sites()
 
 
 def build(
-    study: Study, profile: Profile, recorder: Study | None, ending: Mapping[str, Any]
+    analysis: FileAnalysis, profile: Profile, recorder: FileAnalysis | None, ending: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """`profile` is the study's, perhaps filtered. `recorder` is that of the same process."""
-    contents, rows = study.contents, Rows(study.contents)
-    process = process_facts(study, recorder, ending)
+    """`profile` is the analysis's, perhaps filtered. `recorder` is that of the same process."""
+    contents, encoder = analysis.contents, SiteEncoder(analysis.contents)
+    process = process_facts(analysis, recorder, ending)
     reason = process.pop("reason")
-    types = study.types
-    latest = recorder if recorder and reason == "killed" else study
+    types = analysis.types
+    latest = recorder if recorder and reason == "killed" else analysis
     sites = latest_sites(profile, recorder, reason)
     suspects = [
-        *(_suspect(each, rows, process["rss_bytes"]) for each in _since(study, latest, profile)),
+        *(_suspect(each, encoder, process["rss_bytes"]) for each in _since(analysis, latest, profile)),
         *(
-            _suspect(each, rows, contents.record("process").get("rss_bytes", 0))
-            for each in _passing(study, profile)
+            _suspect(each, encoder, contents.record("process").get("rss_bytes", 0))
+            for each in _passing(analysis, profile)
         ),
     ]
     heap = {"objects": sum(each.objects for each in types), "bytes": sum(each.bytes for each in types)}
@@ -74,50 +76,51 @@ def build(
         "verdict": sentences.what_happened(
             reason, process, ending, contents.record("failed_request").get("heap")
         ),
-        "notes": _notes(study, latest, profile),
+        "notes": _notes(analysis, latest, profile),
         "files": [contents.path, *([recorder.contents.path] if recorder else [])],
         "process": process,
         "heap": heap if contents.has_graph else None,
         "suspects": suspects,
-        "failed_request": _failed_request(study) or (_failed_request(recorder) if recorder else None),
+        "failed_request": _failed_request(analysis) or (_failed_request(recorder) if recorder else None),
         "sampling": dict(contents.record("sampling")),
-        "sites": [rows.site(site) for site in _largest(sites)],
+        "sites": [encoder.site(site) for site in _largest(sites)],
         "types": [
             dict(zip(("name", "module", "count", "shallow_bytes", "retained_bytes"), each, strict=True))
             for each in types[:_MOST_TYPES]
         ],
-        "owners": outline(study.tree) if contents.has_graph else None,
+        "owners": largest_owners(analysis.tree) if contents.has_graph else None,
         "spaces": spaces.tree(contents),
         "breakdown": breakdown(contents, heap["bytes"] if contents.has_graph else None),
         "threads": [
-            thread._asdict() | {"stack": rows.stack(thread.stack), "location": rows.location(thread.stack)}
+            thread._asdict()
+            | {"stack": encoder.stack(thread.stack), "location": encoder.location(thread.stack)}
             for thread in profile.threads()[:_MOST_THREADS]
         ],
         "activity": [
-            each._asdict() | {"stack": rows.stack(stack), "location": rows.location(stack)}
+            each._asdict() | {"stack": encoder.stack(stack), "location": encoder.location(stack)}
             for each in activities(contents, profile)[:_MOST_SITES]
             if (stack := profile.stack(each.stack))
         ],
         "counters": contents.record("counters") | latest.contents.record("counters"),
-        "timeline": _history("timeline", study, recorder),
-        "collections": _history("collections", study, recorder),
+        "timeline": _history("timeline", analysis, recorder),
+        "collections": _history("collections", analysis, recorder),
     }
 
 
-def _passing(study: Study, profile: Profile) -> list[Suspect]:
+def _passing(analysis: FileAnalysis, profile: Profile) -> list[Suspect]:
     """Under a filter, the suspects that have samples which pass it, with only those samples' sites."""
     if not profile.is_filtered:
-        return study.suspects
+        return analysis.suspects
     rows, kept = profile.sample_rows(), []
-    for suspect in map(copy.copy, study.suspects):
-        suspect.sites = study.blocks.sites(np.intersect1d(suspect.rows, rows))
+    for suspect in map(copy.copy, analysis.suspects):
+        suspect.sites = analysis.blocks.sites(np.intersect1d(suspect.rows, rows))
         kept += [suspect] * bool(suspect.sites)
     return kept
 
 
-def _since(study: Study, latest: Study, profile: Profile) -> list[Suspect]:
+def _since(analysis: FileAnalysis, latest: FileAnalysis, profile: Profile) -> list[Suspect]:
     """What took more memory between the dump and the death than all that the dump shows."""
-    if latest is study or profile.is_filtered:
+    if latest is analysis or profile.is_filtered:
         return []
     before: Counter[object] = Counter()
     for site in profile.sites():
@@ -127,16 +130,16 @@ def _since(study: Study, latest: Study, profile: Profile) -> list[Suspect]:
         for site in latest.profile.sites()
         if site.live_bytes > 2 * before[site.stack, site.native]
     ]
-    largest = max((suspect.bytes for suspect in study.suspects), default=0)
-    known = {site.stack for suspect in study.suspects[:1] for site in suspect.sites}
+    largest = max((suspect.bytes for suspect in analysis.suspects), default=0)
+    known = {site.stack for suspect in analysis.suspects[:1] for site in suspect.sites}
     return [
         suspect
-        for suspect in from_sites(added, latest.origins)
+        for suspect in from_sites(added, latest.user_code)
         if suspect.bytes > largest and suspect.sites[0].stack not in known
     ]
 
 
-def _suspect(suspect: Suspect, rows: Rows, rss_bytes: int) -> dict[str, Any]:
+def _suspect(suspect: Suspect, encoder: SiteEncoder, rss_bytes: int) -> dict[str, Any]:
     growth = suspect.growth and {
         "bytes_per_second": ceil(suspect.growth.bytes / suspect.growth.seconds),
         "seconds": suspect.growth.seconds,
@@ -159,7 +162,7 @@ def _suspect(suspect: Suspect, rows: Rows, rss_bytes: int) -> dict[str, Any]:
             for each in suspect.made_of[:_TYPES_EACH]
         ],
         "growth": growth,
-        "sites": [rows.site(site) for site in suspect.sites[:_SITES_EACH]],
+        "sites": [encoder.site(site) for site in suspect.sites[:_SITES_EACH]],
     }
 
 
@@ -173,32 +176,32 @@ def _largest(sites: list[Site]) -> list[Site]:
     return [site for site in sites if site in kept][:_MOST_SITES]
 
 
-def _failed_request(study: Study) -> dict[str, Any] | None:
-    request = study.contents.record("failed_request")
+def _failed_request(analysis: FileAnalysis) -> dict[str, Any] | None:
+    request = analysis.contents.record("failed_request")
     if not request.get("bytes"):
         return None
-    rows, stack = Rows(study.contents), study.profile.stack(request.get("stack", 0))
+    encoder, stack = SiteEncoder(analysis.contents), analysis.profile.stack(request.get("stack", 0))
     where = {
-        "stack": rows.stack(stack),
-        "location": rows.location(stack),
+        "stack": encoder.stack(stack),
+        "location": encoder.location(stack),
         "heap": request.get("heap", "python"),
     }
     return {"bytes": request["bytes"], **where}
 
 
-def _history(name: str, *studies: Study | None) -> list[dict[str, int]]:
+def _history(name: str, *analyses: FileAnalysis | None) -> list[dict[str, int]]:
     """The rows of a table by time, from the dump and then from the recorder."""
     by_time = {}
-    for study in filter(None, studies):
-        table: Table = study.contents.table(name)
+    for analysis in filter(None, analyses):
+        table: Table = analysis.contents.table(name)
         for values in zip(*(table[column].tolist() for column in TABLES[name]), strict=True):
             by_time[values[0]] = dict(zip(TABLES[name], values, strict=True))
     return [by_time[time] for time in sorted(by_time)]
 
 
-def _notes(study: Study, latest: Study, profile: Profile) -> list[str]:
+def _notes(analysis: FileAnalysis, latest: FileAnalysis, profile: Profile) -> list[str]:
     """What a reader needs to know before trusting the rest."""
-    contents, notes = study.contents, []
+    contents, notes = analysis.contents, []
     process = contents.record("process")
     if not contents.complete:
         notes.append("The file was cut short, so this is only what came before the cut.")
@@ -206,13 +209,13 @@ def _notes(study: Study, latest: Study, profile: Profile) -> list[str]:
         notes.append("There is no object graph, so this tells which lines allocated, but not who holds.")
     if not process.get("consistent", True):
         notes.append("A thread could not be paused at a safe point, so some objects may be missing.")
-    if contents.has_graph and (crashed := int(np.count_nonzero(study.graph.flags & ObjectFlag.CRASHED))):
+    if contents.has_graph and (crashed := int(np.count_nonzero(analysis.graph.flags & ObjectFlag.CRASHED))):
         notes.append(
             f"Reading {counted(crashed, 'object')} of a C type crashed, so their references are missing."
         )
     if contents.has_graph and not contents.record("sampling").get("interval") and not profile.sites():
         notes.append("Allocations were not sampled, so no lines are named: run under `hprof run` for those.")
-    if latest is not study:
+    if latest is not analysis:
         earlier = (latest.contents.record("process").get("time_ns", 0) - process.get("time_ns", 0)) / 1e9
         if earlier > 5:
             at = size(process.get("rss_bytes", 0))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Thread
 from hprof.analysis.queries import object_graph as columns
 from hprof.analysis.queries import objects
@@ -16,7 +16,7 @@ from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
 from hprof.report import answers, data
-from hprof.report.site_encoder import Rows
+from hprof.report.site_encoder import SiteEncoder
 
 if TYPE_CHECKING:
     from hprof.report.folder import Run
@@ -49,11 +49,11 @@ class Dump:
         ending: Mapping[str, Any] | None = None,
         run: "Run | None" = None,
     ) -> None:
-        self._study = Study(read(path, progress), progress)
-        self._contents, self._profile = self._study.contents, self._study.profile
+        self._analysis = FileAnalysis(read(path, progress), progress)
+        self._contents, self._profile = self._analysis.contents, self._analysis.profile
         if not self._contents.record("process"):
             raise DumpError(f"{self.path} was cut before its first record, so it holds nothing")
-        self._recorder = Study(read(recorder)) if recorder else None
+        self._recorder = FileAnalysis(read(recorder)) if recorder else None
         self._ending = ending or {}
         self._run = run
 
@@ -76,34 +76,34 @@ class Dump:
     @property
     def process(self) -> dict[str, Any]:
         """The report's `process`, and its `reason`."""
-        return data.process_facts(self._study, self._recorder, self._ending)
+        return data.process_facts(self._analysis, self._recorder, self._ending)
 
     def report(self, **filters: Any) -> dict[str, Any]:
         """What `hprof report --json` prints."""
-        report = data.build(self._study, self._profile.filtered(**filters), self._recorder, self._ending)
+        report = data.build(self._analysis, self._profile.filtered(**filters), self._recorder, self._ending)
         if self._run is None:
             return report | {"processes": []}
         report["notes"] += [f"Left out: {message}." for message in self._run.unreadable[:5]]
-        return report | self._run.summary(Rows(self._contents).site)
+        return report | self._run.summary(SiteEncoder(self._contents).site)
 
     def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
         """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""
-        return objects.find(self._study, type_name, self._profile.filtered(**filters))
+        return objects.find(self._analysis, type_name, self._profile.filtered(**filters))
 
     def object(self, address: int) -> Object:
         """The object that had this `id()`."""
-        return objects.at(self._study, address)
+        return objects.at(self._analysis, address)
 
     def why(self, what: str | int | None = None, **filters: Any) -> list[dict[str, Any]]:
         """Who keeps alive the objects of a type, the one with an id, or by default all that were sampled."""
-        return answers.why(self._study, what, self._profile.filtered(**filters))
+        return answers.why(self._analysis, what, self._profile.filtered(**filters))
 
     def diff(self, old: "Dump", **filters: Any) -> dict[str, Any]:
         """What grew since an older dump: what `hprof diff --json` prints."""
         if not isinstance(old, Dump):
             raise Error(f"diff() takes a Dump, as hprof.load() gives it, not {type(old).__name__}")
         profiles = (dump._profile.filtered(**filters) for dump in (old, self))
-        return answers.diff(old._study, self._study, *profiles)
+        return answers.diff(old._analysis, self._analysis, *profiles)
 
     def filtered(self, **filters: Any) -> "Dump":
         """A view with only the samples that pass, and the sites that those make up."""
@@ -138,4 +138,4 @@ class Dump:
         """The objects and references as arrays; None without a graph."""
         if not self.has_graph:
             return None
-        return columns.object_graph(self._contents, self._study.graph, self._profile)
+        return columns.object_graph(self._contents, self._analysis.graph, self._profile)

@@ -34,7 +34,7 @@ def wrapped_path(path: Sequence[str]) -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]], numbers: int) -> list[str]:
-    """Rows whose first `numbers` columns are aligned to the right."""
+    """SiteEncoder whose first `numbers` columns are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "    "

@@ -70,7 +70,7 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
         return f"{amount} is in cycles that the collector can't see, and will never free: {holders}"
     if suspect.is_frozen:
         return f"{amount} is garbage that gc.freeze() keeps from the collector: {holders}"
-    if suspect.is_under_way:
+    if suspect.is_being_built:
         return f"{amount} is held by a call into C that has not returned yet: {holders}"
     if suspect.kind == "unrooted":
         return f"{amount} is kept alive by C code, which may have leaked references: {holders}"

@@ -1,9 +1,9 @@
-"""Stacks and sites as the JSON has them."""
+"""Turns stacks and sites into the maps that the JSON has."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame, Site
 from hprof.report.source import Sources
@@ -14,20 +14,20 @@ _FRAME_CHARACTERS = 100
 _FEW_FRAMES = 4
 
 
-class Rows:
+class SiteEncoder:
     def __init__(self, contents: Contents) -> None:
         process = contents.record("process")
-        self._origins = Origins(contents)
+        self._user_code = UserCode(contents)
         self._sources = Sources(process.get("program", ""), process.get("time_ns", 0))
         self._budget = _STACK_BUDGET
 
     def stack(self, stack: Sequence[Frame]) -> list[dict[str, Any]]:
         stack = stack if self._budget > 0 else stack[:_FEW_FRAMES]
         self._budget -= sum(_FRAME_CHARACTERS + len(frame.function) + len(frame.file) for frame in stack)
-        return [frame._asdict() | {"user": self._origins.is_user(frame)} for frame in stack]
+        return [frame._asdict() | {"user": self._user_code.is_user(frame)} for frame in stack]
 
     def location(self, stack: Sequence[Frame]) -> dict[str, Any] | None:
-        if (frame := self._origins.location(stack)) is None:
+        if (frame := self._user_code.location(stack)) is None:
             return None
         source = "" if frame.native else self._sources.line(frame.file, frame.line)
         return self.stack([frame])[0] | {"source": source}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handmade import HandmadeHeap
-from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.dumpfile.schema import EdgeKind
 from hprof.report import answers, data
 from hprof.report.answer_text import render_diff
@@ -60,13 +60,13 @@ def test_paths_are_the_cheapest(heap, random):
 @settings(max_examples=60, deadline=None)
 @given(heaps(), heaps())
 def test_every_byte_has_one_owner_and_every_question_an_answer(heap, other):
-    study, old = Study(heap.contents()), Study(other.contents())
-    total = int(study.graph.size.sum())
-    assert study.tree.bytes[0] == total
-    assert study.tree.group[1:].all()
-    report = data.build(study, study.profile, None, {})
+    analysis, old = FileAnalysis(heap.contents()), FileAnalysis(other.contents())
+    total = int(analysis.graph.size.sum())
+    assert analysis.tree.bytes[0] == total
+    assert analysis.tree.group[1:].all()
+    report = data.build(analysis, analysis.profile, None, {})
     assert sum(suspect["retained_bytes"] for suspect in report["suspects"]) <= total
     assert render(report).startswith("hprof: ")
-    for what in ("dict", "Node", *study.graph.address[1:4].tolist()):
-        assert all(holding["path"] for holding in answers.why(study, what, study.profile))
-    assert render_diff(answers.diff(old, study, old.profile, study.profile)).startswith("hprof: ")
+    for what in ("dict", "Node", *analysis.graph.address[1:4].tolist()):
+        assert all(holding["path"] for holding in answers.why(analysis, what, analysis.profile))
+    assert render_diff(answers.diff(old, analysis, old.profile, analysis.profile)).startswith("hprof: ")

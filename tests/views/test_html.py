@@ -91,7 +91,7 @@ def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row(tmp_p
         return {(child["name"], child["retained_bytes"]): plain(child) for child in node["children"]}
 
     rows = {("1,000 Row", 100_000): {("1,000 str", 60_000): {}}}
-    assert plain(dominator_tree(load(heap, tmp_path)._study.tree)) == {
+    assert plain(dominator_tree(load(heap, tmp_path)._analysis.tree)) == {
         ("module app", 1_000_000): {("bytes", 900_000): {}, (".left (list)", 100_000): rows}
     }
 

@@ -1,10 +1,10 @@
-"""Everything that is worked out from one file, each part on first use."""
+"""Ties the analyses of one file together."""
 
 from functools import cached_property
 
 from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.profile import Profile
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.graph.graph import Graph
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.type_counts import TypeCount, all_types
@@ -16,11 +16,13 @@ from hprof.dumpfile.contents import Contents, Progress
 from hprof.errors import DumpError
 
 
-class Study:
+class FileAnalysis:
+    """Everything that is worked out from one dump or recorder file, each part on first use."""
+
     def __init__(self, contents: Contents, progress: Progress | None = None) -> None:
         self.contents = contents
         self.profile = Profile(contents)
-        self.origins = Origins(contents)
+        self.user_code = UserCode(contents)
         self._progress = progress or (lambda stage, fraction: None)
 
     @cached_property
@@ -32,13 +34,13 @@ class Study:
 
     @cached_property
     def blocks(self) -> Blocks:
-        return Blocks(self.contents, self.graph if self.contents.has_graph else None, self.origins)
+        return Blocks(self.contents, self.graph if self.contents.has_graph else None, self.user_code)
 
     @cached_property
     def tree(self) -> Ownership:
         graph = self.graph
         self._progress("Grouping objects", 0.0)
-        tree = Ownership(self.contents, graph, self.blocks, self.origins)
+        tree = Ownership(self.contents, graph, self.blocks, self.user_code)
         self._progress("Grouping objects", 1.0)
         return tree
 
@@ -54,7 +56,7 @@ class Study:
     def suspects(self) -> list[Suspect]:
         tree = self.tree if self.contents.has_graph else None
         if tree is None and not self.blocks.is_block.any():
-            return from_sites(resident_sites(self.contents, self.profile.sites()), self.origins)
+            return from_sites(resident_sites(self.contents, self.profile.sites()), self.user_code)
         self._progress("Finding suspects", 0.0)
         suspects = find_suspects(self.contents, tree, self.blocks)
         self._progress("Finding suspects", 1.0)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hprof.analysis.allocations.block_owners import block_owners
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.untouched import untouched
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.graph.graph import Graph
 from hprof.analysis.graph.row_index import RowIndex
 from hprof.dumpfile.contents import Contents
@@ -21,9 +21,9 @@ Rows = NDArray[np.intp]
 class Blocks:
     """Columns with a row for each row of the samples table. `bytes` is what the sample stands for."""
 
-    def __init__(self, contents: Contents, graph: Graph | None, origins: Origins) -> None:
+    def __init__(self, contents: Contents, graph: Graph | None, user_code: UserCode) -> None:
         self.profile = Profile(contents)
-        self.origins = origins
+        self.user_code = user_code
         samples = contents.table("samples")
         self.stack: NDArray[np.int64] = samples["stack"]
         self.time_ns: NDArray[np.int64] = samples["time_ns"]

@@ -26,7 +26,9 @@ def _distributions_in(folder: str) -> set[str]:
         return set()
 
 
-class Origins:
+class UserCode:
+    """Knows which files, modules and frames of one process are the user's own."""
+
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         process = contents.record("process")
@@ -41,7 +43,7 @@ class Origins:
         """What its author calls the module `__main__`."""
         return PurePosixPath(self._program).stem if self._program.endswith(".py") else "__main__"
 
-    def place(self, module: str, file: str) -> None:
+    def add_module(self, module: str, file: str) -> None:
         if file:
             self._module_files[module] = file
 

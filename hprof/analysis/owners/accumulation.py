@@ -3,36 +3,36 @@
 from dataclasses import dataclass, field
 
 from hprof.analysis.graph.labels import CONTAINER_KINDS
-from hprof.analysis.owners.owner_sets import Branch
+from hprof.analysis.owners.owner_sets import OwnerSet
 
 
 @dataclass(eq=False)
-class Pile:
-    """What `holder` holds, apart from the piles further down."""
+class Accumulation:
+    """What `holder` holds, apart from the accumulations further down."""
 
-    holder: Branch
+    holder: OwnerSet
     bytes: int
     is_scattered: bool = False  # the holders are in many places, and only one's path is shown
-    taken: list[Branch] = field(default_factory=list)  # children that are mostly other piles
+    taken: list[OwnerSet] = field(default_factory=list)  # children that are mostly other accumulations
 
-    def line(self) -> list[Branch]:
+    def way_down(self) -> list[OwnerSet]:
         """The holder, and then the way down to most of the bytes."""
-        taken = {branch.largest for branch in self.taken}
+        taken = {owners.largest for owners in self.taken}
         children = (child for child in self.holder.children(self.bytes * 0.1) if child.largest not in taken)
         if (child := next(children, None)) is None:
             return [self.holder]
-        # A tree's branches each have only a part of its bytes.
+        # Each subtree of a linked structure has only a part of its bytes.
         share = 0.02 if is_link(child) else 0.4
         return (
-            [self.holder, *child.main_line(self.bytes * share)]
+            [self.holder, *child.heaviest_path(self.bytes * share)]
             if child.bytes >= self.bytes * share
             else [self.holder]
         )
 
 
-def is_link(branch: Branch) -> bool:
-    """Whether it is one of the first few nodes of a linked list or a tree, which are part of the crowd."""
-    if branch.kind in CONTAINER_KINDS or not branch.parent or branch.parent.type != branch.type:
+def is_link(owners: OwnerSet) -> bool:
+    """Whether it is one of the first few nodes of a linked list or a tree, and so belongs with the rest."""
+    if owners.kind in CONTAINER_KINDS or not owners.parent or owners.parent.type != owners.type:
         return False
-    below = branch.main_line(branch.bytes / 50)
-    return any(each.is_chain and each.type == branch.type for each in below)
+    below = owners.heaviest_path(owners.bytes / 50)
+    return any(each.is_chain and each.type == owners.type for each in below)

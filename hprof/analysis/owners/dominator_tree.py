@@ -1,4 +1,4 @@
-"""The top of the dominator tree, in the form of `outline`. Small siblings of one type share a row."""
+"""The top of the dominator tree, in the form of `largest_owners`. Small siblings of a type share a row."""
 
 from collections import Counter
 from typing import Any

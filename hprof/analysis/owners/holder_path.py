@@ -1,4 +1,4 @@
-"""Tells a pile as a path, and picks the step of it that is to blame."""
+"""Gives the path to an accumulation, and picks the step of it that is to blame: the holder."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hprof.analysis.owners.accumulation import Pile
-from hprof.analysis.owners.owner_sets import FEW, Branch
-from hprof.analysis.owners.path_text import Step, folded, path_text, shown
+from hprof.analysis.owners.accumulation import Accumulation
+from hprof.analysis.owners.owner_sets import FEW, OwnerSet
+from hprof.analysis.owners.path_text import Step, folded, path_text, shown_steps
 from hprof.analysis.owners.type_counts import TypeCount
 from hprof.dumpfile.schema import EdgeKind
 
@@ -17,14 +17,14 @@ _STEPS_ABOVE, _STEPS_BELOW = 12, 7
 _WIDE = 100
 
 
-class Description(NamedTuple):
-    """So many `objects` like those of `holder` hold the pile. They are `path[holder_step]`."""
+class HolderPath(NamedTuple):
+    """So many `objects` like those of `holder` hold the memory. They are `path[holder_step]`."""
 
-    holder: Branch
+    holder: OwnerSet
     objects: int
     path: list[str]
     holder_step: int
-    is_whole: bool  # the holder is a library's object, and the pile a few large parts of it
+    is_whole: bool  # the holder is a library's object, and the memory is in a few large parts of it
 
     @property
     def address(self) -> int:
@@ -42,63 +42,63 @@ class Description(NamedTuple):
         return int(lengths.max(initial=0) if self.objects == 1 else lengths.sum(dtype=np.uint64))
 
 
-def describe(pile: Pile, made_of: Sequence[TypeCount] = ()) -> Description:
-    """`made_of` counts all the links of a structure, of which a path shows one strand."""
-    inside = pile.line()
-    line = shown([*pile.holder.lineage(), *inside[1:]])
-    start = next((i for i, step in enumerate(line) if step.branch in inside), len(line) - 1)
+def holder_path(accumulation: Accumulation, made_of: Sequence[TypeCount] = ()) -> HolderPath:
+    """`made_of` counts all the links of a linked structure, of which a path passes only some."""
+    inside = accumulation.way_down()
+    line = shown_steps([*accumulation.holder.from_root(), *inside[1:]])
+    start = next((i for i, step in enumerate(line) if step.owners in inside), len(line) - 1)
     at = start + _holder_among(line[start:])
     # The inner workings of a C type are told by the object that has them.
-    while at > 1 and line[at].branch.is_nameless:
+    while at > 1 and line[at].owners.is_nameless:
         at -= 1
     whole = _whole_among(line)
     at = at if whole is None else min(whole, at)
-    if line[at].branch.is_chain:
-        kind = pile.holder.tree.graph.types[line[at].branch.type]
+    if line[at].owners.is_chain:
+        kind = accumulation.holder.tree.graph.types[line[at].owners.type]
         links = next(
             (each.objects for each in made_of if each[:2] == kind[:2] and kind.module != "builtins"), 0
         )
         line[at] = line[at]._replace(objects=max(links, line[at].objects))
     path = path_text(line)
-    if pile.is_scattered and start:
-        path[start - 1] += f" and {len(pile.holder.groups) - 1:,} others"
+    if accumulation.is_scattered and start:
+        path[start - 1] += f" and {len(accumulation.holder.groups) - 1:,} others"
     above = folded(path[: at + 1], _STEPS_ABOVE)
     path = [*above, *folded(path[at + 1 :], _STEPS_BELOW)]
-    return Description(line[at].branch, line[at].objects, path, len(above) - 1, whole is not None)
+    return HolderPath(line[at].owners, line[at].objects, path, len(above) - 1, whole is not None)
 
 
 def _whole_among(line: Sequence[Step]) -> int | None:
     """The library's object that keeps a few large buffers in private attributes, as a data frame does."""
     if line[-1].objects > FEW:
         return None
-    tree = line[0].branch.tree
+    tree = line[0].owners.tree
     for i, (above, below) in reversed(list(enumerate(pairwise(line)))):
-        module = tree.graph.types[above.branch.type].module
-        if tree.origins.is_user_module(module):
+        module = tree.graph.types[above.owners.type].module
+        if tree.user_code.is_user_module(module):
             break
-        is_private = below.branch.kind <= EdgeKind.SLOT and re.match(
-            "_[^_]", tree.graph.text(below.branch.name)
+        is_private = below.owners.kind <= EdgeKind.SLOT and re.match(
+            "_[^_]", tree.graph.text(below.owners.name)
         )
-        if is_private and module not in ("", "builtins") and i and _is_public(above.branch):
+        if is_private and module not in ("", "builtins") and i and _is_public(above.owners):
             return i
     return None
 
 
-def _is_public(branch: Branch) -> bool:
-    name = branch.tree.graph.text(branch.name)
+def _is_public(owners: OwnerSet) -> bool:
+    name = owners.tree.graph.text(owners.name)
     return bool(name) and not name.startswith("_")
 
 
 def _holder_among(line: Sequence[Step]) -> int:
-    """The first, unless it holds a chain, or a fixed cast of objects that each hold far more."""
+    """The first, unless it holds a chain, or a fixed set of objects that each hold far more."""
     if len(line) < 2 or line[0].objects > FEW:
         return 0
     ratios = [below.objects / above.objects for above, below in pairwise(line)]
-    first = line[1].branch
-    links = takewhile(lambda i: line[i].branch.type == first.type, range(1, len(line)))
-    if link := next((i for i in links if line[i].branch.is_chain), 0):
+    first = line[1].owners
+    links = takewhile(lambda i: line[i].owners.type == first.type, range(1, len(line)))
+    if link := next((i for i in links if line[i].owners.is_chain), 0):
         return link
-    # Classes, functions and threads are more often the cast than what leaks.
-    is_cast = first.tree.graph.name[first.node] != 0 and first.kind != EdgeKind.KEY and len(ratios) > 1
-    widest = max(range(int(is_cast), len(ratios)), key=ratios.__getitem__)
-    return widest if ratios[widest] >= max(ratios[0] * (0.5 if is_cast else 10), _WIDE) else 0
+    # Classes, functions and threads are more often such a fixed set than what leaks.
+    is_fixed = first.tree.graph.name[first.node] != 0 and first.kind != EdgeKind.KEY and len(ratios) > 1
+    widest = max(range(int(is_fixed), len(ratios)), key=ratios.__getitem__)
+    return widest if ratios[widest] >= max(ratios[0] * (0.5 if is_fixed else 10), _WIDE) else 0

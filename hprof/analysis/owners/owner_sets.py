@@ -1,4 +1,4 @@
-"""The ownership tree as a person reads it: siblings that are reached by the same step are one branch."""
+"""The ownership tree as a person reads it, in which objects that the same step reaches are told together."""
 
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,17 @@ from hprof.analysis.graph.labels import CONTAINER_KINDS
 from hprof.analysis.owners.ownership import Ownership
 from hprof.dumpfile.schema import EdgeKind
 
-FEW = 4  # so many objects are individuals; more are a crowd
+FEW = 4  # up to so many objects are told one by one
+_MOST_OF_IT = 0.85  # the share of a set's bytes that its few largest objects must hold to stand for it
 
 
-class Branch:
-    """Some groups with the same step, none below another, largest first. `bytes` includes all below them."""
+class OwnerSet:
+    """The objects that one step of a path stands for, such as all the values of a dict, and what they own.
 
-    def __init__(self, tree: Ownership, groups: NDArray[Any], parent: "Branch | None" = None) -> None:
+    `groups` have the same step, none is below another, and the largest is first.
+    """
+
+    def __init__(self, tree: Ownership, groups: NDArray[Any], parent: "OwnerSet | None" = None) -> None:
         self.tree, self.parent = tree, parent
         self.groups = groups[np.argsort(-tree.bytes[groups], kind="stable")]
         self.largest = int(self.groups[0])
@@ -30,37 +34,37 @@ class Branch:
         self.node = int(tree.first[self.largest])  # an example
 
     @classmethod
-    def root(cls, tree: Ownership) -> "Branch":
+    def root(cls, tree: Ownership) -> "OwnerSet":
         return cls(tree, np.zeros(1, np.intp))
 
     @classmethod
-    def to(cls, tree: Ownership, groups: NDArray[Any]) -> "Branch":
-        """A branch of any groups, under the path of the largest."""
-        branch = below = cls(tree, groups)
+    def to(cls, tree: Ownership, groups: NDArray[Any]) -> "OwnerSet":
+        """The set of any groups, placed under the path of the largest."""
+        owners = below = cls(tree, groups)
         while below.largest:
             below.parent = cls(tree, tree.parent[below.largest : below.largest + 1])
             below = below.parent
-        return branch
+        return owners
 
-    def children(self, at_least: float = 0, most: int | None = None) -> list["Branch"]:
-        """The branches below that have at least so many bytes, largest first."""
+    def children(self, at_least: float = 0, most: int | None = None) -> list["OwnerSet"]:
+        """The sets below that have at least so many bytes, largest first."""
         groups, step_of, sums = self._children
         largest = np.argsort(-sums, kind="stable")[:most]
-        return [Branch(self.tree, groups[step_of == i], self) for i in largest[sums[largest] >= at_least]]
+        return [OwnerSet(self.tree, groups[step_of == i], self) for i in largest[sums[largest] >= at_least]]
 
-    def main_line(self, at_least: float) -> list["Branch"]:
-        """This branch, its largest child, that one's largest, and so on while they have so many bytes."""
+    def heaviest_path(self, at_least: float) -> list["OwnerSet"]:
+        """This set, its largest child, that one's largest, and so on while they have so many bytes."""
         line = [self]
         while below := line[-1].children(at_least, most=1):
             line += below
         return line
 
-    def lineage(self) -> list["Branch"]:
-        """The branches from below the root down to this one."""
-        line, branch = [], self
-        while branch.parent is not None:
-            line.append(branch)
-            branch = branch.parent
+    def from_root(self) -> list["OwnerSet"]:
+        """The sets from below the root down to this one."""
+        line, owners = [], self
+        while owners.parent is not None:
+            line.append(owners)
+            owners = owners.parent
         return line[::-1]
 
     @property
@@ -76,34 +80,34 @@ class Branch:
 
     @property
     def is_few(self) -> bool:
-        """Whether a few individuals hold most of the branch."""
-        return self.weighty <= FEW
+        """Whether a few objects hold most of the bytes."""
+        return self.main_count <= FEW
 
     @property
-    def weighty(self) -> int:
-        """How many objects hold most of the branch, if they are few; else all of them."""
+    def main_count(self) -> int:
+        """How many objects hold most of the bytes, if they are few; else all of them."""
         top = self.groups[:FEW]
-        enough = int(self.tree.bytes[top].cumsum().searchsorted(0.85 * self.bytes)) + 1
+        enough = int(self.tree.bytes[top].cumsum().searchsorted(_MOST_OF_IT * self.bytes)) + 1
         count = int(self.tree.count[top[:enough]].sum())
         return count if enough <= len(top) and count <= FEW else self.count
 
-    def is_crowd(self) -> bool:
+    def is_spread_out(self) -> bool:
         """Whether the bytes are spread over many objects, and don't narrow down to a few further on."""
         narrow, waiting = 0, [self]
         while waiting:
-            branch = waiting.pop()
-            if branch.is_few:
-                narrow += branch.bytes
+            owners = waiting.pop()
+            if owners.is_few:
+                narrow += owners.bytes
             else:
-                waiting += branch.children(max(self.bytes / 10, 1))
+                waiting += owners.children(max(self.bytes / 10, 1))
         return narrow < self.bytes / 2
 
-    def individuals(self, at_least: float) -> list["Branch"]:
-        """A few that share a step, such as the values of a small dict, each have their own story."""
+    def one_by_one(self, at_least: float) -> list["OwnerSet"]:
+        """A set for each large object if they are few, as the values of a small dict are; else this set."""
         if not self.is_few or len(self.groups) == 1:
             return [self]
         large = self.groups[self.tree.bytes[self.groups] >= at_least]
-        return [Branch.to(self.tree, large[i : i + 1]) for i in range(len(large))] or [self]
+        return [OwnerSet.to(self.tree, large[i : i + 1]) for i in range(len(large))] or [self]
 
     @cached_property
     def _children(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.allocations.blocks import Blocks
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.graph.graph import Graph, Reach, batches
 from hprof.analysis.graph.trees import preorder, subtree_sums
 from hprof.dumpfile.contents import Contents
@@ -49,8 +49,8 @@ class Ownership:
     A namespace dict counts as part of the object that it serves.
     """
 
-    def __init__(self, contents: Contents, graph: Graph, blocks: Blocks, origins: Origins) -> None:
-        self.graph, self.blocks, self.origins = graph, blocks, origins
+    def __init__(self, contents: Contents, graph: Graph, blocks: Blocks, user_code: UserCode) -> None:
+        self.graph, self.blocks, self.user_code = graph, blocks, user_code
         self._names = contents.table("names")
         self._namespace_names = self._names_of("__dict__")
         self._arrays = (graph.first_edge, graph.edge_target, graph.edge_kind)
@@ -141,7 +141,7 @@ class Ownership:
         return int(self.graph.edge_source(edge)) if edge >= 0 else 0
 
     def _place_modules(self) -> None:
-        """Tell `origins` each module's file."""
+        """Tell `user_code` each module's file."""
         graph = self.graph
         _, to_namespaces = self._modules
         namespaces = graph.edge_target[to_namespaces]
@@ -151,7 +151,9 @@ class Ownership:
         for namespace, file in zip(
             graph.edge_source(edges).tolist(), graph.edge_target[edges].tolist(), strict=True
         ):
-            self.origins.place(graph.text(graph.name[module_of[namespace]]), graph.text(graph.name[file]))
+            self.user_code.add_module(
+                graph.text(graph.name[module_of[namespace]]), graph.text(graph.name[file])
+            )
 
     @cached_property
     def _modules(self) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
@@ -171,7 +173,7 @@ class Ownership:
             return graph.reach, graph.entries
         entries = graph.entries[is_garbage]
         instances = [each.module not in ("", "builtins") for each in graph.types]
-        users = [self.origins.is_user_module(each.module) for each in graph.types]
+        users = [self.user_code.is_user_module(each.module) for each in graph.types]
         for telling in (instances, users):
             seeds = np.array(telling)[graph.type]
             entries = entries[~self._flood(seeds)[entries]]
@@ -221,7 +223,7 @@ class Ownership:
             cost[batch][is_module[graph.edge_target[batch]]] = _INTO_MODULE_COST
         cost[own_edges] = 0
         for edge, kind in enumerate(graph.root_kind[:roots].tolist()):
-            is_user = self.origins.is_user_module(graph.text(graph.edge_name[edge]))
+            is_user = self.user_code.is_user_module(graph.text(graph.edge_name[edge]))
             cost[edge] = _ROOT_COST.get(kind, _USER_MODULE_COST if is_user else _LIBRARY_MODULE_COST)
         return cost
 

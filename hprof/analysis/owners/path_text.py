@@ -13,7 +13,7 @@ from hprof.analysis.graph.labels import (
     shortened,
     type_name,
 )
-from hprof.analysis.owners.owner_sets import Branch
+from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
 from hprof.dumpfile.schema import EdgeKind, RootKind
 
@@ -21,11 +21,11 @@ LONGEST_PATH = 16
 
 
 class Step(NamedTuple):
-    """A branch of a path, and how many of its objects are meant. A `cell` before it gives it its name."""
+    """One step of a path, and how many of its objects are meant. A `cell` before it gives it its name."""
 
-    branch: Branch
+    owners: OwnerSet
     objects: int
-    cell: Branch | None = None
+    cell: OwnerSet | None = None
 
 
 def step_text(
@@ -39,7 +39,7 @@ def step_text(
     if edge < graph.first_edge[1]:
         name = shortened(graph.text(graph.edge_name[edge]))
         if graph.root_kind[edge] == RootKind.MODULE:
-            return f"module {tree.origins.main_name if name == '__main__' else name}"
+            return f"module {tree.user_code.main_name if name == '__main__' else name}"
         if graph.root_kind[edge] == RootKind.THREAD:
             return (
                 f"{count:,} threads"
@@ -59,52 +59,52 @@ def step_text(
     return f"{label} ({what})" if label else what
 
 
-def shown(line: Sequence[Branch]) -> list[Step]:
-    """The branches of a line that its text needs. Each means no more objects than go on to the line's end.
+def shown_steps(line: Sequence[OwnerSet]) -> list[Step]:
+    """The steps that a path's text needs. Each means no more objects than go on to the path's end.
 
     Cells are left out, and so are the links before a chain closes its loop.
     """
     steps: list[Step] = []
     count = 1 << 62
-    for branch in reversed(line):
-        count = min(count, branch.weighty)
-        if branch.kind == EdgeKind.CELL and steps and not (branch.looped or steps[-1].cell):
-            steps[-1] = steps[-1]._replace(cell=branch)
+    for owners in reversed(line):
+        count = min(count, owners.main_count)
+        if owners.kind == EdgeKind.CELL and steps and not (owners.looped or steps[-1].cell):
+            steps[-1] = steps[-1]._replace(cell=owners)
         else:
-            steps.append(Step(branch, branch.count if branch.is_chain and count > 1 else count))
+            steps.append(Step(owners, owners.count if owners.is_chain and count > 1 else count))
     steps.reverse()
-    if (end := next((i for i, step in enumerate(steps) if step.branch.looped), None)) is None:
+    if (end := next((i for i, step in enumerate(steps) if step.owners.looped), None)) is None:
         return steps
     loop = steps[end]
-    before = [i for i, step in enumerate(steps[:end]) if step.branch.step == loop.branch.step]
+    before = [i for i, step in enumerate(steps[:end]) if step.owners.step == loop.owners.step]
     objects = loop.objects + sum(steps[i].objects for i in before) * (loop.objects > 1)
-    rest = dropwhile(lambda step: step.branch.type == loop.branch.type, steps[end + 1 :])
+    rest = dropwhile(lambda step: step.owners.type == loop.owners.type, steps[end + 1 :])
     return [*steps[: min(before, default=end)], loop._replace(objects=objects), *rest]
 
 
 def path_text(steps: Sequence[Step]) -> list[str]:
     texts = []
-    for (branch, count, cell), node in zip(steps, _examples([step.branch for step in steps]), strict=True):
-        tree = branch.tree
+    for (owners, count, cell), node in zip(steps, _examples([step.owners for step in steps]), strict=True):
+        tree = owners.tree
         label = edge_text(tree.graph, int(tree.parent_edge[cell.node])) if cell else ""
-        if count > 1 and not (label or branch.name):  # the example's name is not theirs
-            label = UNNAMED_EDGE_TEXT.get(branch.kind, "")
-        kind = object_text(tree.graph, node) if count > 1 and _share_a_name(branch, node, count) else ""
-        texts.append(step_text(tree, node, count, loop_word(branch) * (count > 1), label, kind))
+        if count > 1 and not (label or owners.name):  # the example's name is not theirs
+            label = UNNAMED_EDGE_TEXT.get(owners.kind, "")
+        kind = object_text(tree.graph, node) if count > 1 and _share_a_name(owners, node, count) else ""
+        texts.append(step_text(tree, node, count, loop_word(owners) * (count > 1), label, kind))
     return texts
 
 
-def loop_word(branch: Branch) -> str:
-    return "linked" if branch.is_chain else "nested" if branch.looped else ""
+def loop_word(owners: OwnerSet) -> str:
+    return "linked" if owners.is_chain else "nested" if owners.looped else ""
 
 
-def _share_a_name(branch: Branch, node: int, count: int) -> bool:
-    """Whether about `count` of a branch's functions, frames or classes have the same name as `node`."""
-    names = branch.tree.graph.name
+def _share_a_name(owners: OwnerSet, node: int, count: int) -> bool:
+    """Whether about `count` of a set's functions, frames or classes have the same name as `node`."""
+    names = owners.tree.graph.name
     if not names[node]:
         return False
-    distinct, counts = np.unique(names[branch.tree.members(branch.groups)], return_counts=True)
-    text = branch.tree.graph.text
+    distinct, counts = np.unique(names[owners.tree.members(owners.groups)], return_counts=True)
+    text = owners.tree.graph.text
     same = [text(name) == text(names[node]) for name in distinct.tolist()]
     return bool(counts[same].sum() >= 0.8 * count)
 
@@ -116,9 +116,9 @@ def path_to(tree: Ownership, node: int) -> list[str]:
         nodes.append(owner)
     if len(nodes) <= LONGEST_PATH:
         return [step_text(tree, each) for each in reversed(nodes)]
-    line = shown(Branch.to(tree, tree.group[node : node + 1]).lineage())
-    texts = path_text([step if step.branch.looped else step._replace(objects=1) for step in line])
-    return folded([*texts, step_text(tree, node)] if not line or line[-1].branch.looped else texts)
+    line = shown_steps(OwnerSet.to(tree, tree.group[node : node + 1]).from_root())
+    texts = path_text([step if step.owners.looped else step._replace(objects=1) for step in line])
+    return folded([*texts, step_text(tree, node)] if not line or line[-1].owners.looped else texts)
 
 
 def folded(path: list[str], most: int = LONGEST_PATH) -> list[str]:
@@ -130,11 +130,11 @@ def folded(path: list[str], most: int = LONGEST_PATH) -> list[str]:
     return [*path[:head], f"… {len(path) - head - tail} more steps …", *path[-tail:]]
 
 
-def _examples(line: Sequence[Branch]) -> list[int]:
-    """A node for each branch: where possible, the owner of the next one's."""
+def _examples(line: Sequence[OwnerSet]) -> list[int]:
+    """A node for each set: where possible, the owner of the next one's."""
     nodes: list[int] = []
-    for branch in reversed(line):
-        owner = branch.tree.owner(nodes[-1]) if nodes else 0
-        is_like = owner and branch.tree.step[branch.tree.group[owner]] == branch.step and not branch.looped
-        nodes.append(owner if is_like else branch.node)
+    for owners in reversed(line):
+        owner = owners.tree.owner(nodes[-1]) if nodes else 0
+        is_like = owner and owners.tree.step[owners.tree.group[owner]] == owners.step and not owners.looped
+        nodes.append(owner if is_like else owners.node)
     return nodes[::-1]

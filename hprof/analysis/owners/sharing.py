@@ -1,4 +1,4 @@
-"""Finds who else holds what is in a pile: removing the first owner would then free nothing."""
+"""Finds who else holds a part of the heap, for then removing the first owner would free nothing."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,62 +9,65 @@ from numpy.typing import NDArray
 
 from hprof.analysis.graph.graph import batches
 from hprof.analysis.graph.labels import edge_text, type_name
-from hprof.analysis.owners.owner_sets import Branch
+from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
-from hprof.analysis.owners.path_text import folded, path_text, shown
+from hprof.analysis.owners.path_text import folded, path_text, shown_steps
 from hprof.dumpfile.schema import EdgeKind
 
 _LEAST_SHARE = 0.3
 
 
 def other_holders(
-    tree: Ownership, pile_of_group: NDArray[np.int32], pile_bytes: list[int]
-) -> dict[int, list[tuple[Branch, int]]]:
-    """For each pile, the outside branches that hold much of it, most first, each with an edge into it."""
-    sources, targets, hits, edges = _crossings(tree, pile_of_group)
+    tree: Ownership, part_of_group: NDArray[np.int32], part_bytes: list[int]
+) -> dict[int, list[tuple[OwnerSet, int]]]:
+    """For each part, the owners outside it that hold much of it, most first, each with an edge into it.
+
+    A group whose part is -1 is in none.
+    """
+    sources, targets, hits, edges = _crossings(tree, part_of_group)
     held = tree.bytes[targets] * np.minimum(hits / np.maximum(tree.count[targets], 1), 1)
-    piles = pile_of_group[targets]
-    held = np.minimum(held, np.array(pile_bytes)[piles])
-    # Groups with the same step under the same step are one holder, as they would be one branch.
-    keys = np.stack([piles.astype(np.uint64), tree.step[sources], tree.step[tree.parent[sources]]], 1)
+    held_parts = part_of_group[targets]
+    held = np.minimum(held, np.array(part_bytes)[held_parts])
+    # Groups with the same step under the same step are one holder, as they would be one OwnerSet.
+    keys = np.stack([held_parts.astype(np.uint64), tree.step[sources], tree.step[tree.parent[sources]]], 1)
     keys, holder_of = np.unique(keys, axis=0, return_inverse=True)
     holder_of = holder_of.ravel()
     sums = np.bincount(holder_of, held, len(keys))
-    large = np.flatnonzero(sums >= _LEAST_SHARE * np.array(pile_bytes)[keys[:, 0].astype(np.intp)])
+    large = np.flatnonzero(sums >= _LEAST_SHARE * np.array(part_bytes)[keys[:, 0].astype(np.intp)])
     found = defaultdict(list)
     for holder in large[np.argsort(-sums[large], kind="stable")][:100]:
         rows = np.flatnonzero(holder_of == holder)
         edge = int(edges[rows[held[rows].argmax()]])
-        found[int(keys[holder, 0])].append((Branch.to(tree, np.unique(sources[rows])), edge))
+        found[int(keys[holder, 0])].append((OwnerSet.to(tree, np.unique(sources[rows])), edge))
     return found
 
 
-def other_paths(holder: Branch, others: Sequence[tuple[Branch, int]]) -> list[list[str]]:
-    """A path through each of a pile's other holders that is a story of its own."""
+def other_paths(holder: OwnerSet, others: Sequence[tuple[OwnerSet, int]]) -> list[list[str]]:
+    """A path through each of the other holders that is independent of the first."""
     graph = holder.tree.graph
-    near = [branch.largest for branch in holder.lineage()[-3:] if branch.parent and branch.parent.largest]
+    near = [owners.largest for owners in holder.from_root()[-3:] if owners.parent and owners.parent.largest]
     paths: dict[tuple[int, ...], list[str]] = {}
-    for branch, edge in others:
+    for owners, edge in others:
         if graph.edge_kind[edge] & EdgeKind.MASK == EdgeKind.LOCAL and not graph.edge_name[edge]:
             continue  # an operand of the instruction under way
         if 0 <= holder.tree.parent_edge[graph.edge_target[edge]] < graph.first_edge[1]:
             continue  # a root needs no other holder
-        lineage = branch.lineage()
+        from_root = owners.from_root()
         # One object may reach its own parts in two ways, as a function does its cells.
-        if holder.tree.count[holder.tree.group[graph.edge_target[edge]]] == branch.count == 1 and any(
-            each.largest in near for each in lineage[-3:]
+        if holder.tree.count[holder.tree.group[graph.edge_target[edge]]] == owners.count == 1 and any(
+            each.largest in near for each in from_root[-3:]
         ):
             continue
         what = type_name(graph, graph.edge_target[edge])
         label = edge_text(graph, edge, alone=False)
-        path = [*path_text(shown(lineage)), f"{label} ({what})" if label else what]
-        container = tuple(each.largest for each in takewhile(lambda each: each.count == 1, lineage))
+        path = [*path_text(shown_steps(from_root)), f"{label} ({what})" if label else what]
+        container = tuple(each.largest for each in takewhile(lambda each: each.count == 1, from_root))
         paths.setdefault(container, folded(path))
     return list(paths.values())
 
 
-def _crossings(tree: Ownership, pile_of_group: NDArray[np.int32]) -> tuple[NDArray[np.int64], ...]:
-    """The pairs of groups that edges into a pile join, how many edges each pair has, and one of them."""
+def _crossings(tree: Ownership, part_of_group: NDArray[np.int32]) -> tuple[NDArray[np.int64], ...]:
+    """The pairs of groups that edges into a part join, how many edges each pair has, and one of them."""
     graph = tree.graph
     parts = [np.empty((3, 0), np.int64)]
     for batch in batches(graph.edge_count):
@@ -72,9 +75,9 @@ def _crossings(tree: Ownership, pile_of_group: NDArray[np.int32]) -> tuple[NDArr
         kinds = graph.edge_kind[batch] & EdgeKind.MASK
         edges = np.flatnonzero((kinds != EdgeKind.TYPE) & (kinds != EdgeKind.WEAK))
         edges = edges[tree.parent_edge[targets[edges]] != edges + batch.start]
-        edges = edges[pile_of_group[tree.group[targets[edges]]] >= 0]
+        edges = edges[part_of_group[tree.group[targets[edges]]] >= 0]
         source, target = graph.edge_source(edges + batch.start), targets[edges]
-        crosses = pile_of_group[tree.group[source]] != pile_of_group[tree.group[target]]
+        crosses = part_of_group[tree.group[source]] != part_of_group[tree.group[target]]
         crosses &= (tree.reach[source] == tree.reach[target]) & (source > 0)
         # Many edges to one object hold no more than one does.
         pairs = tree.group[source[crosses]].astype(np.int64) << 32

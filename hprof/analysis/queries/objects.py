@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, SupportsIndex, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.analysis.account.file_analysis import Study
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.graph.labels import edge_text, object_text
 from hprof.analysis.owners.path_text import path_to
@@ -27,8 +27,8 @@ class Reference(NamedTuple):
 class Object:
     """One object of a dump. `id` is what `id()` gave in the process, and `size` includes its own buffers."""
 
-    def __init__(self, study: Study, node: int) -> None:
-        self._study, self._graph, self._node = study, study.graph, node
+    def __init__(self, analysis: FileAnalysis, node: int) -> None:
+        self._analysis, self._graph, self._node = analysis, analysis.graph, node
         self.id = int(self._graph.address[node])
         self.type = self._graph.types[self._graph.type[node]].name
         self.size = int(self._graph.size[node])
@@ -37,7 +37,7 @@ class Object:
         return f"<{object_text(self._graph, self._node)!a} at {self.id:#x}>".replace("'", "")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Object) and (other._study, other._node) == (self._study, self._node)
+        return isinstance(other, Object) and (other._analysis, other._node) == (self._analysis, self._node)
 
     def __hash__(self) -> int:
         return self._node
@@ -59,14 +59,14 @@ class Object:
 
     def path(self) -> list[str]:
         """The steps from a named root, if one reaches it."""
-        return path_to(self._study.tree, self._node)
+        return path_to(self._analysis.tree, self._node)
 
     def stack(self) -> tuple[Frame, ...]:
         """Where it was allocated, innermost frame first; empty unless it was sampled."""
-        blocks = self._study.blocks
+        blocks = self._analysis.blocks
         rows = np.flatnonzero(blocks.owner == self._node)
         return (
-            self._study.profile.stack(blocks.stack[rows[blocks.is_object[rows].argmax()]])
+            self._analysis.profile.stack(blocks.stack[rows[blocks.is_object[rows].argmax()]])
             if len(rows)
             else ()
         )
@@ -88,7 +88,7 @@ class Object:
 
     def referrers(self, most: int | None = None) -> list[Reference]:
         """What refers to it. An attribute or a global is its object's or module's, not a `__dict__`'s."""
-        graph, tree = self._graph, self._study.tree
+        graph, tree = self._graph, self._analysis.tree
         edges = graph.referrers(self._node)
         edges = edges[edges >= graph.first_edge[1]][:most]
         return [
@@ -98,14 +98,14 @@ class Object:
 
     def _reference(self, edge: int, node: int) -> Reference:
         weak = bool(self._graph.edge_kind[edge] & EdgeKind.MASK == EdgeKind.WEAK)
-        return Reference(edge_text(self._graph, edge), Object(self._study, node), weak)
+        return Reference(edge_text(self._graph, edge), Object(self._analysis, node), weak)
 
 
 class Objects(Sequence[Object]):
     """Millions may be found, so each is made when it is asked for."""
 
-    def __init__(self, study: Study, nodes: NDArray[Any]) -> None:
-        self._study, self._nodes = study, nodes
+    def __init__(self, analysis: FileAnalysis, nodes: NDArray[Any]) -> None:
+        self._analysis, self._nodes = analysis, nodes
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -116,40 +116,42 @@ class Objects(Sequence[Object]):
     def __getitem__(self, index: slice) -> "Objects": ...
     def __getitem__(self, index: int | slice) -> "Object | Objects":
         if isinstance(index, slice):
-            return Objects(self._study, self._nodes[index])
-        return Object(self._study, int(self._nodes[index]))
+            return Objects(self._analysis, self._nodes[index])
+        return Object(self._analysis, int(self._nodes[index]))
 
     def __repr__(self) -> str:
         more = f", … {len(self) - 5:,} more" if len(self) > 5 else ""
         return f"[{', '.join(map(repr, self[:5]))}{more}]"
 
 
-def find(study: Study, type_name: str, profile: Profile) -> Objects:
-    nodes = nodes_of_type(study, type_name)
+def find(analysis: FileAnalysis, type_name: str, profile: Profile) -> Objects:
+    nodes = nodes_of_type(analysis, type_name)
     if profile.is_filtered:
-        nodes = np.intersect1d(nodes, study.blocks.owner[profile.sample_rows()])
-    return Objects(study, nodes[np.argsort(-study.graph.retained[nodes].astype(np.int64), kind="stable")])
+        nodes = np.intersect1d(nodes, analysis.blocks.owner[profile.sample_rows()])
+    return Objects(
+        analysis, nodes[np.argsort(-analysis.graph.retained[nodes].astype(np.int64), kind="stable")]
+    )
 
 
-def at(study: Study, address: int) -> Object:
-    return Object(study, node_at(study, address))
+def at(analysis: FileAnalysis, address: int) -> Object:
+    return Object(analysis, node_at(analysis, address))
 
 
-def node_at(study: Study, address: int) -> int:
+def node_at(analysis: FileAnalysis, address: int) -> int:
     if not isinstance(address, SupportsIndex):
         raise Error(f"an object goes by the number that id() gave, not {address!r:.80}")
-    node = int(study.graph.index_of([address])[0]) if 0 <= address < 2**64 else 0
+    node = int(analysis.graph.index_of([address])[0]) if 0 <= address < 2**64 else 0
     if not node:
-        raise Error(f"{study.contents.path} has no object with the id {address:#x}")
+        raise Error(f"{analysis.contents.path} has no object with the id {address:#x}")
     return node
 
 
-def nodes_of_type(study: Study, name: str) -> NDArray[np.intp]:
+def nodes_of_type(analysis: FileAnalysis, name: str) -> NDArray[np.intp]:
     """A type goes by its name, with as much of its module and enclosing classes in front as one likes."""
     if not isinstance(name, str):
         raise Error(f'a type goes by its name, such as "dict", not {name!r:.80}')
-    graph = study.graph
-    main = study.origins.main_name
+    graph = analysis.graph
+    main = analysis.user_code.main_name
     wanted = np.array(
         [
             any(
@@ -164,8 +166,8 @@ def nodes_of_type(study: Study, name: str) -> NDArray[np.intp]:
     return nodes.compress(graph.flags[nodes] & ObjectFlag.OWN == 0)
 
 
-def no_such_type(study: Study, name: str) -> Error:
-    known = {each.name.rpartition(".")[2] for each in study.graph.types}
+def no_such_type(analysis: FileAnalysis, name: str) -> Error:
+    known = {each.name.rpartition(".")[2] for each in analysis.graph.types}
     close = difflib.get_close_matches(name.rpartition(".")[2], known - {name}, 3, 0.7)
     hint = f": did you mean {' or '.join(close)}?" if close else ""
-    return Error(f"{study.contents.path} has no object of the type {name}{hint}")
+    return Error(f"{analysis.contents.path} has no object of the type {name}{hint}")

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.allocations.blocks import Rows
-from hprof.analysis.owners.owner_sets import Branch
+from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
-from hprof.analysis.owners.path_text import folded, path_text, shown
+from hprof.analysis.owners.path_text import folded, path_text, shown_steps
 from hprof.analysis.owners.sharing import other_holders, other_paths
 from hprof.dumpfile.schema import ObjectFlag
 
@@ -68,18 +68,18 @@ def _holdings(
     holdings = []
     for part, members in enumerate(chosen):
         loops = members[tree.looped[members] > 0]
-        branch = Branch.to(tree, loops if len(loops) else members)
+        owners = OwnerSet.to(tree, loops if len(loops) else members)
         if rows is None:
             inside = np.flatnonzero(tree.subtrees(members)[tree.group[blocks.owner]] & (blocks.owner > 0))
         else:
             inside = rows[part_of_group[tree.group[blocks.owner[rows]]] == part]
         holdings.append(
             Holding(
-                branch.node,
+                owners.node,
                 round(counts[members].sum(dtype=np.float64)),
                 round(sizes[members].sum(dtype=np.float64)),
-                folded(path_text(shown(branch.lineage()))),
-                other_paths(branch, others.get(part, []))[:3],
+                folded(path_text(shown_steps(owners.from_root()))),
+                other_paths(owners, others.get(part, []))[:3],
                 inside,
             )
         )

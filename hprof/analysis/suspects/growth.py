@@ -1,4 +1,4 @@
-"""Whether memory is still piling up, judged by the ages of its live sampled blocks."""
+"""Whether memory is still growing, judged by the ages of its live sampled blocks."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Growth(NamedTuple):
         return self.bytes > 0 and end_ns - self.stop_ns <= slack
 
 
-class History:
+class GrowthHistory:
     def __init__(self, contents: Contents, blocks: Blocks) -> None:
         self._blocks, self._sites = blocks, contents.table("sites")
         timeline = contents.table("timeline")

@@ -41,17 +41,17 @@ class Suspect:
     is_chain: bool = False
     is_hidden_cycle: bool = False
     is_frozen: bool = False
-    is_under_way: bool = False  # C code is still building it
+    is_being_built: bool = False  # C code is still building it
     is_estimate: bool = False  # its objects are known only from samples
 
 
 def ranked(suspects: list[Suspect], blocks: Blocks, total: int, ran_out: bool) -> list[Suspect]:
     """What keeps growing comes before what is only large. A last burst is no trend, unless it was fatal."""
-    origins = blocks.origins
+    user_code = blocks.user_code
     suspects = [
         each
         for each in suspects
-        if blocks.share(each.rows, origins.is_library_import) < 0.6
+        if blocks.share(each.rows, user_code.is_library_import) < 0.6
         or (ran_out and each.bytes > total * _LEAST_SHARE_IF_IMPORTED)
     ]
     start, end = _working_time(blocks)
@@ -60,7 +60,7 @@ def ranked(suspects: list[Suspect], blocks: Blocks, total: int, ran_out: bool) -
         each: growth
         for each, growth in recent.items()
         if growth.stop_ns - growth.start_ns >= (end - start) * _LEAST_SHARE_OF_TIME
-        or blocks.share(each.rows, origins.is_callback) > 0.5
+        or blocks.share(each.rows, user_code.is_callback) > 0.5
     }
     leading = set()
     for each, growth in recent.items():
@@ -76,5 +76,5 @@ def ranked(suspects: list[Suspect], blocks: Blocks, total: int, ran_out: bool) -
 def _working_time(blocks: Blocks) -> tuple[int, int]:
     """From the first live allocation to the last, without the importing of libraries."""
     rows = np.flatnonzero(blocks.is_block)
-    times = blocks.time_ns[rows[blocks.by_stack(rows, blocks.origins.is_library_import) == 0]]
+    times = blocks.time_ns[rows[blocks.by_stack(rows, blocks.user_code.is_library_import) == 0]]
     return (int(times.min()), int(times.max())) if len(times) else (0, 0)

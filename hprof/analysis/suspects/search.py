@@ -1,12 +1,12 @@
-"""Finds the places in the ownership tree where memory piles up."""
+"""Searches the ownership tree for the places where memory accumulates."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.graph.graph import Reach
 from hprof.analysis.graph.trees import outermost, subtree_sums
-from hprof.analysis.owners.accumulation import Pile, is_link
-from hprof.analysis.owners.owner_sets import Branch
+from hprof.analysis.owners.accumulation import Accumulation, is_link
+from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import ENTRY, HIDDEN_CYCLE, Ownership
 from hprof.dumpfile.schema import EdgeKind
 
@@ -14,14 +14,14 @@ _MAX_SCATTERED = 8
 _NAMED_KINDS = range(EdgeKind.INTERNAL, EdgeKind.CELL + 1)
 
 
-class Piles:
-    """`found` are the piles of at least `least` bytes, and `of_group` each group's index there, or -1."""
+class Accumulations:
+    """`found` has those of at least `least` bytes, and `of_group` has each group's index there, or -1."""
 
     def __init__(self, tree: Ownership, least: int) -> None:
         self._tree, self._least = tree, least
-        self.found: list[Pile] = []
+        self.found: list[Accumulation] = []
         self.of_group = np.full(len(tree), -1, np.int32)
-        root = Branch.root(tree)
+        root = OwnerSet.root(tree)
         tops = tree.children(root.groups)
         reach = tree.reach[tree.first[tops]]
         for child in root.children(least):
@@ -31,41 +31,43 @@ class Piles:
             self._add_all(root, tops[reach == kind])
         self._find_scattered()
 
-    def _explore_top(self, top: Branch) -> None:
-        if top.kind == ENTRY and top.is_crowd():
-            self._add(Pile(top, top.bytes))
+    def _explore_top(self, top: OwnerSet) -> None:
+        if top.kind == ENTRY and top.is_spread_out():
+            self._add(Accumulation(top, top.bytes))
         else:
-            for individual in top.individuals(self._least):
-                self._explore(individual)
+            for single in top.one_by_one(self._least):
+                self._explore(single)
 
-    def _explore(self, branch: Branch) -> int:
-        """Go down through individuals. Whoever holds a crowd, or is large itself, holds a pile.
+    def _explore(self, owners: OwnerSet) -> int:
+        """Go down while a few objects hold the bytes. Stop at one that holds many, or is large itself.
 
-        Returns the bytes that went into piles. The recursion is as deep as the tree: at most 200.
+        Returns the bytes that were accounted for. The recursion is as deep as the tree: at most 200.
         """
-        piled, taken = 0, []
-        for child in branch.children(self._least):
-            if not child.is_crowd() and not is_link(child):
-                found = sum(map(self._explore, child.individuals(self._least)))
-                piled += found
+        accounted, taken = 0, []
+        for child in owners.children(self._least):
+            if not child.is_spread_out() and not is_link(child):
+                found = sum(map(self._explore, child.one_by_one(self._least)))
+                accounted += found
                 if found > child.bytes / 2:
                     taken.append(child)
-        if branch.bytes - piled < self._least:
-            return piled
-        self._add(Pile(branch, branch.bytes - piled, taken=taken))
-        return branch.bytes
+        if owners.bytes - accounted < self._least:
+            return accounted
+        self._add(Accumulation(owners, owners.bytes - accounted, taken=taken))
+        return owners.bytes
 
-    def _add(self, pile: Pile, groups: NDArray[np.intp] | None = None) -> None:
-        below = self._tree.subtrees(pile.holder.groups if groups is None else groups)
+    def _add(self, accumulation: Accumulation, groups: NDArray[np.intp] | None = None) -> None:
+        below = self._tree.subtrees(accumulation.holder.groups if groups is None else groups)
         self.of_group[below & (self.of_group < 0)] = len(self.found)
-        self.found.append(pile)
+        self.found.append(accumulation)
 
-    def _add_all(self, root: Branch, tops: NDArray[np.intp]) -> None:
-        """One pile of all these entries, told by the type that holds the most."""
+    def _add_all(self, root: OwnerSet, tops: NDArray[np.intp]) -> None:
+        """Add all these entries as one accumulation, named after the type that holds the most."""
         tree = self._tree
         if (total := int(tree.bytes[tops].sum())) >= self._least:
             largest = tops[tree.bytes[tops].argmax()]
-            self._add(Pile(Branch(tree, tops[tree.step[tops] == tree.step[largest]], root), total), tops)
+            self._add(
+                Accumulation(OwnerSet(tree, tops[tree.step[tops] == tree.step[largest]], root), total), tops
+            )
 
     def _find_scattered(self) -> None:
         """Many small holders in different places add up, if they have the same type and name."""
@@ -76,13 +78,13 @@ class Piles:
             free = is_outermost & (subtree_sums(tree.parent, self.of_group >= 0) == 0)
             sums = np.bincount(step_of[free], tree.bytes[free], len(steps))
             large = np.flatnonzero(sums >= self._least)
-            named = (i for i in large[np.argsort(-sums[large])] if self._is_telling(int(steps[i])))
+            named = (i for i in large[np.argsort(-sums[large])] if self._has_own_name(int(steps[i])))
             if (step := next(named, None)) is None:
                 return
-            holder = Branch.to(tree, np.flatnonzero(free & (step_of == step)))
-            self._add(Pile(holder, holder.bytes, is_scattered=True))
+            holder = OwnerSet.to(tree, np.flatnonzero(free & (step_of == step)))
+            self._add(Accumulation(holder, holder.bytes, is_scattered=True))
 
-    def _is_telling(self, step: int) -> bool:
+    def _has_own_name(self, step: int) -> bool:
         """Every function has a `__code__` and every class a `__doc__`: their sums say nothing."""
         name = self._tree.graph.text(step >> 28 & 0xFFFFFFFF)
         return step >> 60 in _NAMED_KINDS and bool(name) and not name.startswith(("__", "co_"))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hprof.analysis.allocations.blocks import Blocks, Rows
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.suspects.ranking import LEAST_BYTES, LEAST_SHARE, MOST, Suspect
 from hprof.dumpfile.model import Frame, Site
 
@@ -15,7 +15,7 @@ def from_samples(blocks: Blocks, rows: Rows, least: int, has_graph: bool) -> lis
     """With a whole graph, a block of Python's allocators that no object owns is some C code's, too."""
     lines: dict[Frame | None, int] = {}
     line_of = blocks.by_stack(
-        rows, lambda stack: lines.setdefault(blocks.origins.location(stack), len(lines))
+        rows, lambda stack: lines.setdefault(blocks.user_code.location(stack), len(lines))
     )
     keys = line_of.astype(np.intp) * 2 + (blocks.native[rows] | (has_graph & (blocks.heap[rows] == 0)))
     sums = np.bincount(keys, blocks.bytes[rows])
@@ -27,12 +27,12 @@ def from_samples(blocks: Blocks, rows: Rows, least: int, has_graph: bool) -> lis
     return suspects
 
 
-def from_sites(sites: Sequence[Site], origins: Origins) -> list[Suspect]:
+def from_sites(sites: Sequence[Site], user_code: UserCode) -> list[Suspect]:
     """All that a recorder file can say: which lines allocated the most."""
     by_line: dict[tuple[Frame | None, bool], list[Site]] = defaultdict(list)
     for site in sites:
-        if not origins.is_library_import(site.stack):
-            by_line[origins.location(site.stack), site.native].append(site)
+        if not user_code.is_library_import(site.stack):
+            by_line[user_code.location(site.stack), site.native].append(site)
     least = max(LEAST_BYTES, sum(site.live_bytes for site in sites) * LEAST_SHARE)
     suspects = []
     for (_, native), same in by_line.items():

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
 from hprof.report.source import Sources
@@ -37,12 +37,12 @@ class Trend:
     def add(self, status: Mapping[str, Any]) -> None:
         process, sites = status["process"], status["sites"]
         if not self.status:
-            self._origins = Origins(Contents("", True, {"process": dict(process)}, {}))
+            self._user_code = UserCode(Contents("", True, {"process": dict(process)}, {}))
             self._sources = Sources(process["program"], process["time_ns"])
         self.status = status
         lines: Counter[Frame | None] = Counter()
         for site in sites:
-            lines[self._origins.location([Frame(**frame) for frame in site["stack"]])] += site["live_bytes"]
+            lines[self._user_code.location([Frame(**frame) for frame in site["stack"]])] += site["live_bytes"]
         floor = sites[-1]["live_bytes"] if lines.total() < status["live_bytes"] else 0
         self._readings.append(
             _Reading(process["time_ns"], process["rss_bytes"], process["used_bytes"], lines, floor)

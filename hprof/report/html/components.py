@@ -1,4 +1,4 @@
-"""The pieces that several sections show: a line of code, a stack, an owner path."""
+"""The components that several sections show: a line of code, a stack, an owner path."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias

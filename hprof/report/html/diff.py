@@ -32,7 +32,7 @@ def render(old: Dump, new: Dump) -> str:
     diff = new.diff(old)
     diff["sites"] = _by_line(diff["sites"])
     drawn, sites = libraries.installed(), _flame_sites(old, new)
-    data = {"flame": charts.flame_data([sites], new._study.origins.is_user)} if drawn and sites else {}
+    data = {"flame": charts.flame_data([sites], new._analysis.user_code.is_user)} if drawn and sites else {}
     sections: dict[tuple[str, str], Content] = {}
     if data:
         explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."

@@ -33,7 +33,7 @@ def render(dump: Dump) -> str:
         sections["processes", "Processes"] = details.processes(report["processes"], report["merged"])
     scopes = _scopes(dump, report)
     if drawn and any(scopes.values()):
-        data["flame"] = charts.flame_data(list(scopes.values()), dump._study.origins.is_user)
+        data["flame"] = charts.flame_data(list(scopes.values()), dump._analysis.user_code.is_user)
         explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."
         view = charts.flame_view(_MEASURES, list(scopes))
         sections["stacks", "Flame graph"] = section("stacks", "Flame graph", explanation, view)
@@ -81,7 +81,7 @@ def _details(dump: Dump, report: Row) -> dict[tuple[str, str], Content]:
     if report["sites"]:
         sections["lines", "Lines"] = details.sites(report["sites"], report["sampling"].get("interval", 0))
     if report["heap"]:
-        sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(dump._study.tree))
+        sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(dump._analysis.tree))
         sections["types", "Types"] = details.types(report["types"], report["heap"])
     if report["spaces"]:
         sections["resident", "Resident memory"] = details.spaces(report["spaces"])

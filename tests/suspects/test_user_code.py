@@ -2,12 +2,12 @@
 
 import pytest
 
-from hprof.analysis.allocations.user_code import Origins
+from hprof.analysis.allocations.user_code import UserCode
 from hprof.dumpfile.contents import Contents
 
 
-def origins(program):
-    return Origins(Contents("", True, {"process": {"program": program}}, {}))
+def user_code(program):
+    return UserCode(Contents("", True, {"process": {"program": program}}, {}))
 
 
 @pytest.mark.parametrize(
@@ -17,9 +17,9 @@ def origins(program):
 def test_packages_installed_beside_the_program_are_libraries(tmp_path, file, is_own):
     for name in ("numpy-1.26.0.dist-info", "six-1.17.0.dist-info", "shop.egg-info"):
         (tmp_path / name).mkdir()
-    assert origins("app.py").is_user_file(str(tmp_path / file)) == is_own
+    assert user_code("app.py").is_user_file(str(tmp_path / file)) == is_own
 
 
 def test_code_on_the_command_line_is_the_users():
-    assert origins("python -c").is_user_file("<string>")
-    assert not origins("app.py").is_user_file("<string>")
+    assert user_code("python -c").is_user_file("<string>")
+    assert not user_code("app.py").is_user_file("<string>")

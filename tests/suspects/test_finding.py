@@ -25,7 +25,7 @@ def test_the_container_is_named_and_not_the_objects_above_it(suspects):
     assert found["sites"][0]["live_bytes"] == 100 * MIB
 
 
-def test_two_piles_under_one_small_dict_are_two_suspects(suspects):
+def test_two_accumulations_under_one_small_dict_are_two_suspects(suspects):
     heap = Heap()
     state = heap.var("STATE", "dict")
     heap.fill(heap.edge(state, heap.add("list"), Edge.VALUE), 60, MIB, "one")
@@ -71,9 +71,9 @@ def test_weak_references_retain_nothing(suspects):
 
 def test_the_users_name_is_preferred_to_a_librarys_shorter_path(suspects):
     heap = Heap()
-    pile = heap.var("_registry", "list", heap.module("library"))
-    heap.edge(heap.var("client", "Client"), pile, name="history")
-    heap.fill(pile, 100, MIB)
+    registry = heap.var("_registry", "list", heap.module("library"))
+    heap.edge(heap.var("client", "Client"), registry, name="history")
+    heap.fill(registry, 100, MIB)
     assert suspects(heap)[0]["path"][:3] == ["module app", "client (Client)", ".history (list)"]
 
 
@@ -155,7 +155,7 @@ def test_a_local_variable_is_named_with_its_thread_and_function(suspects):
     assert suspects(heap)[0]["path"][:3] == ["thread worker", "step70()", "local rows (list)"]
 
 
-def two_piles(table_seconds, cache_seconds, callers=(), **process):
+def table_and_cache(table_seconds, cache_seconds, callers=(), **process):
     heap = Heap(**process)
     heap.fill(heap.var("TABLE", "list"), 100, MIB, "load", table_seconds)
     heap.fill(heap.var("CACHE", "list"), 30, MIB, "remember", cache_seconds, callers=callers)
@@ -173,7 +173,7 @@ def two_piles(table_seconds, cache_seconds, callers=(), **process):
     ],
 )
 def test_growth_outranks_size(suspects, table, cache, first):
-    assert suspects(two_piles(table, cache))[0]["path"][1] == f"{first} (list)"
+    assert suspects(table_and_cache(table, cache))[0]["path"][1] == f"{first} (list)"
 
 
 def test_a_table_and_a_cache_that_one_line_filled_in_turn_stay_apart(suspects):
@@ -206,13 +206,13 @@ def test_frozen_garbage_is_not_blamed_on_c(suspects):
 
 def test_what_requests_add_is_growth_however_brief(suspects):
     server = [(name, "/lib/server.py", 1) for name in ("dispatch", "handle", "serve")]
-    cache, table = suspects(two_piles((0, 50), (50, 50.1), server))
+    cache, table = suspects(table_and_cache((0, 50), (50, 50.1), server))
     assert (cache["path"][1], cache["growth"]["growing"]) == ("CACHE (list)", True)
     assert (table["path"][1], table["growth"]["growing"]) == ("TABLE (list)", False)
 
 
 def test_the_burst_that_ran_out_of_memory_outranks_a_slow_leak(suspects):
-    assert suspects(two_piles((49.9, 50), (0, 50), reason="near_limit"))[0]["path"][1] == "TABLE (list)"
+    assert suspects(table_and_cache((49.9, 50), (0, 50), reason="near_limit"))[0]["path"][1] == "TABLE (list)"
 
 
 def test_turnover_is_not_growth(suspects):

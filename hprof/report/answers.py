@@ -9,7 +9,6 @@ from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.graph.labels import object_text, type_name
 from hprof.analysis.owners.diff import entry_count, owner_changes, path_of_change
-from hprof.analysis.owners.ownership import KINDS
 from hprof.analysis.owners.path_text import folded, path_to
 from hprof.analysis.queries import objects
 from hprof.analysis.queries import why as holders
@@ -39,7 +38,7 @@ def why(analysis: FileAnalysis, what: str | int | None, profile: Profile) -> lis
         holdings = holders.of_nodes(tree, nodes)
     return [
         {
-            "kind": KINDS[int(tree.reach[holding.node])],
+            "kind": tree.kind(holding.node),
             "type": type_name(analysis.graph, holding.node),
             "id": int(analysis.graph.address[holding.node]),
             "count": holding.objects,
@@ -146,7 +145,7 @@ def _owners(old: FileAnalysis, new: FileAnalysis) -> list[dict[str, Any]]:
         old_bytes = max(change.old.bytes if change.old else 0, -change.bytes)
         rows.append(
             {
-                "kind": KINDS[int(holder.tree.reach[holder.node])],
+                "kind": holder.tree.kind(holder.node),
                 "path": path,
                 "holder_step": holder_step,
                 "old_count": entry_count(change.old),

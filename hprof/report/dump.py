@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Thread
-from hprof.analysis.queries import object_graph as columns
-from hprof.analysis.queries import objects
+from hprof.analysis.queries import objects, tables
+from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
 from hprof.analysis.queries.objects import Object
 from hprof.analysis.rss import spaces
 from hprof.dumpfile.contents import Progress
@@ -132,10 +132,10 @@ class Dump:
 
     def table(self, name: str) -> Mapping[str, Any]:
         """A table of the dump format, column by column."""
-        return columns.table(self._contents, name)
+        return tables.table(self._contents, name)
 
-    def object_graph(self) -> columns.ObjectGraph | None:
+    def object_graph(self) -> ObjectGraph | None:
         """The objects and references as arrays; None without a graph."""
         if not self.has_graph:
             return None
-        return columns.object_graph(self._contents, self._analysis.graph, self._profile)
+        return object_graph(self._contents, self._analysis.graph, self._profile)

@@ -40,7 +40,7 @@ class FileAnalysis:
     def tree(self) -> Ownership:
         graph = self.graph
         self._progress("Grouping objects", 0.0)
-        tree = Ownership(self.contents, graph, self.blocks, self.user_code)
+        tree = Ownership(graph, self.blocks, self.user_code)
         self._progress("Grouping objects", 1.0)
         return tree
 

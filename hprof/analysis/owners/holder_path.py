@@ -73,13 +73,13 @@ def _whole_among(line: Sequence[Step]) -> int | None:
         return None
     tree = line[0].owners.tree
     for i, (above, below) in reversed(list(enumerate(pairwise(line)))):
-        module = tree.graph.types[above.owners.type].module
-        if tree.user_code.is_user_module(module):
+        kind = tree.graph.types[above.owners.type]
+        if tree.user_code.is_user_module(kind.module):
             break
         is_private = below.owners.kind <= EdgeKind.SLOT and re.match(
             "_[^_]", tree.graph.text(below.owners.name)
         )
-        if is_private and module not in ("", "builtins") and i and _is_public(above.owners):
+        if is_private and not kind.is_builtin and i and _is_public(above.owners):
             return i
     return None
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from hprof.analysis.graph.graph import Reach
 from hprof.analysis.graph.labels import type_name
+from hprof.analysis.owners.garbage import HIDDEN_CYCLE
 from hprof.analysis.owners.owner_sets import OwnerSet
-from hprof.analysis.owners.ownership import ENTRY, HIDDEN_CYCLE, Ownership
+from hprof.analysis.owners.ownership import ENTRY, Ownership
 from hprof.analysis.owners.path_text import loop_word, step_text
 
 _MOST_NODES = 1000

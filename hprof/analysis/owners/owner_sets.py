@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.graph.labels import CONTAINER_KINDS
-from hprof.analysis.owners.ownership import Ownership
+from hprof.analysis.owners.ownership import Ownership, split_step
 from hprof.dumpfile.schema import EdgeKind
 
 FEW = 4  # up to so many objects are told one by one
@@ -28,9 +28,7 @@ class OwnerSet:
         self.count = int(tree.count[groups].sum())
         self.looped = int(tree.looped[groups].sum())
         self.step = int(tree.step[self.largest])
-        self.kind = tree.kind(self.largest)
-        self.name = self.step >> 28 & 0xFFFFFFFF
-        self.type = self.step & 0xFFFFFFF
+        self.kind, self.name, self.type = split_step(self.step)
         self.node = int(tree.first[self.largest])  # an example
 
     @classmethod
@@ -70,7 +68,7 @@ class OwnerSet:
     @property
     def is_chain(self) -> bool:
         """Whether its objects lead to more of their kind, and not as nested containers do."""
-        is_builtin = self.tree.graph.types[self.type].module in ("", "builtins")
+        is_builtin = self.tree.graph.types[self.type].is_builtin
         return self.looped > 0 and not (is_builtin and self.kind in CONTAINER_KINDS)
 
     @property

@@ -7,8 +7,8 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.analysis.graph.graph import batches
 from hprof.analysis.graph.labels import edge_text, type_name
+from hprof.analysis.graph.ranges import batches
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.path_text import folded, path_text, shown_steps

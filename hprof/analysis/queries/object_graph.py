@@ -1,6 +1,6 @@
 """The object graph as plain arrays: what exporters and notebooks get from `Dump.object_graph()`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from hprof.analysis.allocations.block_owners import block_owners
 from hprof.analysis.allocations.profile import Profile
-from hprof.analysis.graph.graph import Graph, Reach, batches
+from hprof.analysis.graph.graph import Graph, Reach
+from hprof.analysis.graph.ranges import batches
 from hprof.analysis.graph.row_index import RowIndex
+from hprof.analysis.queries.tables import read_only
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
-from hprof.dumpfile.schema import GRAPH_TABLES, TABLES, EdgeKind, ObjectFlag
-from hprof.errors import Error
+from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,7 +57,7 @@ def object_graph(contents: Contents, graph: Graph, profile: Profile) -> ObjectGr
     edge_kind = graph.edge_kind & EdgeKind.MASK
     allocation_id, stack, stacks = _allocations(contents, graph, profile)
     entry_reach = graph.reach[graph.entries]
-    types = [name if module in ("", "builtins") else f"{module}.{name}" for name, module, _ in graph.types]
+    types = [each.name if each.is_builtin else f"{each.module}.{each.name}" for each in graph.types]
     node_type = graph.type.astype(np.min_scalar_type(len(types)))
     node_type[graph.flags & ObjectFlag.OWN != 0] = len(types)
     columns = {
@@ -76,30 +77,11 @@ def object_graph(contents: Contents, graph: Graph, profile: Profile) -> ObjectGr
         "garbage": graph.entries[entry_reach == Reach.GARBAGE],
     }
     return ObjectGraph(
-        **{name: _read_only(values) for name, values in columns.items()},
+        **{name: read_only(values) for name, values in columns.items()},
         types=[*types, "(hprof)"],
         texts=["", *names["text"]],
         stacks=stacks,
     )
-
-
-def table(contents: Contents, name: str) -> Mapping[str, Any]:
-    """A table of the dump format, for `Dump.table()`: a read-only array or a list of text for each column."""
-    if name in GRAPH_TABLES:
-        raise Error(f"the table {name} is part of the object graph: use object_graph()")
-    if name not in TABLES and name not in contents.tables:
-        known = sorted({*TABLES, *contents.tables} - GRAPH_TABLES)
-        raise Error(f"there is no table {name!r}: choose from {', '.join(known)}")
-    return {
-        column: list(values) if isinstance(values, list) else _read_only(values)
-        for column, values in contents.table(name).items()
-    }
-
-
-def _read_only(values: NDArray[Any]) -> NDArray[Any]:
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 def _text_indexes(

@@ -9,9 +9,10 @@ from hprof.analysis.allocations.blocks import Blocks, Rows
 from hprof.analysis.graph.graph import Reach
 from hprof.analysis.graph.labels import type_name
 from hprof.analysis.owners.accumulation import Accumulation
+from hprof.analysis.owners.garbage import HIDDEN_CYCLE
 from hprof.analysis.owners.holder_path import holder_path
 from hprof.analysis.owners.owner_sets import FEW
-from hprof.analysis.owners.ownership import HIDDEN_CYCLE, KINDS, Ownership
+from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.sharing import other_holders, other_paths
 from hprof.analysis.owners.type_counts import TypeCount, count_by_type
 from hprof.analysis.suspects import unowned
@@ -88,7 +89,7 @@ def _suspect(tree: Ownership, accumulation: Accumulation, made_of: list[TypeCoun
     graph, blocks, held = tree.graph, tree.blocks, holder_path(accumulation, made_of)
     node = held.holder.node
     suspect = Suspect(
-        KINDS[int(tree.reach[node])],
+        tree.kind(node),
         type_name(graph, node),
         accumulation.bytes,
         rows,

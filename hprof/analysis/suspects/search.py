@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from hprof.analysis.graph.graph import Reach
 from hprof.analysis.graph.trees import outermost, subtree_sums
 from hprof.analysis.owners.accumulation import Accumulation, is_link
+from hprof.analysis.owners.garbage import HIDDEN_CYCLE
 from hprof.analysis.owners.owner_sets import OwnerSet
-from hprof.analysis.owners.ownership import ENTRY, HIDDEN_CYCLE, Ownership
+from hprof.analysis.owners.ownership import ENTRY, Ownership, split_step
 from hprof.dumpfile.schema import EdgeKind
 
 _MAX_SCATTERED = 8
@@ -86,5 +87,6 @@ class Accumulations:
 
     def _has_own_name(self, step: int) -> bool:
         """Every function has a `__code__` and every class a `__doc__`: their sums say nothing."""
-        name = self._tree.graph.text(step >> 28 & 0xFFFFFFFF)
-        return step >> 60 in _NAMED_KINDS and bool(name) and not name.startswith(("__", "co_"))
+        kind, name, _ = split_step(step)
+        text = self._tree.graph.text(name)
+        return kind in _NAMED_KINDS and bool(text) and not text.startswith(("__", "co_"))

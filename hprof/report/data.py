@@ -1,7 +1,6 @@
 """The report as plain data: what `--json` prints, and all that the text and the page are drawn from."""
 
 import copy
-from collections import Counter
 from collections.abc import Mapping
 from math import ceil
 from typing import Any
@@ -14,8 +13,8 @@ from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.analysis.rss import spaces
 from hprof.analysis.rss.breakdown import breakdown
-from hprof.analysis.suspects.ranking import Suspect
-from hprof.analysis.suspects.unowned import from_sites
+from hprof.analysis.suspects.suspect import Suspect
+from hprof.analysis.suspects.unowned import from_later_sites
 from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import TABLES, ObjectFlag
 from hprof.dumpfile.table import Table
@@ -122,21 +121,7 @@ def _since(analysis: FileAnalysis, latest: FileAnalysis, profile: Profile) -> li
     """What took more memory between the dump and the death than all that the dump shows."""
     if latest is analysis or profile.is_filtered:
         return []
-    before: Counter[object] = Counter()
-    for site in profile.sites():
-        before[site.stack, site.native] += site.live_bytes
-    added = [
-        site._replace(live_bytes=site.live_bytes - before[site.stack, site.native])
-        for site in latest.profile.sites()
-        if site.live_bytes > 2 * before[site.stack, site.native]
-    ]
-    largest = max((suspect.bytes for suspect in analysis.suspects), default=0)
-    known = {site.stack for suspect in analysis.suspects[:1] for site in suspect.sites}
-    return [
-        suspect
-        for suspect in from_sites(added, latest.user_code)
-        if suspect.bytes > largest and suspect.sites[0].stack not in known
-    ]
+    return from_later_sites(profile.sites(), latest.profile.sites(), analysis.suspects, latest.user_code)
 
 
 def _suspect(suspect: Suspect, encoder: SiteEncoder, rss_bytes: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from hprof.analysis.suspects.ranking import Suspect
+from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.facts import is_at_limit
 from hprof.report.formatting import counted, size
 

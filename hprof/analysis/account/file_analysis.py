@@ -10,7 +10,7 @@ from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.type_counts import TypeCount, all_types
 from hprof.analysis.rss.resident_sites import resident_sites
 from hprof.analysis.suspects.finding import find_suspects
-from hprof.analysis.suspects.ranking import Suspect
+from hprof.analysis.suspects.suspect import Suspect
 from hprof.analysis.suspects.unowned import from_sites
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.errors import DumpError

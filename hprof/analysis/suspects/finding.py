@@ -5,34 +5,24 @@ from operator import eq
 
 import numpy as np
 
-from hprof.analysis.allocations.blocks import Blocks, Rows
+from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.graph.graph import Reach
-from hprof.analysis.graph.labels import type_name
-from hprof.analysis.owners.accumulation import Accumulation
-from hprof.analysis.owners.garbage import HIDDEN_CYCLE
-from hprof.analysis.owners.holder_path import holder_path
 from hprof.analysis.owners.owner_sets import FEW
 from hprof.analysis.owners.ownership import Ownership
-from hprof.analysis.owners.sharing import other_holders, other_paths
-from hprof.analysis.owners.type_counts import TypeCount, count_by_type
-from hprof.analysis.suspects import unowned
+from hprof.analysis.suspects import owned, thresholds, unowned
 from hprof.analysis.suspects.growth import GrowthHistory
-from hprof.analysis.suspects.ranking import LEAST_BYTES, LEAST_SHARE_IF_GROWING, Suspect, ranked
-from hprof.analysis.suspects.same_leak import group_by_leak
-from hprof.analysis.suspects.search import Accumulations
+from hprof.analysis.suspects.ranking import ranked
+from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.names import OUT_OF_MEMORY_REASONS
-from hprof.dumpfile.schema import ObjectFlag
-
-_OTHER_PATHS = 3
 
 
 def find_suspects(contents: Contents, tree: Ownership | None, blocks: Blocks) -> list[Suspect]:
     """The suspects of a dump with a graph, or with samples; the likeliest leak first."""
     loose = np.flatnonzero(blocks.is_block & (blocks.owner == 0))
     total = int(blocks.bytes[loose].sum()) + (int(tree.bytes[0]) if tree else 0)
-    least = max(LEAST_BYTES, int(total * LEAST_SHARE_IF_GROWING))
-    suspects = _held(tree, least) if tree else []
+    least = max(thresholds.LEAST_BYTES, int(total * thresholds.LEAST_SHARE_IF_GROWING))
+    suspects = owned.from_tree(tree, least) if tree else []
     if tree and not contents.complete:  # what seems to have no owner may have one beyond the cut
         suspects = [suspect for suspect in suspects if suspect.kind == "retained"]
         loose = np.union1d(loose, np.flatnonzero(tree.reach[blocks.owner] != Reach.ROOTED))
@@ -45,11 +35,6 @@ def find_suspects(contents: Contents, tree: Ownership | None, blocks: Blocks) ->
     return ranked(suspects, blocks, total, contents.record("process").get("reason") in OUT_OF_MEMORY_REASONS)
 
 
-def _is_frozen_garbage(tree: Ownership, node: int) -> bool:
-    graph = tree.graph
-    return bool(graph.flags[node] & ObjectFlag.FROZEN and graph.refcount[node] <= len(graph.referrers(node)))
-
-
 def _is_being_built(suspect: Suspect, blocks: Blocks) -> bool:
     """What `list()`, `fetchall()` or `json.loads()` builds is on the C stack alone until the call returns."""
     if suspect.count > FEW or suspect.is_hidden_cycle or not suspect.sites:
@@ -58,53 +43,6 @@ def _is_being_built(suspect: Suspect, blocks: Blocks) -> bool:
     for thread in blocks.profile.threads():
         now = [frame for frame in reversed(thread.stack) if not frame.native]
         shared = sum(1 for _ in takewhile(bool, map(eq, made, now)))
-        if shared and shared >= min(len(made), len(now)) - 2:
+        if shared and shared >= min(len(made), len(now)) - thresholds.MOST_DIFFERING_FRAMES:
             return True
     return False
-
-
-def _held(tree: Ownership, least: int) -> list[Suspect]:
-    accumulations = Accumulations(tree, least)
-    if not accumulations.found:
-        return []
-    leaks, leak_of_group = group_by_leak(tree, accumulations)
-    leak_of_block = tree.of_blocks(leak_of_group)
-    sizes = [sum(accumulation.bytes for accumulation in leak) for leak in leaks]
-    made_of = count_by_type(tree, leak_of_group, len(leaks))
-    holders = other_holders(tree, leak_of_group, sizes)
-    suspects = []
-    for number, leak in enumerate(leaks):
-        suspect = _suspect(tree, leak[0], made_of[number], np.flatnonzero(leak_of_block == number))
-        suspect.bytes = sizes[number]
-        parts = [holder_path(accumulation) for accumulation in leak[1 : 1 + _OTHER_PATHS]]
-        others = [part.path for part in parts if not part.is_chain and part.address != suspect.address]
-        others += other_paths(leak[0].holder, holders.get(number, []))
-        distinct = [path for i, path in enumerate(others) if path not in (suspect.path, *others[:i])]
-        suspect.other_paths = distinct[:_OTHER_PATHS]
-        suspects.append(suspect)
-    return suspects
-
-
-def _suspect(tree: Ownership, accumulation: Accumulation, made_of: list[TypeCount], rows: Rows) -> Suspect:
-    graph, blocks, held = tree.graph, tree.blocks, holder_path(accumulation, made_of)
-    node = held.holder.node
-    suspect = Suspect(
-        tree.kind(node),
-        type_name(graph, node),
-        accumulation.bytes,
-        rows,
-        count=held.objects,
-        length=held.length,
-        address=held.address,
-        path=held.path,
-        holder_step=held.holder_step,
-        made_of=made_of,
-        is_frozen=tree.reach[node] == Reach.UNROOTED and _is_frozen_garbage(tree, node),
-        is_chain=held.is_chain,
-        is_hidden_cycle=tree.reach[node] == HIDDEN_CYCLE,
-    )
-    if graph.flags[node] & ObjectFlag.SAMPLED_ONLY and held.objects > 1 and len(held.path) == 1:
-        suspect.is_estimate, suspect.length = True, 0
-        suspect.count = blocks.typical_count(rows[blocks.is_object[rows]]) or held.objects
-        suspect.path = [f"{suspect.count:,} {suspect.type}"]
-    return suspect

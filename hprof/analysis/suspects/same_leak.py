@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from hprof.analysis.owners.accumulation import Accumulation
 from hprof.analysis.owners.holder_path import holder_path
-from hprof.analysis.owners.owner_sets import FEW
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.sharing import other_holders
+from hprof.analysis.suspects import thresholds
 from hprof.analysis.suspects.search import Accumulations
 
 
@@ -27,10 +27,14 @@ def group_by_leak(
         link = next((owners for owners in accumulation.way_down() if owners.is_chain), None)
         if (held := holder_path(accumulation)).is_whole:
             alike["parts of", held.holder.node].append(number)
-        elif sites and sites[0].stack and sites[0].live_bytes > accumulation.bytes * 0.3:
+        elif (
+            sites
+            and sites[0].stack
+            and sites[0].live_bytes > accumulation.bytes * thresholds.SAME_STACK_SHARE
+        ):
             alike[reach, sites[0].stack].append(number)
-            if len(rows) > FEW and not link:
-                spans[number] = np.quantile(tree.blocks.time_ns[rows], [0.02, 0.98])
+            if len(rows) >= thresholds.LEAST_SAMPLES and not link:
+                spans[number] = np.quantile(tree.blocks.time_ns[rows], thresholds.SPAN_QUANTILES)
         elif link:  # a chain is found from both its ends
             alike[reach, link.type].append(number)
 
@@ -49,17 +53,14 @@ def group_by_leak(
             label[label == label[b]] = label[a]
     _, leak_of = np.unique(label, return_inverse=True)
     leaks: list[list[Accumulation]] = [[] for _ in range(leak_of.max() + 1)]
-    for accumulation, leak in sorted(
-        zip(accumulations.found, leak_of, strict=True), key=lambda each: -each[0].bytes
-    ):
+    largest_first = sorted(zip(accumulations.found, leak_of, strict=True), key=lambda each: -each[0].bytes)
+    for accumulation, leak in largest_first:
         leaks[leak].append(accumulation)
     return leaks, np.append(leak_of, -1).astype(np.int32)[accumulations.of_group]
 
 
 def _sharing_pairs(tree: Ownership, accumulations: Accumulations) -> set[tuple[int, int]]:
-    holders = other_holders(
-        tree, accumulations.of_group, [accumulation.bytes for accumulation in accumulations.found]
-    )
+    holders = other_holders(tree, accumulations.of_group, [each.bytes for each in accumulations.found])
     pairs = {
         (held, int(accumulations.of_group[owners.largest])) for held in holders for owners, _ in holders[held]
     }

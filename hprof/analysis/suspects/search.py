@@ -9,9 +9,9 @@ from hprof.analysis.owners.accumulation import Accumulation, is_link
 from hprof.analysis.owners.garbage import HIDDEN_CYCLE
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import ENTRY, Ownership, split_step
+from hprof.analysis.suspects import thresholds
 from hprof.dumpfile.schema import EdgeKind
 
-_MAX_SCATTERED = 8
 _NAMED_KINDS = range(EdgeKind.INTERNAL, EdgeKind.CELL + 1)
 
 
@@ -49,7 +49,7 @@ class Accumulations:
             if not child.is_spread_out() and not is_link(child):
                 found = sum(map(self._explore, child.one_by_one(self._least)))
                 accounted += found
-                if found > child.bytes / 2:
+                if found > child.bytes * thresholds.TAKEN_SHARE:
                     taken.append(child)
         if owners.bytes - accounted < self._least:
             return accounted
@@ -66,26 +66,25 @@ class Accumulations:
         tree = self._tree
         if (total := int(tree.bytes[tops].sum())) >= self._least:
             largest = tops[tree.bytes[tops].argmax()]
-            self._add(
-                Accumulation(OwnerSet(tree, tops[tree.step[tops] == tree.step[largest]], root), total), tops
-            )
+            holder = OwnerSet(tree, tops[tree.step[tops] == tree.step[largest]], root)
+            self._add(Accumulation(holder, total), tops)
 
     def _find_scattered(self) -> None:
         """Many small holders in different places add up, if they have the same type and name."""
         tree = self._tree
         steps, step_of = np.unique(tree.step, return_inverse=True)
         is_outermost = outermost(tree.parent, step_of)
-        for _ in range(_MAX_SCATTERED):
+        for _ in range(thresholds.MOST_SCATTERED):
             free = is_outermost & (subtree_sums(tree.parent, self.of_group >= 0) == 0)
             sums = np.bincount(step_of[free], tree.bytes[free], len(steps))
             large = np.flatnonzero(sums >= self._least)
-            named = (i for i in large[np.argsort(-sums[large])] if self._has_own_name(int(steps[i])))
+            named = (i for i in large[np.argsort(-sums[large])] if self._has_telling_name(int(steps[i])))
             if (step := next(named, None)) is None:
                 return
             holder = OwnerSet.to(tree, np.flatnonzero(free & (step_of == step)))
             self._add(Accumulation(holder, holder.bytes, is_scattered=True))
 
-    def _has_own_name(self, step: int) -> bool:
+    def _has_telling_name(self, step: int) -> bool:
         """Every function has a `__code__` and every class a `__doc__`: their sums say nothing."""
         kind, name, _ = split_step(step)
         text = self._tree.graph.text(name)

@@ -1,13 +1,14 @@
 """Suspects with an allocating line and no owner: native memory, and all in a file without a graph."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from hprof.analysis.allocations.blocks import Blocks, Rows
 from hprof.analysis.allocations.user_code import UserCode
-from hprof.analysis.suspects.ranking import LEAST_BYTES, LEAST_SHARE, MOST, Suspect
+from hprof.analysis.suspects import thresholds
+from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.model import Frame, Site
 
 
@@ -33,10 +34,31 @@ def from_sites(sites: Sequence[Site], user_code: UserCode) -> list[Suspect]:
     for site in sites:
         if not user_code.is_library_import(site.stack):
             by_line[user_code.location(site.stack), site.native].append(site)
-    least = max(LEAST_BYTES, sum(site.live_bytes for site in sites) * LEAST_SHARE)
+    least = max(thresholds.LEAST_BYTES, sum(site.live_bytes for site in sites) * thresholds.LEAST_SHARE)
     suspects = []
     for (_, native), same in by_line.items():
         kind, name = ("native", "malloc") if native else ("allocated", "")
         if (amount := sum(site.live_bytes for site in same)) >= least:
             suspects.append(Suspect(kind, name, amount, sites=same))
-    return sorted(suspects, key=lambda suspect: -suspect.bytes)[:MOST]
+    return sorted(suspects, key=lambda suspect: -suspect.bytes)[: thresholds.MOST_SUSPECTS]
+
+
+def from_later_sites(
+    earlier: Sequence[Site], later: Sequence[Site], known: Sequence[Suspect], user_code: UserCode
+) -> list[Suspect]:
+    """The lines that took more memory after a dump than any of the suspects that are `known` from it."""
+    before: Counter[object] = Counter()
+    for site in earlier:
+        before[site.stack, site.native] += site.live_bytes
+    added = [
+        site._replace(live_bytes=site.live_bytes - before[site.stack, site.native])
+        for site in later
+        if site.live_bytes > thresholds.LATE_GROWTH_FACTOR * before[site.stack, site.native]
+    ]
+    largest = max((suspect.bytes for suspect in known), default=0)
+    first_stacks = {site.stack for suspect in known[:1] for site in suspect.sites}
+    return [
+        suspect
+        for suspect in from_sites(added, user_code)
+        if suspect.bytes > largest and suspect.sites[0].stack not in first_stacks
+    ]

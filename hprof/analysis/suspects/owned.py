@@ -1,0 +1,72 @@
+"""Suspects that objects hold, each with the path to its holder."""
+
+import numpy as np
+
+from hprof.analysis.allocations.blocks import Rows
+from hprof.analysis.graph.graph import Reach
+from hprof.analysis.graph.labels import type_name
+from hprof.analysis.owners.accumulation import Accumulation
+from hprof.analysis.owners.garbage import HIDDEN_CYCLE
+from hprof.analysis.owners.holder_path import holder_path
+from hprof.analysis.owners.ownership import Ownership
+from hprof.analysis.owners.sharing import other_holders, other_paths
+from hprof.analysis.owners.type_counts import TypeCount, count_by_type
+from hprof.analysis.suspects.same_leak import group_by_leak
+from hprof.analysis.suspects.search import Accumulations
+from hprof.analysis.suspects.suspect import Suspect
+from hprof.dumpfile.schema import ObjectFlag
+
+_OTHER_PATHS = 3
+
+
+def from_tree(tree: Ownership, least: int) -> list[Suspect]:
+    """A suspect for each leak that is made of accumulations of at least `least` bytes."""
+    accumulations = Accumulations(tree, least)
+    if not accumulations.found:
+        return []
+    leaks, leak_of_group = group_by_leak(tree, accumulations)
+    leak_of_block = tree.of_blocks(leak_of_group)
+    sizes = [sum(accumulation.bytes for accumulation in leak) for leak in leaks]
+    made_of = count_by_type(tree, leak_of_group, len(leaks))
+    holders = other_holders(tree, leak_of_group, sizes)
+    suspects = []
+    for number, leak in enumerate(leaks):
+        suspect = _suspect(tree, leak[0], made_of[number], np.flatnonzero(leak_of_block == number))
+        suspect.bytes = sizes[number]
+        parts = [holder_path(accumulation) for accumulation in leak[1 : 1 + _OTHER_PATHS]]
+        others = [part.path for part in parts if not part.is_chain and part.address != suspect.address]
+        others += other_paths(leak[0].holder, holders.get(number, []))
+        distinct = [path for i, path in enumerate(others) if path not in (suspect.path, *others[:i])]
+        suspect.other_paths = distinct[:_OTHER_PATHS]
+        suspects.append(suspect)
+    return suspects
+
+
+def _suspect(tree: Ownership, accumulation: Accumulation, made_of: list[TypeCount], rows: Rows) -> Suspect:
+    graph, blocks, held = tree.graph, tree.blocks, holder_path(accumulation, made_of)
+    node = held.holder.node
+    suspect = Suspect(
+        tree.kind(node),
+        type_name(graph, node),
+        accumulation.bytes,
+        rows,
+        count=held.objects,
+        length=held.length,
+        address=held.address,
+        path=held.path,
+        holder_step=held.holder_step,
+        made_of=made_of,
+        is_frozen=tree.reach[node] == Reach.UNROOTED and _is_frozen_garbage(tree, node),
+        is_chain=held.is_chain,
+        is_hidden_cycle=tree.reach[node] == HIDDEN_CYCLE,
+    )
+    if graph.flags[node] & ObjectFlag.SAMPLED_ONLY and held.objects > 1 and len(held.path) == 1:
+        suspect.is_estimate, suspect.length = True, 0
+        suspect.count = blocks.typical_count(rows[blocks.is_object[rows]]) or held.objects
+        suspect.path = [f"{suspect.count:,} {suspect.type}"]
+    return suspect
+
+
+def _is_frozen_garbage(tree: Ownership, node: int) -> bool:
+    graph = tree.graph
+    return bool(graph.flags[node] & ObjectFlag.FROZEN and graph.refcount[node] <= len(graph.referrers(node)))

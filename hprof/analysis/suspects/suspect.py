@@ -1,0 +1,35 @@
+"""What is known of one suspect."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hprof.analysis.allocations.blocks import Rows
+from hprof.analysis.owners.type_counts import TypeCount
+from hprof.analysis.suspects.growth import Growth
+from hprof.dumpfile.model import Site
+
+
+@dataclass(eq=False)
+class Suspect:
+    """`count` objects of `type`, with `length` entries in all, hold the bytes: `path[holder_step]`."""
+
+    kind: str
+    type: str
+    bytes: int
+    rows: Rows = field(default_factory=lambda: np.empty(0, np.intp))
+    count: int = 0
+    length: int = 0
+    address: int | None = None
+    path: list[str] = field(default_factory=list)
+    holder_step: int = 0
+    other_paths: list[list[str]] = field(default_factory=list)
+    made_of: list[TypeCount] = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+    growth: Growth | None = None
+    is_growing: bool = False
+    is_chain: bool = False
+    is_hidden_cycle: bool = False
+    is_frozen: bool = False
+    is_being_built: bool = False  # C code is still building it
+    is_estimate: bool = False  # its objects are known only from samples

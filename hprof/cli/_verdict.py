@@ -40,13 +40,14 @@ def _main(status: int, pid: int, run: str, first_folder: str, kills_before: int 
         warn(_why_nothing(number, oom_kill, first_folder))
         return
     _prepare_for_analysis()
+    from hprof.analysis.account.runs import choose_run
     from hprof.cli._common.progress import progress_bar
     from hprof.report import text
-    from hprof.report.folder import choose, open_folder
+    from hprof.report.dump import open_folder
 
     try:
         folder = _shortest_name(folder)
-        chosen = choose(folder, run=run).chosen
+        chosen = choose_run(folder, run=run).chosen
         ending: dict[str, object] = {"signal": number, "oom_kill": oom_kill}
         if chosen.pid != pid:  # a worker, or the child of a shell script: its end was not ours to see
             ending = {"signal": None, "oom_kill": any_oom_kill if chosen.ran_out else None}

@@ -20,7 +20,7 @@ from hprof.errors import Error
 @filter_options
 def command(old: str, new: str, as_json: bool, page: str | None, filters: Filters) -> None:
     """Say what grew between two dumps: by owner, by type and by allocating line."""
-    from hprof.report.answer_text import render_diff
+    from hprof.report.diff_text import render_diff
 
     if as_json and page is not None:
         raise Error("--json and --html can't be used together")

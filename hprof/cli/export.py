@@ -42,10 +42,12 @@ def command(path: str, name: str | None, output: str, filters: Filters) -> None:
 
     PATH is a dump, a recorder file or a folder, as for `hprof report`.
     """
+    from hprof.report.dump import account_of
+
     exporter = _choose(name, output)
     with writing(output, path) as stream, progress_bar() as progress:
         dump = open_filtered(path, filters, progress)
-        if dump._profile.is_filtered and next(dump.samples(), None) is None:
+        if account_of(dump).profile.is_filtered and next(dump.samples(), None) is None:
             hint = _why_none(dump, filters.resolve(dump.process))
             raise Error(f"no sample in {dump.path} passes the filter{hint}")
         _run(exporter, dump, stream)

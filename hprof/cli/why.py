@@ -24,18 +24,20 @@ def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
     in decimal or as 0x7f....
     """
     from hprof.analysis.queries.objects import no_such_type, nodes_of_type
-    from hprof.report.answer_text import render_why
+    from hprof.report.dump import account_of
+    from hprof.report.why_text import render_why
 
     is_id = re.fullmatch("0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32}", what)
     with progress_bar() as progress:
         dump = open_filtered(path, filters, progress)
+        analysis, is_filtered = account_of(dump).analysis, account_of(dump).profile.is_filtered
         holdings = dump.why(int(what, 16 if "x" in what.lower() else 10) if is_id else what)
-        if not holdings and dump._profile.is_filtered:
+        if not holdings and is_filtered:
             raise Error(f"no {what} has a sample that passes the filter")
         if not holdings:
-            raise no_such_type(dump._analysis, what)
+            raise no_such_type(analysis, what)
         total = sum(holding["count"] for holding in holdings)
         if not is_id and not as_json:
-            total = max(total, len(nodes_of_type(dump._analysis, what)) * (not dump._profile.is_filtered))
+            total = max(total, len(nodes_of_type(analysis, what)) * (not is_filtered))
     subject = f"the {holdings[0]['type']} at {holdings[0]['id']:#x}" if total == 1 else what
     click.echo(json.dumps(holdings, indent=2) if as_json else render_why(subject, holdings, total))

@@ -1,23 +1,22 @@
 """The report as plain data: what `--json` prints, and all that the text and the page are drawn from."""
 
 import copy
-from collections.abc import Mapping
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from hprof.analysis.account.file_analysis import FileAnalysis
+from hprof.analysis.account.process_account import ProcessAccount
+from hprof.analysis.account.processes import Process
+from hprof.analysis.account.runs import Run
 from hprof.analysis.allocations.activity import activities
-from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.analysis.rss import spaces
 from hprof.analysis.rss.breakdown import breakdown
 from hprof.analysis.suspects.suspect import Suspect
-from hprof.analysis.suspects.unowned import from_later_sites
 from hprof.dumpfile.model import Site
-from hprof.dumpfile.schema import TABLES, ObjectFlag
-from hprof.dumpfile.table import Table
+from hprof.dumpfile.schema import ObjectFlag
 from hprof.report import sentences
 from hprof.report.formatting import counted, duration, size
 from hprof.report.site_encoder import SiteEncoder
@@ -28,68 +27,44 @@ _MOST_TYPES = 2000
 _MOST_THREADS = 5000
 _SITES_EACH = 20
 _TYPES_EACH = 8
-_PROCESS_DEFAULTS = {"pid": 0, "program": "", "rss_bytes": 0, "limit_bytes": None, "limit_kind": None}
+_SITES_EACH_PROCESS = 5
+_MOST_MERGED_SITES = 50
+_MOST_UNREADABLE = 5
 
 
-def process_facts(
-    analysis: FileAnalysis, recorder: FileAnalysis | None, ending: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The process record, brought up to date by the recorder of a process that has died since."""
-    facts = _PROCESS_DEFAULTS | {"reason": "manual"} | analysis.contents.record("process")
-    last = recorder.contents.record("process") if recorder else {}
-    if last.get("reason") == "killed":
-        # A program that is refused memory may hang, and then be killed: the refusal is still the cause.
-        refused = facts["reason"] == "memory_error" and not ending.get("oom_kill")
-        facts |= {key: value for key, value in last.items() if value and not refused and key != "consistent"}
-    return copy.deepcopy(facts)
-
-
-def latest_sites(profile: Profile, recorder: FileAnalysis | None, reason: str) -> list[Site]:
-    """After a kill, the recorder knows of more than the dump."""
-    is_later = recorder and reason == "killed" and not profile.is_filtered
-    return (recorder.profile.sites() if recorder and is_later else []) or profile.sites()
-
-
-def build(
-    analysis: FileAnalysis, profile: Profile, recorder: FileAnalysis | None, ending: Mapping[str, Any]
-) -> dict[str, Any]:
-    """`profile` is the analysis's, perhaps filtered. `recorder` is that of the same process."""
+def build(account: ProcessAccount) -> dict[str, Any]:
+    analysis, profile, recorder = account.analysis, account.profile, account.recorder
     contents, encoder = analysis.contents, SiteEncoder(analysis.contents)
-    process = process_facts(analysis, recorder, ending)
+    process = account.facts()
     reason = process.pop("reason")
-    types = analysis.types
-    latest = recorder if recorder and reason == "killed" else analysis
-    sites = latest_sites(profile, recorder, reason)
+    heap = analysis.heap_totals
+    rss_at_dump = contents.record("process").get("rss_bytes", 0)
     suspects = [
-        *(_suspect(each, encoder, process["rss_bytes"]) for each in _since(analysis, latest, profile)),
-        *(
-            _suspect(each, encoder, contents.record("process").get("rss_bytes", 0))
-            for each in _passing(analysis, profile)
-        ),
+        *(_suspect(each, encoder, process["rss_bytes"]) for each in account.suspects_since_dump()),
+        *(_suspect(each, encoder, rss_at_dump) for each in account.suspects()),
     ]
-    heap = {"objects": sum(each.objects for each in types), "bytes": sum(each.bytes for each in types)}
     return {
         "schema": SCHEMA,
         "reason": reason,
         "complete": contents.complete,
         "verdict": sentences.what_happened(
-            reason, process, ending, contents.record("failed_request").get("heap")
+            reason, process, account.ending, contents.record("failed_request").get("heap")
         ),
-        "notes": _notes(analysis, latest, profile),
+        "notes": _notes(account),
         "files": [contents.path, *([recorder.contents.path] if recorder else [])],
         "process": process,
-        "heap": heap if contents.has_graph else None,
+        "heap": heap,
         "suspects": suspects,
         "failed_request": _failed_request(analysis) or (_failed_request(recorder) if recorder else None),
         "sampling": dict(contents.record("sampling")),
-        "sites": [encoder.site(site) for site in _largest(sites)],
+        "sites": [encoder.site(site) for site in _largest(account.latest_sites())],
         "types": [
             dict(zip(("name", "module", "count", "shallow_bytes", "retained_bytes"), each, strict=True))
-            for each in types[:_MOST_TYPES]
+            for each in analysis.types[:_MOST_TYPES]
         ],
         "owners": largest_owners(analysis.tree) if contents.has_graph else None,
         "spaces": spaces.tree(contents),
-        "breakdown": breakdown(contents, heap["bytes"] if contents.has_graph else None),
+        "breakdown": breakdown(contents, heap["bytes"] if heap else None),
         "threads": [
             thread._asdict()
             | {"stack": encoder.stack(thread.stack), "location": encoder.location(thread.stack)}
@@ -100,28 +75,44 @@ def build(
             for each in activities(contents, profile)[:_MOST_SITES]
             if (stack := profile.stack(each.stack))
         ],
-        "counters": contents.record("counters") | latest.contents.record("counters"),
-        "timeline": _history("timeline", analysis, recorder),
-        "collections": _history("collections", analysis, recorder),
+        "counters": contents.record("counters") | account.latest.contents.record("counters"),
+        "timeline": account.history("timeline"),
+        "collections": account.history("collections"),
+        **(_run(account.run, SiteEncoder(contents)) if account.run else {"processes": []}),
     }
 
 
-def _passing(analysis: FileAnalysis, profile: Profile) -> list[Suspect]:
-    """Under a filter, the suspects that have samples which pass it, with only those samples' sites."""
-    if not profile.is_filtered:
-        return analysis.suspects
-    rows, kept = profile.sample_rows(), []
-    for suspect in map(copy.copy, analysis.suspects):
-        suspect.sites = analysis.blocks.sites(np.intersect1d(suspect.rows, rows))
-        kept += [suspect] * bool(suspect.sites)
-    return kept
+def _run(run: Run, encoder: SiteEncoder) -> dict[str, Any]:
+    """The keys that a folder adds to the report. `merged` sums the processes, shared pages included."""
+    return {
+        "folder": run.folder,
+        "processes": [_process(process, process is run.chosen, encoder) for process in run.processes],
+        "merged": {
+            "rss_bytes": sum(process.rss_bytes for process in run.processes),
+            "live_bytes": sum(site.live_bytes for site in run.merged_sites),
+            "sites": [
+                encoder.site(site) for site in run.merged_sites[:_MOST_MERGED_SITES] if site.live_bytes
+            ],
+        },
+        "older_runs": run.older_runs,
+    }
 
 
-def _since(analysis: FileAnalysis, latest: FileAnalysis, profile: Profile) -> list[Suspect]:
-    """What took more memory between the dump and the death than all that the dump shows."""
-    if latest is analysis or profile.is_filtered:
-        return []
-    return from_later_sites(profile.sites(), latest.profile.sites(), analysis.suspects, latest.user_code)
+def _process(process: Process, reported: bool, encoder: SiteEncoder) -> dict[str, Any]:
+    return {
+        "pid": process.pid,
+        "parent_pid": process.facts.get("parent_pid"),
+        "program": process.facts.get("program", "python"),
+        "labels": dict(process.facts.get("labels", {})),
+        "reason": process.reason,
+        "reported": reported,
+        "rss_bytes": process.rss_bytes,
+        "limit_bytes": process.facts.get("limit_bytes"),
+        "live_bytes": sum(site.live_bytes for site in process.sites),
+        "sites": [encoder.site(site) for site in process.sites[:_SITES_EACH_PROCESS] if site.live_bytes],
+        "path": process.dump or process.recorder,
+        "files": list(process.files),
+    }
 
 
 def _suspect(suspect: Suspect, encoder: SiteEncoder, rss_bytes: int) -> dict[str, Any]:
@@ -174,18 +165,9 @@ def _failed_request(analysis: FileAnalysis) -> dict[str, Any] | None:
     return {"bytes": request["bytes"], **where}
 
 
-def _history(name: str, *analyses: FileAnalysis | None) -> list[dict[str, int]]:
-    """The rows of a table by time, from the dump and then from the recorder."""
-    by_time = {}
-    for analysis in filter(None, analyses):
-        table: Table = analysis.contents.table(name)
-        for values in zip(*(table[column].tolist() for column in TABLES[name]), strict=True):
-            by_time[values[0]] = dict(zip(TABLES[name], values, strict=True))
-    return [by_time[time] for time in sorted(by_time)]
-
-
-def _notes(analysis: FileAnalysis, latest: FileAnalysis, profile: Profile) -> list[str]:
+def _notes(account: ProcessAccount) -> list[str]:
     """What a reader needs to know before trusting the rest."""
+    analysis, latest, profile = account.analysis, account.latest, account.profile
     contents, notes = analysis.contents, []
     process = contents.record("process")
     if not contents.complete:
@@ -207,4 +189,6 @@ def _notes(analysis: FileAnalysis, latest: FileAnalysis, profile: Profile) -> li
             notes.append(f"The owners are those of {duration(earlier)} before the end, at {at}.")
     if profile.is_filtered:
         notes.append("The filter applies to sites and to which suspects are listed, not to objects' sizes.")
+    if account.run:
+        notes += [f"Left out: {message}." for message in account.run.unreadable[:_MOST_UNREADABLE]]
     return notes

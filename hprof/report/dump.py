@@ -2,10 +2,12 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
-from hprof.analysis.account.file_analysis import FileAnalysis
+from hprof.analysis.account.file_analysis import FileAnalysis, required_facts
+from hprof.analysis.account.process_account import ProcessAccount
+from hprof.analysis.account.runs import Run, choose_run
 from hprof.analysis.allocations.profile import Thread
 from hprof.analysis.queries import objects, tables
 from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
@@ -15,11 +17,7 @@ from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
-from hprof.report import answers, data
-from hprof.report.site_encoder import SiteEncoder
-
-if TYPE_CHECKING:
-    from hprof.report.folder import Run
+from hprof.report import data, diff_data, why_data
 
 
 def load(path: str | os.PathLike[str]) -> "Dump":
@@ -27,10 +25,27 @@ def load(path: str | os.PathLike[str]) -> "Dump":
     if not isinstance(path, str | bytes | os.PathLike):
         raise DumpError(f"hprof.load() takes a path, not {type(path).__name__}")
     if os.path.isdir(path := os.fsdecode(path)):
-        from hprof.report.folder import open_folder
-
         return open_folder(path)
     return Dump(path)
+
+
+def open_folder(
+    folder: str | os.PathLike[str],
+    progress: Progress | None = None,
+    *,
+    pids: Collection[int] = (),
+    run: str | None = None,
+    ending: dict[str, Any] | None = None,
+) -> "Dump":
+    """Open the process that `choose_run` picks. `ending` is what `hprof run` saw of the program's end."""
+    found = choose_run(folder, pids, run)
+    first, *recorder = filter(None, (found.chosen.dump, found.chosen.recorder))
+    return Dump(first, *recorder, progress=progress, ending=ending, run=found)
+
+
+def account_of(dump: "Dump") -> ProcessAccount:
+    """What is behind a `Dump`, for hprof's own views and commands. A method would be public API."""
+    return dump._account
 
 
 class Dump:
@@ -47,15 +62,13 @@ class Dump:
         *,
         progress: Progress | None = None,
         ending: Mapping[str, Any] | None = None,
-        run: "Run | None" = None,
+        run: Run | None = None,
     ) -> None:
-        self._analysis = FileAnalysis(read(path, progress), progress)
-        self._contents, self._profile = self._analysis.contents, self._analysis.profile
-        if not self._contents.record("process"):
-            raise DumpError(f"{self.path} was cut before its first record, so it holds nothing")
-        self._recorder = FileAnalysis(read(recorder)) if recorder else None
-        self._ending = ending or {}
-        self._run = run
+        analysis = FileAnalysis(read(path, progress), progress)
+        required_facts(analysis.contents)
+        later = FileAnalysis(read(recorder)) if recorder else None
+        self._account = ProcessAccount(analysis, analysis.profile, later, ending or {}, run)
+        self._analysis, self._contents = analysis, analysis.contents
 
     def __repr__(self) -> str:
         return f"<hprof.Dump {self.path!r}>"
@@ -76,19 +89,15 @@ class Dump:
     @property
     def process(self) -> dict[str, Any]:
         """The report's `process`, and its `reason`."""
-        return data.process_facts(self._analysis, self._recorder, self._ending)
+        return self._account.facts()
 
     def report(self, **filters: Any) -> dict[str, Any]:
         """What `hprof report --json` prints."""
-        report = data.build(self._analysis, self._profile.filtered(**filters), self._recorder, self._ending)
-        if self._run is None:
-            return report | {"processes": []}
-        report["notes"] += [f"Left out: {message}." for message in self._run.unreadable[:5]]
-        return report | self._run.summary(SiteEncoder(self._contents).site)
+        return data.build(self._account.filtered(**filters))
 
     def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
         """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""
-        return objects.find(self._analysis, type_name, self._profile.filtered(**filters))
+        return objects.find(self._analysis, type_name, self._account.profile.filtered(**filters))
 
     def object(self, address: int) -> Object:
         """The object that had this `id()`."""
@@ -96,31 +105,30 @@ class Dump:
 
     def why(self, what: str | int | None = None, **filters: Any) -> list[dict[str, Any]]:
         """Who keeps alive the objects of a type, the one with an id, or by default all that were sampled."""
-        return answers.why(self._analysis, what, self._profile.filtered(**filters))
+        return why_data.build(self._account.filtered(**filters), what)
 
     def diff(self, old: "Dump", **filters: Any) -> dict[str, Any]:
         """What grew since an older dump: what `hprof diff --json` prints."""
         if not isinstance(old, Dump):
             raise Error(f"diff() takes a Dump, as hprof.load() gives it, not {type(old).__name__}")
-        profiles = (dump._profile.filtered(**filters) for dump in (old, self))
-        return answers.diff(old._analysis, self._analysis, *profiles)
+        return diff_data.build(old._account.filtered(**filters), self._account.filtered(**filters))
 
     def filtered(self, **filters: Any) -> "Dump":
         """A view with only the samples that pass, and the sites that those make up."""
         view = copy.copy(self)
-        view._profile = self._profile.filtered(**filters)
+        view._account = self._account.filtered(**filters)
         return view
 
     def sites(self, **filters: Any) -> list[Site]:
         """The allocation sites, most live bytes first."""
-        return self._profile.filtered(**filters).sites()
+        return self._account.profile.filtered(**filters).sites()
 
     def samples(self, **filters: Any) -> Iterator[Sample]:
         """The samples, oldest first."""
-        return self._profile.samples(**filters)
+        return self._account.profile.samples(**filters)
 
     def threads(self) -> list[Thread]:
-        return self._profile.threads()
+        return self._account.profile.threads()
 
     def spaces(self) -> dict[str, Any]:
         """Where the resident memory is: the report's `spaces`, without the work of a report."""
@@ -138,4 +146,4 @@ class Dump:
         """The objects and references as arrays; None without a graph."""
         if not self.has_graph:
             return None
-        return object_graph(self._contents, self._analysis.graph, self._profile)
+        return object_graph(self._contents, self._analysis.graph, self._account.profile)

@@ -12,6 +12,10 @@ WIDTH = 110
 _LABEL_WIDTH = 11
 _INNER_SCOPES = re.compile(r"\.<(locals|listcomp|dictcomp|setcomp|genexpr)>")
 _INDENT = " " * (4 + _LABEL_WIDTH)
+_NO_ROOT = {
+    "unrooted": "no Python root: C code, or a cycle that the collector can't see",
+    "garbage": "nothing: it is garbage in a reference cycle, not yet collected",
+}
 
 
 def finished(lines: Iterable[str]) -> str:
@@ -31,6 +35,12 @@ def wrapped_path(path: Sequence[str]) -> list[str]:
         else:
             lines.append(f"  → {step}" if lines else step)
     return lines
+
+
+def kept_by(kind: str, path: Sequence[str]) -> list[str]:
+    if kind == "retained":
+        return labelled("kept by", wrapped_path(path))
+    return [*labelled("kept by", [_NO_ROOT[kind]]), *labelled("through", wrapped_path(path))]
 
 
 def table(rows: Sequence[Sequence[str]], numbers: int) -> list[str]:

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from handmade import HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
+from hprof.analysis.account.process_account import ProcessAccount
 from hprof.dumpfile.schema import EdgeKind
-from hprof.report import answers, data
-from hprof.report.answer_text import render_diff
+from hprof.report import data, diff_data, why_data
+from hprof.report.diff_text import render_diff
 from hprof.report.text import render
 
 KINDS = [*range(12), EdgeKind.ITEM | EdgeKind.UNSEEN, EdgeKind.LOCAL | EdgeKind.BORROWED]
@@ -64,9 +65,10 @@ def test_every_byte_has_one_owner_and_every_question_an_answer(heap, other):
     total = int(analysis.graph.size.sum())
     assert analysis.tree.bytes[0] == total
     assert analysis.tree.group[1:].all()
-    report = data.build(analysis, analysis.profile, None, {})
+    account = ProcessAccount(analysis, analysis.profile)
+    report = data.build(account)
     assert sum(suspect["retained_bytes"] for suspect in report["suspects"]) <= total
     assert render(report).startswith("hprof: ")
     for what in ("dict", "Node", *analysis.graph.address[1:4].tolist()):
-        assert all(holding["path"] for holding in answers.why(analysis, what, analysis.profile))
-    assert render_diff(answers.diff(old, analysis, old.profile, analysis.profile)).startswith("hprof: ")
+        assert all(holding["path"] for holding in why_data.build(account, what))
+    assert render_diff(diff_data.build(ProcessAccount(old, old.profile), account)).startswith("hprof: ")

@@ -4,9 +4,9 @@ import pytest
 
 import hprof
 from handmade import START_NS, HandmadeHeap
+from hprof.analysis.account.runs import choose_run
 from hprof.dumpfile import names
 from hprof.report import text
-from hprof.report.folder import choose
 
 OLD, NEW = "20300101-000000-00000000", "20300101-000001-00000000"
 MIB = 1 << 20
@@ -34,7 +34,7 @@ def leave(folder, pid, reason, *, run=NEW, rss=50, live=10, at=1, limit=None, co
 def test_the_newest_run_wins_over_an_older_death(tmp_path):
     leave(tmp_path, 1, "memory_error", run=OLD, rss=900)
     newest = leave(tmp_path, 2, "exit")
-    run = choose(tmp_path)
+    run = choose_run(tmp_path)
     assert [process.dump for process in run.processes] == [newest]
     assert run.older_runs == 1
 
@@ -43,11 +43,11 @@ def test_a_run_or_a_pid_can_be_asked_for(tmp_path):
     leave(tmp_path, 1, "exit", run=OLD)
     leave(tmp_path, 2, "exit", rss=500)
     leave(tmp_path, 3, "exit")
-    assert choose(tmp_path, run=OLD).chosen.pid == 1
-    assert choose(tmp_path, pids=[1]).chosen.pid == 1
-    assert [process.pid for process in choose(tmp_path, pids=[3]).processes] == [3, 2]
+    assert choose_run(tmp_path, run=OLD).chosen.pid == 1
+    assert choose_run(tmp_path, pids=[1]).chosen.pid == 1
+    assert [process.pid for process in choose_run(tmp_path, pids=[3]).processes] == [3, 2]
     with pytest.raises(hprof.DumpError, match="nothing of process 9: its newest run has 2, 3"):
-        choose(tmp_path, pids=[9])
+        choose_run(tmp_path, pids=[9])
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_run_or_a_pid_can_be_asked_for(tmp_path):
 def test_which_process_is_told_of(tmp_path, reason, rss, limit, chosen):
     leave(tmp_path, 1, "exit", rss=200)
     leave(tmp_path, 2, reason, rss=rss, limit=limit)
-    assert [process.pid for process in choose(tmp_path).processes] == [chosen, 3 - chosen]
+    assert [process.pid for process in choose_run(tmp_path).processes] == [chosen, 3 - chosen]
 
 
 def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tmp_path):
@@ -74,7 +74,7 @@ def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tm
     leave(tmp_path, 1, "near_limit", at=3, complete=False)
     leave(tmp_path, 1, "manual", at=4)
     recorder = leave(tmp_path, 1, "killed", at=5)
-    process = choose(tmp_path).chosen
+    process = choose_run(tmp_path).chosen
     assert (process.dump, process.recorder, process.reason) == (telling, recorder, "killed")
     assert len(process.files) == 5
 
@@ -83,7 +83,7 @@ def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tm
 def test_the_peak_is_told_of_only_if_most_of_it_was_freed(tmp_path, live_at_exit, reason):
     leave(tmp_path, 1, "peak", live=100, at=1)
     leave(tmp_path, 1, "exit", live=live_at_exit, at=2)
-    assert choose(tmp_path).chosen.reason == reason
+    assert choose_run(tmp_path).chosen.reason == reason
 
 
 def test_workers_are_merged(tmp_path):
@@ -101,13 +101,13 @@ def test_a_dump_that_the_user_named_is_placed_by_its_content(tmp_path):
     leave(tmp_path, 1, "exit", run=OLD)
     leave(tmp_path, 2, "manual", at=1, name="z.hpdump")
     later = leave(tmp_path, 2, "manual", at=2, name="a.hpdump")
-    assert choose(tmp_path).chosen.dump == later
+    assert choose_run(tmp_path).chosen.dump == later
 
 
 def test_an_unreadable_file_is_named_and_the_next_best_is_used(tmp_path):
     good = leave(tmp_path, 1, "exit")
     (tmp_path / names.dump_name(NEW, 1, "near_limit")).touch()
-    run = choose(tmp_path)
+    run = choose_run(tmp_path)
     assert run.chosen.dump == good
     assert hprof.load(tmp_path).report()["notes"][-1].endswith("near_limit.hpdump is empty.")
 
@@ -117,15 +117,15 @@ def test_a_folder_with_nothing_to_read_says_why(tmp_path):
     with pytest.raises(
         hprof.DumpError, match=r"holds no \.hpdump or \.hprec file: did you mean .*hprof-dumps"
     ):
-        choose(tmp_path)
+        choose_run(tmp_path)
     leave(tmp_path, 1, "exit", run=OLD)
     (tmp_path / names.dump_name(NEW, 1, "exit")).write_text("some other program's file")
     with pytest.raises(hprof.DumpError, match="is not an hprof dump"):
-        choose(tmp_path)
+        choose_run(tmp_path)
 
 
 @pytest.mark.parametrize(("rss", "at_limit"), [(84, False), (85, True)])
 def test_the_choice_of_a_process_and_the_verdict_agree_on_a_death_at_the_limit(tmp_path, rss, at_limit):
     leave(tmp_path, 1, "killed", rss=rss, limit=100)
-    assert choose(tmp_path).chosen.ran_out == at_limit
+    assert choose_run(tmp_path).chosen.ran_out == at_limit
     assert ("near its limit" in hprof.load(tmp_path).report()["verdict"]) == at_limit

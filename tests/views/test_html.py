@@ -8,6 +8,7 @@ import pytest
 
 import hprof
 from handmade import START_NS, HandmadeHeap
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Frame
 from hprof.report.html import charts, diff, libraries, report
@@ -79,7 +80,7 @@ def test_a_long_timeline_keeps_its_spike(tmp_path):
     assert (max(data["rss"]), data["seconds"][-1]) == (900 * MIB, 60)
 
 
-def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row(tmp_path):
+def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row():
     heap = HandmadeHeap()
     module = heap.root(heap.add("module", 0, name="app"), "app")
     left, right = (heap.edge(module, heap.add("list", 0), name=name) for name in ("left", "right"))
@@ -91,7 +92,7 @@ def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row(tmp_p
         return {(child["name"], child["retained_bytes"]): plain(child) for child in node["children"]}
 
     rows = {("1,000 Row", 100_000): {("1,000 str", 60_000): {}}}
-    assert plain(dominator_tree(load(heap, tmp_path)._analysis.tree)) == {
+    assert plain(dominator_tree(FileAnalysis(heap.contents()).tree)) == {
         ("module app", 1_000_000): {("bytes", 900_000): {}, (".left (list)", 100_000): rows}
     }
 

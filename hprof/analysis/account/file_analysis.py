@@ -1,6 +1,7 @@
 """Ties the analyses of one file together."""
 
 from functools import cached_property
+from typing import Any
 
 from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.profile import Profile
@@ -14,6 +15,13 @@ from hprof.analysis.suspects.suspect import Suspect
 from hprof.analysis.suspects.unowned import from_sites
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.errors import DumpError
+
+
+def required_facts(contents: Contents) -> dict[str, Any]:
+    """A file's `process` record. Raises DumpError if it has none."""
+    if not (facts := contents.record("process")):
+        raise DumpError(f"{contents.path} was cut before its first record, so it holds nothing")
+    return facts
 
 
 class FileAnalysis:
@@ -51,6 +59,16 @@ class FileAnalysis:
         # Finding dominators takes the most room, so it goes before anything else is decoded.
         _ = self.graph.retained
         return all_types(self.tree)
+
+    @property
+    def heap_totals(self) -> dict[str, int] | None:
+        """The number of `objects` and their `bytes`; None without a graph."""
+        if not self.contents.has_graph:
+            return None
+        return {
+            "objects": sum(each.objects for each in self.types),
+            "bytes": sum(each.bytes for each in self.types),
+        }
 
     @cached_property
     def suspects(self) -> list[Suspect]:

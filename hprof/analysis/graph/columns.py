@@ -145,6 +145,9 @@ class Columns:
         """The node that owns each edge, or one node for one edge."""
         return self.first_edge.searchsorted(np.asarray(edges, np.int32), "right") - 1
 
+    def is_weak(self, edge: int) -> bool:
+        return bool(self.edge_kind[edge] & EdgeKind.MASK == EdgeKind.WEAK)
+
     def referrers(self, node: int) -> NDArray[np.intp]:
         """The edges that lead to `node`, weak ones too."""
         return np.flatnonzero(self.edge_target == node)

@@ -113,14 +113,23 @@ class Ownership:
     def owner(self, node: int) -> int:
         """The node before this one on its path, passing over a namespace dict. 0 for a root or an entry."""
         owner = self._source(node)
-        return self._source(owner) if self.is_namespace(owner) else owner
+        return self._source(owner) if self._is_namespace(owner) else owner
+
+    def referrers(self, node: int, most: int | None = None) -> list[tuple[int, int]]:
+        """The edges from objects to `node`, each with its source; for a namespace dict, the dict's object."""
+        edges = self.graph.referrers(node)
+        edges = edges[edges >= self.graph.first_edge[1]][:most]
+        return [
+            (edge, self.owner(source) if self._is_namespace(source) else source)
+            for edge, source in zip(edges.tolist(), self.graph.edge_source(edges).tolist(), strict=True)
+        ]
 
     def is_below(self, node: int, above: int) -> bool:
         """Whether the path to `node` passes through `above`, or ends there."""
         edges = self.graph.path(node, self.parent_edge)
         return node == above or bool((self.graph.edge_source(edges) == above).any())
 
-    def is_namespace(self, node: int) -> bool:
+    def _is_namespace(self, node: int) -> bool:
         edge = self.parent_edge[node]
         return bool(
             edge >= self.graph.first_edge[1] and self._namespaces.leads_to_one(slice(edge, edge + 1))[0]

@@ -88,17 +88,12 @@ class Object:
 
     def referrers(self, most: int | None = None) -> list[Reference]:
         """What refers to it. An attribute or a global is its object's or module's, not a `__dict__`'s."""
-        graph, tree = self._graph, self._analysis.tree
-        edges = graph.referrers(self._node)
-        edges = edges[edges >= graph.first_edge[1]][:most]
-        return [
-            self._reference(edge, tree.owner(source) if tree.is_namespace(source) else source)
-            for edge, source in zip(edges.tolist(), graph.edge_source(edges).tolist(), strict=True)
-        ]
+        return [self._reference(edge, node) for edge, node in self._analysis.tree.referrers(self._node, most)]
 
     def _reference(self, edge: int, node: int) -> Reference:
-        weak = bool(self._graph.edge_kind[edge] & EdgeKind.MASK == EdgeKind.WEAK)
-        return Reference(edge_text(self._graph, edge), Object(self._analysis, node), weak)
+        return Reference(
+            edge_text(self._graph, edge), Object(self._analysis, node), self._graph.is_weak(edge)
+        )
 
 
 class Objects(Sequence[Object]):

@@ -1,18 +1,24 @@
-"""Sorts chosen objects by the path that keeps them alive."""
+"""Answers why objects are alive, by sorting them by the path that keeps them so."""
 
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.blocks import Rows
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.graph.labels import edge_text, object_text
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
-from hprof.analysis.owners.path_text import folded, path_text, shown_steps
+from hprof.analysis.owners.path_text import folded, path_text, path_to, shown_steps
 from hprof.analysis.owners.sharing import other_holders, other_paths
+from hprof.analysis.queries.objects import node_at, nodes_of_type
 from hprof.dumpfile.schema import ObjectFlag
 
-_MOST = 50
+_MOST_HOLDINGS = 50
+_MOST_OTHER_PATHS = 8
+_MOST_REFERRERS = 1000
 
 
 class Holding(NamedTuple):
@@ -26,7 +32,41 @@ class Holding(NamedTuple):
     rows: Rows
 
 
-def of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
+def find_holdings(analysis: FileAnalysis, what: str | int | None, profile: Profile) -> list[Holding]:
+    """`what` is a type's name, an object's id, or None for every object with a sample in `profile`."""
+    tree, passing = analysis.tree, profile.sample_rows()
+    if what is None:
+        return _of_samples(tree, passing)
+    if isinstance(what, SupportsIndex):
+        return [_of_node(tree, node_at(analysis, int(what)))]
+    if not len(nodes := nodes_of_type(analysis, what)):
+        return []
+    if profile.is_filtered:
+        return _of_samples(tree, passing[np.isin(tree.blocks.owner[passing], nodes)])
+    return _of_nodes(tree, nodes)
+
+
+def _of_node(tree: Ownership, node: int) -> Holding:
+    """The other paths are through each further referrer that the object does not itself keep alive."""
+    graph, path = tree.graph, path_to(tree, node)
+    others: list[list[str]] = []
+    for edge, referrer in tree.referrers(node, _MOST_REFERRERS):
+        if graph.is_weak(edge) or tree.reach[referrer] != tree.reach[node] or tree.is_below(referrer, node):
+            continue
+        name, what = edge_text(graph, edge), object_text(graph, node)
+        other = folded([*path_to(tree, referrer), f"{name} ({what})" if name else what])
+        if other not in (path, *others):
+            others.append(other)
+        if len(others) == _MOST_OTHER_PATHS:
+            break
+    group = tree.group[node : node + 1]
+    is_alone = tree.count[group[0]] == 1
+    owners = tree.blocks.owner
+    inside = tree.subtrees(group)[tree.group[owners]] & (owners > 0) if is_alone else owners == node
+    return Holding(node, 1, int(graph.retained[node]), path, others, np.flatnonzero(inside))
+
+
+def _of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
     """Each holding's bytes include all that its objects own."""
     graph = tree.graph
     counts = np.bincount(tree.group[nodes], minlength=len(tree))
@@ -40,7 +80,7 @@ def of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
     )
 
 
-def of_samples(tree: Ownership, rows: Rows) -> list[Holding]:
+def _of_samples(tree: Ownership, rows: Rows) -> list[Holding]:
     """Each holding's bytes are only those that the samples stand for."""
     blocks = tree.blocks
     rows = rows[(blocks.owner[rows] > 0) & (tree.graph.flags[blocks.owner[rows]] & ObjectFlag.OWN == 0)]
@@ -59,7 +99,7 @@ def _holdings(
         sizes[groups[heads != groups]] = 0
     keys, path_of = np.unique(tree.path_keys(heads), return_inverse=True)
     totals = np.bincount(path_of, sizes[groups].astype(np.float64), len(keys))
-    chosen = [groups[path_of == path] for path in np.argsort(-totals, kind="stable")[:_MOST]]
+    chosen = [groups[path_of == path] for path in np.argsort(-totals, kind="stable")[:_MOST_HOLDINGS]]
     part_of_group = np.full(len(tree), -1, np.int32)
     for part, members in enumerate(chosen):
         part_of_group[members] = part

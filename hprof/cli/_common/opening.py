@@ -11,8 +11,7 @@ if TYPE_CHECKING:
 
 
 def open_filtered(path: str, filters: Filters, progress: Progress | None) -> "Dump":
-    from hprof.report.dump import Dump
-    from hprof.report.folder import open_folder
+    from hprof.report.dump import Dump, open_folder
 
     dump = (
         open_folder(path, progress, pids=filters.pids)

@@ -7,7 +7,7 @@ from typing import Any
 
 from hprof.dumpfile.model import Frame
 from hprof.report import layout
-from hprof.report.dump import Dump
+from hprof.report.dump import Dump, account_of
 from hprof.report.formatting import counted, signed_size, size
 from hprof.report.html import charts, components, libraries, overview
 from hprof.report.html.components import Row
@@ -32,7 +32,8 @@ def render(old: Dump, new: Dump) -> str:
     diff = new.diff(old)
     diff["sites"] = _by_line(diff["sites"])
     drawn, sites = libraries.installed(), _flame_sites(old, new)
-    data = {"flame": charts.flame_data([sites], new._analysis.user_code.is_user)} if drawn and sites else {}
+    is_user = account_of(new).analysis.user_code.is_user
+    data = {"flame": charts.flame_data([sites], is_user)} if drawn and sites else {}
     sections: dict[tuple[str, str], Content] = {}
     if data:
         explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
+from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Site
-from hprof.report.data import latest_sites
-from hprof.report.dump import Dump
+from hprof.report.dump import Dump, account_of
 from hprof.report.html import charts, details, libraries, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, section, tag
@@ -22,7 +22,7 @@ _MOST_WORKER_GRAPHS = 16
 
 
 def render(dump: Dump) -> str:
-    report = dump.report()
+    account, report = account_of(dump), dump.report()
     drawn = libraries.installed()
     data: dict[str, Any] = {}
     timeline = charts.timeline_data(report, overview.ending(report["reason"])[0])
@@ -31,13 +31,13 @@ def render(dump: Dump) -> str:
     sections: dict[tuple[str, str], Content] = {}
     if len(report["processes"]) > 1:
         sections["processes", "Processes"] = details.processes(report["processes"], report["merged"])
-    scopes = _scopes(dump, report)
+    scopes = _scopes(account, report)
     if drawn and any(scopes.values()):
-        data["flame"] = charts.flame_data(list(scopes.values()), dump._analysis.user_code.is_user)
+        data["flame"] = charts.flame_data(list(scopes.values()), account.analysis.user_code.is_user)
         explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."
         view = charts.flame_view(_MEASURES, list(scopes))
         sections["stacks", "Flame graph"] = section("stacks", "Flame graph", explanation, view)
-    sections |= _details(dump, report)
+    sections |= _details(account, report)
     first_screen = tag(
         "div.columns",
         tag("div", overview.findings(report)),
@@ -53,15 +53,17 @@ def render(dump: Dump) -> str:
     return page(title, [("top", "Summary"), *sections], [header, first_screen, sections.values()], data)
 
 
-def _scopes(dump: Dump, report: Row) -> dict[str, list[charts.FlameSite]]:
+def _scopes(account: ProcessAccount, report: Row) -> dict[str, list[charts.FlameSite]]:
     """What the flame graph can show: this process and, of a run with several, the others and their sum."""
-    own = latest_sites(dump._profile, dump._recorder, report["reason"])
+    own, run = account.latest_sites(), account.run
     scopes = {f"pid {report['process']['pid']} (this page)": _measured(own, report)}
-    if dump._run and len(dump._run.processes) > 1 and not dump._profile.is_filtered:
-        own_run = dump._run.processes
-        scopes[f"all {len(own_run)} processes"] = _measured(dump._run.merged_sites, report, len(own_run))
+    if run and len(run.processes) > 1 and not account.profile.is_filtered:
+        scopes[f"all {len(run.processes)} processes"] = _measured(
+            run.merged_sites, report, len(run.processes)
+        )
         scopes |= {
-            f"pid {other.pid}": _measured(other.sites, report) for other in own_run[1:_MOST_WORKER_GRAPHS]
+            f"pid {other.pid}": _measured(other.sites, report)
+            for other in run.processes[1:_MOST_WORKER_GRAPHS]
         }
     return scopes
 
@@ -76,12 +78,12 @@ def _measured(sites: Iterable[Site], report: Row, processes: int = 1) -> list[ch
     ]
 
 
-def _details(dump: Dump, report: Row) -> dict[tuple[str, str], Content]:
+def _details(account: ProcessAccount, report: Row) -> dict[tuple[str, str], Content]:
     sections: dict[tuple[str, str], Content] = {}
     if report["sites"]:
         sections["lines", "Lines"] = details.sites(report["sites"], report["sampling"].get("interval", 0))
     if report["heap"]:
-        sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(dump._analysis.tree))
+        sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(account.analysis.tree))
         sections["types", "Types"] = details.types(report["types"], report["heap"])
     if report["spaces"]:
         sections["resident", "Resident memory"] = details.spaces(report["spaces"])

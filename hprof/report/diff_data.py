@@ -1,84 +1,21 @@
-"""The answers of `hprof why` and `hprof diff` as plain data."""
+"""The answer of `hprof diff` as plain data."""
 
 from collections import defaultdict
-from typing import Any, SupportsIndex
-
-import numpy as np
+from typing import Any
 
 from hprof.analysis.account.file_analysis import FileAnalysis
-from hprof.analysis.allocations.profile import Profile
-from hprof.analysis.graph.labels import object_text, type_name
+from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.owners.diff import entry_count, owner_changes, path_of_change
-from hprof.analysis.owners.path_text import folded, path_to
-from hprof.analysis.queries import objects
-from hprof.analysis.queries import why as holders
 from hprof.dumpfile.model import Site
-from hprof.dumpfile.schema import ObjectFlag
-from hprof.report.data import SCHEMA, process_facts
+from hprof.report.data import SCHEMA
 from hprof.report.formatting import duration, signed_size, size
 from hprof.report.site_encoder import SiteEncoder
 
-_SITES_EACH = 10
-_OTHER_PATHS = 8
 _MOST_CHANGES = 100
 
 
-def why(analysis: FileAnalysis, what: str | int | None, profile: Profile) -> list[dict[str, Any]]:
-    tree, blocks, encoder = analysis.tree, analysis.blocks, SiteEncoder(analysis.contents)
-    passing = profile.sample_rows()
-    if what is None:
-        holdings = holders.of_samples(tree, passing)
-    elif isinstance(what, SupportsIndex):
-        holdings = [_one(analysis, objects.node_at(analysis, int(what)))]
-    elif not len(nodes := objects.nodes_of_type(analysis, what)):
-        holdings = []
-    elif profile.is_filtered:
-        holdings = holders.of_samples(tree, passing[np.isin(blocks.owner[passing], nodes)])
-    else:
-        holdings = holders.of_nodes(tree, nodes)
-    return [
-        {
-            "kind": tree.kind(holding.node),
-            "type": type_name(analysis.graph, holding.node),
-            "id": int(analysis.graph.address[holding.node]),
-            "count": holding.objects,
-            "estimated": profile.is_filtered
-            or what is None
-            or bool(analysis.graph.flags[holding.node] & ObjectFlag.SAMPLED_ONLY),
-            "retained_bytes": holding.bytes,
-            "path": holding.path,
-            "other_paths": holding.other_paths,
-            "sites": [
-                encoder.site(site)
-                for site in blocks.sites(np.intersect1d(holding.rows, passing))[:_SITES_EACH]
-            ],
-        }
-        for holding in holdings
-    ]
-
-
-def _one(analysis: FileAnalysis, node: int) -> holders.Holding:
-    """The other paths are through each further referrer that the object does not itself keep alive."""
-    tree, graph = analysis.tree, analysis.graph
-    path = path_to(tree, node)
-    others: list[list[str]] = []
-    for name, referrer, weak in objects.Object(analysis, node).referrers(most=1000):
-        if weak or tree.reach[referrer._node] != tree.reach[node] or tree.is_below(referrer._node, node):
-            continue
-        what = object_text(graph, node)
-        other = folded([*referrer.path(), f"{name} ({what})" if name else what])
-        if other not in (path, *others):
-            others.append(other)
-        if len(others) == _OTHER_PATHS:
-            break
-    group = tree.group[node : node + 1]
-    is_alone = tree.count[group[0]] == 1
-    owners = analysis.blocks.owner
-    inside = tree.subtrees(group)[tree.group[owners]] & (owners > 0) if is_alone else owners == node
-    return holders.Holding(node, 1, int(graph.retained[node]), path, others, np.flatnonzero(inside))
-
-
-def diff(old: FileAnalysis, new: FileAnalysis, old_profile: Profile, new_profile: Profile) -> dict[str, Any]:
+def build(old_account: ProcessAccount, new_account: ProcessAccount) -> dict[str, Any]:
+    old, new = old_account.analysis, new_account.analysis
     has_graphs = old.contents.has_graph and new.contents.has_graph
     before, after = (_side(analysis) for analysis in (old, new))
     notes = [
@@ -102,17 +39,14 @@ def diff(old: FileAnalysis, new: FileAnalysis, old_profile: Profile, new_profile
         "new": after,
         "types": _ends(_types(old, new)) if has_graphs else [],
         "owners": _ends(_owners(old, new)) if has_graphs else [],
-        "sites": _sites(new, old_profile.sites(), new_profile.sites()),
+        "sites": _sites(new, old_account.profile.sites(), new_account.profile.sites()),
     }
 
 
 def _side(analysis: FileAnalysis) -> dict[str, Any]:
-    heap = {
-        "objects": sum(each.objects for each in analysis.types),
-        "bytes": sum(each.bytes for each in analysis.types),
-    }
-    facts = process_facts(analysis, None, {})
-    return facts | {"path": analysis.contents.path, "heap": heap if analysis.contents.has_graph else None}
+    """The facts are those of the dump alone: a later death is no part of the difference."""
+    facts = ProcessAccount(analysis, analysis.profile).facts()
+    return facts | {"path": analysis.contents.path, "heap": analysis.heap_totals}
 
 
 def _growth(old_bytes: int, new_bytes: int) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The answers of `hprof why` and `hprof diff` for a terminal."""
+"""The answer of `hprof diff` for a terminal."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,25 +11,6 @@ from hprof.report.layout import labelled, wrapped_path
 Row = Mapping[str, Any]
 
 _ROWS = 8
-_NO_ROOT = {
-    "unrooted": "no Python root: C code, or a cycle that the collector can't see",
-    "garbage": "nothing: it is garbage in a reference cycle, not yet collected",
-}
-
-
-def render_why(what: str, holdings: Sequence[Row], total: int) -> str:
-    """`total` is the number of objects asked about."""
-    lines = [f"hprof: what keeps {what} alive" if total == 1 else f"hprof: what keeps {total:,} {what} alive"]
-    for holding in holdings[:_ROWS]:
-        who = f"{'about ' * holding['estimated']}{holding['count']:,} {holding['type']}, holding"
-        lines += ["", f"  {who} {size(holding['retained_bytes'])}", *_kept_by(holding, holding["path"])]
-        for other in holding["other_paths"]:
-            lines += labelled("and by", wrapped_path(other))
-        lines += layout.allocated(holding["sites"], 2)
-        lines += labelled("id" if holding["count"] == 1 else "such as", [f"{holding['id']:#x}"])
-    if (rest := total - sum(holding["count"] for holding in holdings[:_ROWS])) > 0 and len(holdings) > _ROWS:
-        lines += ["", f"  and {rest:,} more, by other paths"]
-    return layout.finished(lines)
 
 
 def render_diff(diff: Row) -> str:
@@ -45,12 +26,6 @@ def render_diff(diff: Row) -> str:
     return layout.finished(line for section in sections if section for line in (*section, "")).rstrip()
 
 
-def _kept_by(row: Row, path: Sequence[str]) -> list[str]:
-    if row["kind"] == "retained":
-        return labelled("kept by", wrapped_path(path))
-    return [*labelled("kept by", [_NO_ROOT[row["kind"]]]), *labelled("through", wrapped_path(path))]
-
-
 def _largest(rows: Sequence[Row], most: int) -> list[Row]:
     """The largest changes either way, growth first, without those too small to matter beside them."""
     largest = sorted(rows, key=lambda row: -abs(row["growth_bytes"]))[:most]
@@ -64,7 +39,11 @@ def _owner(owner: Row) -> list[str]:
     if owner["old_count"] != owner["new_count"]:
         line += f" and from {owner['old_count']:,} to {counted(owner['new_count'], 'entry', 'entries')}"
     path, holder = owner["path"], owner["holder_step"] + 1
-    return [line, *_kept_by(owner, path[:holder]), *labelled("holding", wrapped_path(path[holder:]))]
+    return [
+        line,
+        *layout.kept_by(owner["kind"], path[:holder]),
+        *labelled("holding", wrapped_path(path[holder:])),
+    ]
 
 
 def _types(types: Sequence[Row]) -> list[str]:

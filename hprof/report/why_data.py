@@ -1,0 +1,38 @@
+"""The answer of `hprof why` as plain data."""
+
+from typing import Any
+
+import numpy as np
+
+from hprof.analysis.account.process_account import ProcessAccount
+from hprof.analysis.graph.labels import type_name
+from hprof.analysis.queries.why import find_holdings
+from hprof.dumpfile.schema import ObjectFlag
+from hprof.report.site_encoder import SiteEncoder
+
+_SITES_EACH = 10
+
+
+def build(account: ProcessAccount, what: str | int | None) -> list[dict[str, Any]]:
+    analysis, profile = account.analysis, account.profile
+    tree, blocks, encoder = analysis.tree, analysis.blocks, SiteEncoder(analysis.contents)
+    passing = profile.sample_rows()
+    return [
+        {
+            "kind": tree.kind(holding.node),
+            "type": type_name(analysis.graph, holding.node),
+            "id": int(analysis.graph.address[holding.node]),
+            "count": holding.objects,
+            "estimated": profile.is_filtered
+            or what is None
+            or bool(analysis.graph.flags[holding.node] & ObjectFlag.SAMPLED_ONLY),
+            "retained_bytes": holding.bytes,
+            "path": holding.path,
+            "other_paths": holding.other_paths,
+            "sites": [
+                encoder.site(site)
+                for site in blocks.sites(np.intersect1d(holding.rows, passing))[:_SITES_EACH]
+            ],
+        }
+        for holding in find_holdings(analysis, what, profile)
+    ]

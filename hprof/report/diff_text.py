@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hprof.report import layout
-from hprof.report.formatting import counted, signed_size, size
+from hprof.report import layout, sentences
+from hprof.report.formatting import signed_size, size
 from hprof.report.layout import labelled, wrapped_path
 
 Row = Mapping[str, Any]
@@ -34,10 +34,7 @@ def _largest(rows: Sequence[Row], most: int) -> list[Row]:
 
 
 def _owner(owner: Row) -> list[str]:
-    line = f"  {signed_size(owner['growth_bytes'])}, from {size(owner['old_bytes'])}"
-    line += f" to {size(owner['new_bytes'])}"
-    if owner["old_count"] != owner["new_count"]:
-        line += f" and from {owner['old_count']:,} to {counted(owner['new_count'], 'entry', 'entries')}"
+    line = f"  {sentences.how_it_changed(owner)}"
     path, holder = owner["path"], owner["holder_step"] + 1
     return [
         line,

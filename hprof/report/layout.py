@@ -11,6 +11,8 @@ from hprof.report.formatting import printable, size
 WIDTH = 110
 _LABEL_WIDTH = 11
 _INNER_SCOPES = re.compile(r"\.<(locals|listcomp|dictcomp|setcomp|genexpr)>")
+_LEAST_LINE_SHARE = 0.15  # of the largest line's bytes
+_LEAST_TYPE_SHARE = 0.02  # of a suspect's bytes
 _INDENT = " " * (4 + _LABEL_WIDTH)
 _NO_ROOT = {
     "unrooted": "no Python root: C code, or a cycle that the collector can't see",
@@ -79,6 +81,19 @@ def by_line(sites: Iterable[Mapping[str, Any]], measure: str = "live_bytes") -> 
     return sorted(lines.values(), key=lambda line: -line[measure])
 
 
+def major_lines(sites: Iterable[Mapping[str, Any]], most: int) -> list[dict[str, Any]]:
+    """The largest lines of these sites, without those that are small beside the first."""
+    lines = by_line(sites)[:most]
+    return [line for line in lines if line["live_bytes"] >= lines[0]["live_bytes"] * _LEAST_LINE_SHARE]
+
+
+def major_types(suspect: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The types that a suspect is made of, without those that hardly count."""
+    return [
+        each for each in suspect["made_of"] if each["bytes"] >= suspect["retained_bytes"] * _LEAST_TYPE_SHARE
+    ]
+
+
 def estimate(site: Mapping[str, Any]) -> str:
     """Live bytes with their sampling error, as in `212 MiB ±5%`."""
     error = site["live_error"] / site["live_bytes"] if site["live_bytes"] else 0
@@ -87,12 +102,8 @@ def estimate(site: Mapping[str, Any]) -> str:
 
 def allocated(sites: Iterable[Mapping[str, Any]], most: int, native: bool = False) -> list[str]:
     """The lines that allocated most of something, and for the first, where in a library that happened."""
-    lines = by_line(sites)
-    texts = [
-        f"{place_and_source(line['location'])}    {estimate(line)}"
-        for line in lines[:most]
-        if line["live_bytes"] >= lines[0]["live_bytes"] * 0.15
-    ]
+    lines = major_lines(sites, most)
+    texts = [f"{place_and_source(line['location'])}    {estimate(line)}" for line in lines]
     if lines and (inner := _inner_frame(lines[0], native)):
         texts.insert(1, f"  through {place(inner)}")
     return labelled("allocated", texts)

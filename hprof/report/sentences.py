@@ -1,4 +1,4 @@
-"""What happened to the process, what each suspect is and where the RSS is, in a sentence."""
+"""The sentences that the views share: what happened, what a suspect is, what changed and where the RSS is."""
 
 import signal
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.facts import is_at_limit
-from hprof.report.formatting import counted, size
+from hprof.report.formatting import counted, signed_size, size
 
 _LIMITS = {
     "cgroup": "its container's limit",
@@ -75,6 +75,16 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
     if suspect.kind == "unrooted":
         return f"{amount} is kept alive by C code, which may have leaked references: {holders}"
     return f"{amount} is kept alive by {holders}"
+
+
+def how_it_changed(owner: Mapping[str, Any]) -> str:
+    """One of the `owners` of a diff."""
+    text = (
+        f"{signed_size(owner['growth_bytes'])}, from {size(owner['old_bytes'])} to {size(owner['new_bytes'])}"
+    )
+    if owner["old_count"] != owner["new_count"]:
+        text += f" and from {owner['old_count']:,} to {counted(owner['new_count'], 'entry', 'entries')}"
+    return text
 
 
 def where_it_is(parts: dict[str, int]) -> str:

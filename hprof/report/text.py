@@ -29,7 +29,7 @@ def render(report: Report, brief: bool = False) -> str:
         _failed_request(report),
         *(_suspect(suspect, report, brief) for suspect in suspects),
         [] if suspects else _nothing(report),
-        _climb(report) if report["heap"] is None else [],
+        _process_growth(report) if report["heap"] is None else [],
         [f"  Note: {note}" for note in report["notes"]],
         *(() if brief else (_sites(report), _types(report), _activity(report), _threads(report))),
         _processes(report, brief),
@@ -82,9 +82,8 @@ def _made_of(suspect: Report) -> list[str]:
     """The types with the most bytes. A lone holder is left out, as is a lone type that the path has told."""
     types = [
         f"{each['count']:,} {each['name'].rpartition('<locals>.')[2]}"
-        for each in suspect["made_of"]
-        if each["bytes"] >= suspect["retained_bytes"] * 0.02
-        and (each["count"] > 1 or each["name"] != suspect["type"])
+        for each in layout.major_types(suspect)
+        if each["count"] > 1 or each["name"] != suspect["type"]
     ]
     is_told = len(types) == 1 and any(types[0] in step for step in suspect["path"])
     is_told |= len(types) == len(suspect["path"]) == 1 and types[0].endswith(f" {suspect['type']}")
@@ -104,7 +103,7 @@ def _nothing(report: Report) -> list[str]:
     return lines
 
 
-def _climb(report: Report) -> list[str]:
+def _process_growth(report: Report) -> list[str]:
     """Without samples, only the timeline tells of growth."""
     rows = [(row["time_ns"], row["rss_bytes"]) for row in report["timeline"] if row["rss_bytes"]]
     if not rows:

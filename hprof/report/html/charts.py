@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from hprof.dumpfile.model import Frame
-from hprof.report.html.markup import Markup, shown, tag
+from hprof.report.html.markup import Markup, section, shown, tag
 
 # These bound the page's size, whatever the dump's.
 _MOST_NODES = 40_000
@@ -94,7 +94,7 @@ def _largest_first(sites: Sequence[FlameSite]) -> list[FlameSite]:
     return sorted(wanted, key=lambda site: -max(v / t for v, t in zip(site.values, totals, strict=True)))
 
 
-def flame_view(measures: Sequence[tuple[str, str]], scopes: Sequence[str] = ()) -> Markup:
+def flame_section(measures: Sequence[tuple[str, str]], scopes: Sequence[str] = ()) -> Markup:
     """`measures` are (name, meaning), in the order of each site's values."""
     choices = (
         tag("label", tag("input", type="radio", name="measure", value=n, checked=not n, title=meaning), name)
@@ -119,13 +119,15 @@ def flame_view(measures: Sequence[tuple[str, str]], scopes: Sequence[str] = ()) 
     }
     legend = tag("p.legend", (tag(f"span.key.{kind}", text) for kind, text in kinds.items()))
     keys = "Click a box to zoom. By keyboard: arrows move, Enter zooms, Escape goes back."
-    return tag(
+    view = tag(
         "div",
         controls,
         tag("p", id="flame-detail", aria_live="polite"),
         tag("div", id="flame", tabindex=0, role="application", aria_label=f"Flame graph. {keys}"),
         tag("div.below", legend, tag("p.hint", keys)),
     )
+    explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."
+    return section("stacks", "Flame graph", explanation, view)
 
 
 def timeline_data(report: Mapping[str, Any], ending: str) -> dict[str, Any] | None:

@@ -42,8 +42,7 @@ def folded_site(site: Row, *after: Content) -> Markup:
 
 def lines(sites: Sequence[Row], most: int) -> list[Markup]:
     """The few lines that account for most of these sites' live bytes."""
-    merged = [line for line in layout.by_line(sites) if line["live_bytes"]]
-    major = (line for line in merged[:most] if line["live_bytes"] >= 0.15 * merged[0]["live_bytes"])
+    major = (line for line in layout.major_lines(sites, most) if line["live_bytes"])
     return [folded_site(line, tag("span.muted", " · ", layout.estimate(line))) for line in major]
 
 

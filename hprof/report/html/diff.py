@@ -6,9 +6,9 @@ from math import hypot
 from typing import Any
 
 from hprof.dumpfile.model import Frame
-from hprof.report import layout
+from hprof.report import layout, sentences
 from hprof.report.dump import Dump, account_of
-from hprof.report.formatting import counted, signed_size, size
+from hprof.report.formatting import signed_size
 from hprof.report.html import charts, components, libraries, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, Markup, bar, bytes_cell, count_cell, section, table, tag
@@ -36,10 +36,7 @@ def render(old: Dump, new: Dump) -> str:
     data = {"flame": charts.flame_data([sites], is_user)} if drawn and sites else {}
     sections: dict[tuple[str, str], Content] = {}
     if data:
-        explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."
-        sections["stacks", "Flame graph"] = section(
-            "stacks", "Flame graph", explanation, charts.flame_view(_MEASURES)
-        )
+        sections["stacks", "Flame graph"] = charts.flame_section(_MEASURES)
     for key, anchor, title, make in (
         ("sites", "lines", "Lines", _lines),
         ("owners", "owners", "Owners", _owners),
@@ -100,9 +97,7 @@ def _largest(rows: Sequence[Row]) -> list[Row]:
 
 
 def _owner_card(row: Row, first: bool) -> Markup:
-    title = f"{signed_size(row['growth_bytes'])}, from {size(row['old_bytes'])} to {size(row['new_bytes'])}"
-    if row["old_count"] != row["new_count"]:
-        title += f" and from {row['old_count']:,} to {counted(row['new_count'], 'entry', 'entries')}"
+    title = sentences.how_it_changed(row)
     holder = row["holder_step"] + 1 if row["kind"] == "retained" else 0
     body = components.facts(
         ("Kept by", _NO_ROOT.get(row["kind"]) or components.path(row["path"][:holder], bold_end=True)),

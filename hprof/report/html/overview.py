@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from hprof.report import layout
 from hprof.report.formatting import duration, rate, size
 from hprof.report.html import components
 from hprof.report.html.components import Row
@@ -82,14 +83,13 @@ def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
     path, holder = suspect["path"], suspect["holder_step"] + 1
     if suspect["kind"] != "retained":
         holder = 0
-    kinds = (kind for kind in suspect["made_of"] if kind["bytes"] >= 0.02 * suspect["retained_bytes"])
     advice = _ADVICE.get(suspect["kind"]) if rank == 0 else None
     body = components.facts(
         ("Kept by", path[:holder] and components.path(path[:holder], bold_end=True)),
         ("Holding", path[holder:] and components.path(path[holder:])),
         ("And by", [components.path(steps) for steps in suspect["other_paths"][:3]]),
         ("Allocated", components.lines(suspect["sites"], _SITES_EACH)),
-        ("Made of", components.separated(map(_piece, kinds), ", ")),
+        ("Made of", components.separated(map(_piece, layout.major_types(suspect)), ", ")),
         ("Growth", _growth(suspect["growth"])),
         ("Next", advice and tag("span.muted", advice)),
     )

@@ -10,7 +10,7 @@ from hprof.dumpfile.model import Site
 from hprof.report.dump import Dump, account_of
 from hprof.report.html import charts, details, libraries, overview
 from hprof.report.html.components import Row
-from hprof.report.html.markup import Content, section, tag
+from hprof.report.html.markup import Content, tag
 from hprof.report.html.page import NO_CHARTS, page
 
 _MEASURES = (
@@ -34,9 +34,7 @@ def render(dump: Dump) -> str:
     scopes = _scopes(account, report)
     if drawn and any(scopes.values()):
         data["flame"] = charts.flame_data(list(scopes.values()), account.analysis.user_code.is_user)
-        explanation = "Each box is a line of code, under the line that called it. The wider, the more memory."
-        view = charts.flame_view(_MEASURES, list(scopes))
-        sections["stacks", "Flame graph"] = section("stacks", "Flame graph", explanation, view)
+        sections["stacks", "Flame graph"] = charts.flame_section(_MEASURES, list(scopes))
     sections |= _details(account, report)
     first_screen = tag(
         "div.columns",

@@ -1,4 +1,4 @@
-"""The manual's commands run, its config files load, and it agrees with the code."""
+"""The manual's commands run, its config files load, its links lead somewhere, and it agrees with the code."""
 
 import json
 import os
@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+import hprof
 import running
 from hprof.hooks import specs
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).resolve().parents[3]
+INDEX = ROOT / "docs/README.md"
 MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [*ROOT.glob("*.md"), *MANUAL, *ROOT.glob("contrib/*/README.md")]
 
@@ -26,8 +28,31 @@ def pages_with(language, pages=MANUAL):
     return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """Each relative link as it is written, the file that it leads to, and its anchor if it has one."""
+    for link in re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        if not re.match(r"\w+:", link):
+            path, _, anchor = link.partition("#")
+            yield link, (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    """What GitHub makes of the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    texts = (re.sub(r"\]\(.*?\)", "", heading).lower() for heading in headings)
+    return {re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in texts}
+
+
 @pages_with("sh")
 def test_commands_run(page, tmp_path):
+    """A Python block that begins with a file's name, as a comment, is saved for the commands to use."""
+    for block in blocks(page, "python"):
+        if named := re.match(r"# (\w+\.py)\n", block):
+            (tmp_path / named[1]).write_text(block)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     installed = tmp_path / "installed"  # so that a page's `pip install` stays with that page
     variables = {
@@ -67,17 +92,32 @@ def test_the_plugin_tutorial_shows_the_sample_as_it_is():
     assert [block for block in shown if block not in sample] == []
 
 
-def test_every_option_hook_and_page_is_listed(tmp_path):
+def test_every_option_hook_command_and_public_name_is_listed(tmp_path):
     options = json.loads(running.hprof(tmp_path, "config", "--json").stdout)
-    for names, page in (
-        ([f"`{key}`" for key in options], "docs/reference/configuration.md"),
-        ([f"`{name}(" for name in vars(specs) if name.startswith("hprof_")], "docs/reference/hooks.md"),
-        ([str(page.relative_to(ROOT)) for page in MANUAL], "README.md"),
+    commands = re.findall(r"^  ([a-z]+)  ", running.hprof(tmp_path, "--help").stdout, re.MULTILINE)
+    for names, pages in (
+        ([f"`{key}`" for key in options], ["configuration.md"]),
+        ([f"`{name}(" for name in vars(specs) if name.startswith("hprof_")], ["hooks.md"]),
+        ([f"# hprof {name}\n" for name in commands], ["commands.md"]),
+        (hprof.__all__, ["python-api.md", "hooks.md", "spaces.md"]),
     ):
-        assert [name for name in names if name not in (ROOT / page).read_text()] == []
+        text = "".join((ROOT / "docs/reference" / page).read_text() for page in pages)
+        assert names
+        assert [name for name in names if name not in text] == []
+
+
+def test_the_index_lists_every_page_and_the_readme_leads_to_it():
+    listed = {target for _, target, _ in links(INDEX)}
+    assert [page for page in MANUAL if page not in {INDEX, *listed}] == []
+    assert INDEX in {target for _, target, _ in links(ROOT / "README.md")}
 
 
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())]
-    assert links
-    assert [f"{page.name}: {link}" for page, link in links if not (page.parent / link).exists()] == []
+    found = [(page, *link) for page in PAGES for link in links(page)]
+    assert found
+    broken = [
+        f"{page.relative_to(ROOT)}: {link}"
+        for page, link, target, anchor in found
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []

@@ -71,12 +71,13 @@ def test_a_dump_under_way_leaves_the_lowest_descriptors_to_the_program(tmp_path)
         os.close(number := os.dup(1))
         return number
 
-    seen = {lowest()}
+    before = lowest()
     for target in (None, "heap.hpdump", len):
+        seen = set()
         profiler.snapshot(target, progress=lambda done, total: seen.add(lowest()))
-    print(len(seen))
+        print(seen == {before})
     """
-    assert python(tmp_path, ROUNDS + source).stdout == "1\n"
+    assert python(tmp_path, ROUNDS + source).stdout == "True\n" * 3
 
 
 def test_a_process_that_a_plugin_starts_blocks_only_what_the_program_does(tmp_path):
@@ -123,23 +124,22 @@ def test_dumps_on_a_timer_import_nothing_behind_the_programs_back(tmp_path):
     assert python(tmp_path, source).stdout == "set()\n"
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the swap can't be called for from outside")
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="3.13 no longer exports _PyMem_SetDefaultAllocator")
 def test_no_round_begins_while_cpython_has_swapped_the_raw_allocator(tmp_path):
     source = """
     import ctypes, glob, pathlib, sys, time
     api, saved = ctypes.pythonapi, (ctypes.c_void_p * 5)()
-    if hasattr(api, "_PyMem_SetDefaultAllocator"):
-        swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
-        sleep = ctypes.PyDLL(None).usleep
-        sys.setswitchinterval(10)
-        # A round that ends just as the swap begins is another matter: see docs/limits.md.
-        on_pump(int)
-        tasks = [pathlib.Path(task, "stat") for task in glob.glob("/proc/self/task/*")]
-        [pump] = [task for task in tasks if "hprof-pump" in task.read_text()]
-        while time.sleep(0.2) or ") S " not in pump.read_text():
-            pass
-        profiler.every(0.05, int)
-        swap(0, saved), sleep(100_000), restore(0, saved)
+    swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
+    sleep = ctypes.PyDLL(None).usleep
+    sys.setswitchinterval(10)
+    # A round that ends just as the swap begins is another matter: see docs/limits.md.
+    on_pump(int)
+    tasks = [pathlib.Path(task, "stat") for task in glob.glob("/proc/self/task/*")]
+    [pump] = [task for task in tasks if "hprof-pump" in task.read_text()]
+    while time.sleep(0.2) or ") S " not in pump.read_text():
+        pass
+    profiler.every(0.05, int)
+    swap(0, saved), sleep(100_000), restore(0, saved)
     print(on_pump(int, times=2))
     """
     assert python(tmp_path, ROUNDS + source, env={"PYTHONMALLOC": "debug"}).stdout == "[0, 0]\n"

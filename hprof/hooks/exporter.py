@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 if TYPE_CHECKING:
-    from hprof.report.dump import Dump
+    import hprof
 
 
 class Exporter(NamedTuple):
@@ -17,4 +17,4 @@ class Exporter(NamedTuple):
 
     name: str
     extension: str
-    write: Callable[["Dump", BinaryIO], None]
+    write: Callable[["hprof.Dump", BinaryIO], None]

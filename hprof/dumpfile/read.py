@@ -21,7 +21,7 @@ from hprof.errors import DumpError
 __all__ = ["Contents", "Progress", "read"]
 
 _NAME = HEADER[:-1]  # the header up to its version
-_FOREIGN = {
+_OTHER_FORMATS = {
     b"JAVA PROFILE": "a Java heap dump, which VisualVM or Eclipse MAT opens",
     b'{"snapshot"': "a .heapsnapshot file, which Chrome DevTools opens",
     b"memray": "a memray capture",
@@ -95,7 +95,7 @@ def _read_header(file: BufferedReader, path: str) -> int:
         if version is None or version <= FORMAT_VERSION:
             raise damaged(path, len(_NAME), f"its {FORMAT_NAME} header has no version")
         raise DumpError(f"{path} has format version {version}, newer than this hprof can read: upgrade hprof")
-    for magic, what in _FOREIGN.items():
+    for magic, what in _OTHER_FORMATS.items():
         if header.startswith(magic):
             raise DumpError(f"{path} is not an hprof dump: it is {what}")
     raise DumpError(f"{path} is not an hprof dump or recorder file")

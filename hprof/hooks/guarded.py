@@ -46,7 +46,7 @@ class GuardedCall:
         self._waiting = list(implementations)
 
     def take_rest(self) -> "GuardedCall":
-        """The call to those that a stuck plugin keeps waiting. This one will no longer reach them."""
+        """The call to those that a hung plugin keeps waiting. This one will no longer reach them."""
         waiting, self._waiting = self._waiting, []
         return GuardedCall(self._hook, self._arguments, self._set_aside, self._count, waiting)
 

@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 
@@ -8,6 +9,7 @@ from hprof.system import output_folder
 from hprof.system.mounts import mount_of, read_mounts
 
 RUN = "20260101-000000-ab12"
+OTHER_NAMES = ["mine.hpdump", "a.1.exit.hpdump", f"{RUN}.1.exit.hpdump.bak", f"x{RUN}.1.hprec"]
 
 
 def make_output(folder, budget=1000):
@@ -26,13 +28,6 @@ def test_names_parse_back():
     assert names.parse(names.dump_name(run, 7, "near_limit", 2)) == (run, 7, "near_limit", 2)
     assert names.parse(names.dump_name(run, 7, "../After Load-2")) == (run, 7, "_after_load_2", 1)
     assert names.parse(names.recorder_name(run, 7)).is_recorder
-
-
-@pytest.mark.parametrize(
-    "name", ["mine.hpdump", "a.1.exit.hpdump", f"{RUN}.1.exit.hpdump.bak", f"x{RUN}.1.hprec"]
-)
-def test_other_names_are_not_ours(name):
-    assert names.parse(name) is None
 
 
 def test_dump_paths_are_never_given_twice(tmp_path):
@@ -70,6 +65,26 @@ def test_budget_keeps_foreign_files_live_recorders_and_the_newest_oom_dump(tmp_p
         assert make_output(tmp_path, budget=1000).room() == 850
         make_output(tmp_path, budget=0).enforce_budget()
     assert set(tmp_path.iterdir()) == {foreign, link, newest, live}
+
+
+def test_budget_evicts_in_order_among_thousands_of_files(tmp_path):
+    ages = random.Random(1).sample(range(3000), 3000)
+    paths = {
+        age: write(tmp_path, names.dump_name(RUN, pid, "exit"), age / 10) for pid, age in enumerate(ages)
+    }
+    make_output(tmp_path, budget=700 * 100).enforce_budget()
+    assert set(tmp_path.iterdir()) == {paths[age] for age in range(700)}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_ours"),
+    [(names.dump_name(RUN, 7, "After Load", 12), True), (names.recorder_name(RUN, 7), True)]
+    + [(name, False) for name in OTHER_NAMES],
+)
+def test_the_core_and_python_know_the_same_names(tmp_path, name, is_ours):
+    path = write(tmp_path, name, age=1)
+    make_output(tmp_path, budget=0).enforce_budget()
+    assert (names.parse(name) is not None, not path.exists()) == (is_ours, is_ours)
 
 
 def test_the_innermost_mount_decides(tmp_path):

@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 import hprof
+from hprof.config.core import CORE_OPTIONS
+from hprof.config.sources import Sources
+from hprof.hooks.setup import configure
 from sources import sources
 
 ROOT = Path(__file__).parents[2]
@@ -105,6 +108,14 @@ def test_no_other_file_uses_the_profilers_private_members():
     [home] = (source for source in CORE if source.module == "hprof.engine.profiler")
     others = sources(ROOT, "tests/**/*.py", "benchmarks/**/*.py")
     assert list(uses_of_private_members([*CORE, *PLUGINS, *others], home, "Profiler")) == []
+
+
+def test_the_engine_reads_no_option_of_a_plugin():
+    keys = {option.key for option in configure(Sources(search=False))[0].options()}
+    keys -= {option.key for option in CORE_OPTIONS}
+    assert "oom.enabled" in keys
+    engine = [source for source in CORE if is_within(source.module, "hprof.engine", "hprof.system")]
+    assert [(str(source.path), key) for source in engine for key in keys & source.texts()] == []
 
 
 def test_plugins_use_only_public_names():

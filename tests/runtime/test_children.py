@@ -93,7 +93,7 @@ def test_short_lived_children_leave_no_files(tmp_path):
 
 
 @pytest.mark.parametrize(("at_exit", "reasons"), [("1", ["exit"]), ("0", [None])])
-def test_a_dismissed_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, reasons):
+def test_a_terminated_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, reasons):
     source = """
         reader, writer = os.pipe()
 
@@ -111,7 +111,35 @@ def test_a_dismissed_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, 
     assert len(files_in(tmp_path)) == 1 + int(at_exit)
 
 
-def test_an_event_loop_does_not_wait_for_a_dismissed_workers_dump(tmp_path):
+@pytest.mark.parametrize(("cancel", "stopped"), [("", True), ("cancel()", False)])
+def test_any_plugin_with_work_at_exit_gets_a_grown_worker_stopped_first(tmp_path, cancel, stopped):
+    source = f"""
+        import hprof
+        parent = os.getpid()
+
+        class Mine:
+            @hprof.hookimpl
+            def hprof_stop(self):
+                if os.getpid() != parent:
+                    open({str(tmp_path / "stopped")!r}, "w").close()
+
+        hprof.current().add_plugin(Mine())
+        cancel = hprof.current().before_exit(lambda: None)
+        {cancel}
+        reader, writer = os.pipe()
+        if (worker := os.fork()) == 0:
+            leak()
+            os.write(writer, b".")
+            os.read(os.pipe()[0], 1)
+        os.read(reader, 1)
+        os.kill(worker, 15)
+        os.waitpid(worker, 0)
+    """
+    python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "0"})
+    assert (tmp_path / "stopped").exists() == stopped
+
+
+def test_an_event_loop_does_not_wait_for_a_terminated_workers_dump(tmp_path):
     source = """
         import asyncio
         reader, writer = os.pipe()
@@ -121,10 +149,10 @@ def test_an_event_loop_does_not_wait_for_a_dismissed_workers_dump(tmp_path):
             os.read(os.pipe()[0], 1)
         os.read(reader, 1)
 
-        async def dismiss():
+        async def terminate():
             os.kill(worker, 15)
 
-        asyncio.run(dismiss())
+        asyncio.run(terminate())
         os.waitpid(worker, 0)
     """
     pid = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "1"}).stdout.split()[0])

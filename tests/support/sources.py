@@ -34,6 +34,9 @@ class Source:
             elif _calls(node, "getattr", "setattr", "hasattr") and (name := _text(node.args[1])):
                 yield node.lineno, ast.unparse(node.args[0]), name
 
+    def texts(self):
+        return set(filter(None, map(_text, self.nodes)))
+
     def members_of(self, class_name):
         """The names that a class of this file defines, or sets on `self`."""
         [found] = (node for node in self.nodes if isinstance(node, ast.ClassDef) and node.name == class_name)

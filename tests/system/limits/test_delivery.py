@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from running import environment, hprof, run, script
+from running_out import program
 
 PLUGIN = """
     import os, hprof
@@ -54,6 +55,15 @@ def test_another_sigkill_is_no_event(tmp_path, installed):
     hprof(tmp_path, "run", killed, env=installed, status=-9)
     run([sys.executable, "-c", "pass"], tmp_path, env=installed | {"HPROF": 1})
     assert (tmp_path / "events").read_text() == ""
+
+
+@pytest.mark.parametrize(("share", "is_at_limit"), [(0.82, False), (0.88, True)])
+def test_the_hook_and_the_report_agree_on_a_kill_that_nobody_saw(tmp_path, installed, share, is_at_limit):
+    body = f'start(limit="200MiB", threshold=1); fill({share}); time.sleep(2.5); os.kill(os.getpid(), 9)'
+    program(tmp_path, body, status=-9)
+    assert ("near" in hprof(tmp_path, "report", "hprof-dumps").stdout.splitlines()[0]) == is_at_limit
+    run([sys.executable, "-c", "pass"], tmp_path, env=installed | {"HPROF": 1})
+    assert (tmp_path / "events").read_text() == ("killed 200 2048\n" if is_at_limit else "")
 
 
 @pytest.mark.parametrize("sampling", ["true", "false"])

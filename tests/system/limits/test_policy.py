@@ -295,6 +295,28 @@ def test_the_budget_holds_even_if_death_follows_the_dump(tmp_path):
     assert report_of(*oom_dumps(tmp_path))["complete"]
 
 
+@pytest.mark.parametrize(("budget", "is_replaced"), [(40, True), (1, False)])
+def test_the_last_dump_gives_way_only_to_a_whole_one(tmp_path, budget, is_replaced):
+    last = tmp_path / "hprof-dumps" / names.dump_name("20200101-000000-abcd", 1, "near_limit")
+    last.parent.mkdir()
+    with open(last, "wb") as file:
+        file.truncate(budget * MIB)
+    os.utime(last, (0, 0))
+    body = f"""
+        start(limit="80MiB")
+        profiler.configure({{"disk_budget": os.path.getsize(profiler.recorder.path) + {budget} * MIB}})
+        HOARD.extend([number] for number in range(700_000))
+        print(dumps() + profiler.counters()["oom.dumps_failed"])
+    """
+    done = program(tmp_path, body)
+    assert int(done.stdout) > 0
+    if is_replaced:
+        assert not last.exists() and report_of(oom_dumps(tmp_path)[-1])["complete"]
+    else:
+        assert oom_dumps(tmp_path) == [str(last)]
+        assert "no dump was written" in done.stderr and "cut short" not in done.stderr
+
+
 def test_a_dump_larger_than_the_budget_is_cut_and_still_tells(tmp_path):
     done = program(
         tmp_path,

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from hprof.config.file import read_file
-from hprof.config.option import Option
+from hprof.config.option import Option, default_of, parse
 from hprof.config.sources import Sources, unquoted
-from hprof.config.values import default_of, parse, suggestion
+from hprof.config.values import suggestion
 from hprof.errors import ConfigError
 
 _PREFIX = "HPROF_"

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable
 from itertools import groupby
 
-from hprof.config.option import Option
-from hprof.config.values import default_of
+from hprof.config.option import Option, default_of
 
 _HEADING = """\
 # hprof's settings, each at its default. Remove the # before a setting to change it.

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from hprof.config.option import Option
-
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
@@ -30,39 +28,12 @@ _SECONDS = {
 _LARGEST = 2**62  # what the native core can take
 
 
-def parse(option: Option, value: object) -> Any:
-    """The option's typed value for what a file, a variable or a caller gave."""
-    word = _as_word(value, option.words)
-    if word is not None:
-        return word
-    try:
-        typed = _READERS[option.kind](value)
-    except ValueError as error:
-        raise ValueError(_expectation(str(error), option, value)) from None
-    if option.minimum is not None and typed < _READERS[option.kind](option.minimum):
-        raise ValueError(f"must be at least {option.minimum}")
-    if option.maximum is not None and typed > _READERS[option.kind](option.maximum):
-        raise ValueError(f"must be at most {option.maximum}")
-    return typed
-
-
 def suggestion(wrong: str, right: Iterable[str]) -> str:
     """A hint at the nearest right spelling, ready to end a message, or nothing."""
     from difflib import get_close_matches
 
     nearest = get_close_matches(wrong.lower(), list(right), n=1)
     return f"; did you mean {nearest[0]}?" if nearest else ""
-
-
-def _as_word(value: object, words: tuple[str, ...]) -> str | None:
-    text = "off" if value is False else str(value).strip().lower()
-    return next((word for word in words if word.lower() == text), None)
-
-
-def _expectation(expected: str, option: Option, value: object) -> str:
-    choices = " or ".join(filter(None, [expected, *(f'"{word}"' for word in option.words)]))
-    spellings = ("true", "false") if option.kind == "bool" else option.words
-    return f"expected {choices}{suggestion(str(value), spellings)}"
 
 
 def _number(text: str, expected: str) -> float:
@@ -158,7 +129,7 @@ def _choice(value: object) -> str:
     raise ValueError("")  # a right choice is one of the option's words
 
 
-_READERS: dict[str, Callable[[object], Any]] = {
+READERS: dict[str, Callable[[object], Any]] = {
     "bool": _bool,
     "int": _int,
     "float": _float,
@@ -169,23 +140,3 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "list": _list,
     "choice": _choice,
 }
-
-
-def check_declaration(option: object) -> None:
-    """Raise ValueError unless `option` is an Option that could be set."""
-    if not isinstance(option, Option):
-        raise ValueError(f"expected an hprof.Option, not {type(option).__name__}")
-    if not all(part.isidentifier() and part == part.lower() for part in option.key.split(".")):
-        raise ValueError(f'option {option.key!r} is not named like "section.some_name"')
-    if option.kind not in _READERS:
-        hint = suggestion(str(option.kind), _READERS)
-        raise ValueError(f"option {option.key} has the unknown kind {option.kind!r}{hint}")
-    try:
-        default_of(option)
-    except ValueError as error:
-        raise ValueError(f"option {option.key} has a wrong default: {error}") from None
-
-
-def default_of(option: Option) -> Any:
-    """None is a default of any kind, and means that the option is not set."""
-    return None if option.default is None else parse(option, option.default)

@@ -8,8 +8,8 @@ import pluggy
 
 from hprof.config.core import CORE_OPTIONS
 from hprof.config.file import normal_name
-from hprof.config.option import Option
-from hprof.config.values import check_declaration, suggestion
+from hprof.config.option import Option, check_declaration
+from hprof.config.values import suggestion
 from hprof.errors import Error
 from hprof.hooks import specs
 from hprof.hooks.discovery import find_entry_points

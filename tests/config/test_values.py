@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hprof import Option
-from hprof.config.values import parse
+from hprof.config.option import parse
 
 KINDS = ["bool", "int", "float", "size", "duration", "fraction", "text", "list", "choice"]
 

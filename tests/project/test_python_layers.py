@@ -18,7 +18,7 @@ LAYERS = {
     "hprof": "testing __main__ cli report analysis engine hooks system config dumpfile native notice errors",
     "hprof.engine": "autostart profiler lifecycle config_watcher registry "
     "control embedding oom snapshot sampling delivery process context lock own_code",
-    "hprof.analysis": "account suspects owners rss allocations graph",
+    "hprof.analysis": "queries account suspects owners rss allocations graph",
 }
 # Reading a dump needs nothing of what runs in a profiled process.
 READERS, PROFILING = ("hprof.report", "hprof.analysis", "hprof.dumpfile"), ("hprof.engine",)

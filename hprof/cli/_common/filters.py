@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from hprof.config.option import Option
-from hprof.config.values import parse
+from hprof.config.option import Option, parse
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES
 from hprof.errors import Error
 

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from hprof.config import values
 from hprof.config.core import CORE_OPTIONS
+from hprof.config.option import parse
+from hprof.config.values import suggestion
 from hprof.dumpfile.write import encode_record
 from hprof.engine.process import heaps, identity
 from hprof.errors import ConfigError
@@ -30,10 +31,10 @@ def resolve_options(config: Mapping[str, Any], given: Mapping[str, object]) -> d
     for name, value in given.items():
         if name not in _OPTIONS:
             known = [*_OPTIONS, "format", "progress", "on_done"]
-            raise ConfigError(f"a snapshot has no option {name}{values.suggestion(name, known)}")
+            raise ConfigError(f"a snapshot has no option {name}{suggestion(name, known)}")
         try:
             if value is not None:
-                options[name] = values.parse(_OPTIONS[name], value)
+                options[name] = parse(_OPTIONS[name], value)
         except ValueError as error:
             raise ConfigError(f"the snapshot option {name} {error}") from None
     return options

@@ -22,8 +22,9 @@ from hprof.errors import Error
 def command(path: str, as_json: bool, page: str | None, filters: Filters) -> None:
     """Say what holds the memory, who keeps it alive and which line allocated it.
 
-    PATH is a dump, a recorder file or a folder (hprof-dumps by default). Of a folder, the report takes
-    the newest run, and the process that ran out of memory or died, else the largest; --pid picks another.
+    PATH is a dump, a recorder file or a folder (hprof-dumps by default). For a folder, the report is about
+    the last time that the program ran. If there were several processes, it prefers one that ran out of
+    memory, then one that died, and then the largest. --pid chooses another.
     """
     from hprof.report import text
 

@@ -26,7 +26,7 @@ def hprof_options() -> list[hprof.Option]:
             "oom.max_dumps",
             "int",
             3,
-            "How many out-of-memory dumps a process keeps. A new one replaces the least telling.",
+            "How many out-of-memory dumps a process keeps. A new one replaces the least useful.",
             minimum=0,
             maximum=100,
         ),

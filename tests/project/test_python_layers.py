@@ -60,10 +60,10 @@ def upward_imports(files, layers):
 def import_cycle(files):
     """The modules of one cycle, or None."""
     modules = {source.module for source in files}
-    graph = {
-        source.module: {name if name in modules else name.rpartition(".")[0] for name in source.imports()}
-        for source in files
-    }
+    graph = {}
+    for source in files:
+        imported = {name if name in modules else name.rpartition(".")[0] for name in source.imports()}
+        graph[source.module] = imported - {source.module}  # a package may import its extension modules
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:

@@ -48,8 +48,8 @@ ENDINGS = {0: "ran", 2: "ran", 3: "changed its environment", 4: "ran no test"}
 
 
 def known_differences():
-    """The rows of the table in docs/limits.md: each test, and whether it is sure to differ on this Python."""
-    page = (Path(__file__).parents[3] / "docs/limits.md").read_text()
+    """The rows of the manual's table: each test, and whether it is sure to differ on this Python."""
+    page = (Path(__file__).parents[3] / "docs/reference/limits.md").read_text()
     rows = re.findall(r"^\| `(test_[\w.]+)` \| ([^|]+) \|", page, re.MULTILINE)
     version = "{}.{}".format(*sys.version_info)
     return {
@@ -121,7 +121,7 @@ def problems_of(folder, module):
     for name, is_sure in known_differences().items():
         if name.startswith(f"test_{module}."):
             if f"test.{name}" not in profiled or (is_sure and f"test.{name}" not in different):
-                problems.append(f"docs/limits.md lists {name}, which does not differ")
+                problems.append(f"docs/reference/limits.md lists {name}, which does not differ")
             different.pop(f"test.{name}", None)
     # Some of CPython's tests fail now and then on a busy machine. A crash or a hang gets no second run.
     if different and not different.get(WHOLE, "").startswith("crashed"):

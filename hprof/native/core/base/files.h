@@ -6,7 +6,3 @@
 
 /* openat, at a high number if one is free. It closes on exec, and creates with mode 0600. */
 int hp_open_aside(int folder, const char *path, int flags);
-
-#ifdef Py_PYTHON_H
-extern PyMethodDef hp_file_methods[];
-#endif

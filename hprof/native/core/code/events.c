@@ -1,14 +1,12 @@
 /* A bounded queue of code events, which the pump empties. Names are copied at once, as the code may go. */
-#include "compat/code.h"
-
 #include "code/events.h"
 
 #include "base/counters.h"
 #include "base/pages.h"
 #include "code/lifetime.h"
 #include "code/reported.h"
+#include "compat/new_code.h"
 #include "interpose/libraries.h"
-#include "module.h"
 #include "sampler/lock.h"
 #include "sampler/sampler.h"
 #include "service/service.h"
@@ -66,11 +64,16 @@ static void add(entry event)
         hp_pump_wake();
 }
 
-void hp_code_library_changed(bool is_loaded, const char *path, uintptr_t address, size_t size)
+static void library_changed(bool is_loaded, const char *path, uintptr_t address, size_t size)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     add((entry){0, address, size, is_loaded ? LIBRARY : DELETED, 0,
                 {name, (uint32_t)strlen(name), 0}, {path, (uint32_t)strlen(path), 0}, 0});
+}
+
+__attribute__((constructor)) static void listen_for_libraries(void)
+{
+    hp_register_library_listener(library_changed);
 }
 
 static text text_of(PyObject *string)
@@ -93,7 +96,7 @@ static bool is_listening(void)
     return queue != NULL && PyInterpreterState_Get() == PyInterpreterState_Main();
 }
 
-static bool hp_code_appeared(PyCodeObject *code)
+static bool code_appeared(PyCodeObject *code)
 {
     if (hp_own_code || !is_listening() || !hp_reported_add(code))
         return false;
@@ -122,7 +125,7 @@ static char *swap_queue(char *fresh, size_t *size)
 static int watch_code(void)
 {
     static bool is_watching;
-    if (!is_watching && hp_watch_new_code() < 0)
+    if (!is_watching && hp_watch_new_code(code_appeared) < 0)
         return -1;
     is_watching = true;
     hp_before_code_is_freed = code_goes;

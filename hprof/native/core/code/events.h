@@ -1,9 +1,7 @@
-/* Code events, as the rest of the core sees them. */
+/* Events for code that is created, moved and deleted, and for libraries. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "compat/python.h"
 
-/* Any thread may call, with or without the GIL. */
-void hp_code_library_changed(bool is_loaded, const char *path, uintptr_t address, size_t size);
+/* 0, or -1 with an exception set. */
+int hp_code_add_to(PyObject *module);

@@ -1,9 +1,7 @@
 /* Only the lists of objects are turned off. That of dicts' key tables stays, as it does under tracemalloc. */
-#include "compat/python.h"
+#include "compat/free_lists.h"
 
 #include <stdbool.h>
-
-#include "sampler/free_lists.h"
 
 static bool is_disabled;
 

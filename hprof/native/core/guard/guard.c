@@ -12,6 +12,7 @@
 #include "guard/judge.h"
 #include "guard/reserve.h"
 #include "guard/settings.h"
+#include "sampler/callbacks.h"
 #include "sampler/lock.h"
 #include "service/service.h"
 #include "snapshot/snapshot.h"
@@ -109,7 +110,8 @@ static void expect_growth(uint64_t request, uint64_t slack)
     alert_until_ns = now + HP_SECOND;
 }
 
-bool hp_guard_check(size_t request)
+/* False only with oom.action = "raise". */
+static bool allows_request(size_t request)
 {
     if (hp_own_code) /* it may be in the middle of a snapshot; the watcher sees what it adds */
         return true;
@@ -140,7 +142,7 @@ bool hp_guard_check(size_t request)
     return passes;
 }
 
-void hp_guard_allocation_failed(size_t request)
+static void request_failed(size_t request)
 {
     if (hp_own_code || request == 0 || getpid() != owner)
         return;
@@ -198,7 +200,7 @@ uint64_t hp_timeline_tick(void)
     return is_armed ? HP_SECOND : Py_MAX(Py_MIN(room / BYTES_PER_NS, THOROUGH_NS), 10 * HP_MILLISECOND);
 }
 
-hp_usage hp_guard_usage(void)
+static hp_usage current_usage(void)
 {
     int saved_errno = errno;
     if ((owner == 0 || getpid() == owner) && pthread_mutex_trylock(&lock) == 0) {
@@ -212,6 +214,12 @@ hp_usage hp_guard_usage(void)
     hp_usage usage = last_usage;
     hp_unlock_tables();
     return usage;
+}
+
+__attribute__((constructor)) static void register_callbacks(void)
+{
+    hp_register_request_guard((hp_request_guard){allows_request, request_failed});
+    hp_register_usage_source(current_usage);
 }
 
 bool hp_guard_take_move(void)

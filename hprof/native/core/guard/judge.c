@@ -11,6 +11,7 @@
 #include "guard/reserve.h"
 #include "guard/settings.h"
 #include "guard/turn.h"
+#include "sampler/callbacks.h"
 
 HP_COUNTER(failed_requests, "oom.failed_requests")
 HP_COUNTER(refused_requests, "oom.refused_requests")

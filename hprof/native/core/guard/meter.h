@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/sizes.h"
-#include "guard/guard.h"
+#include "base/usage.h"
 
 #define HP_MAX_CGROUPS 8
 

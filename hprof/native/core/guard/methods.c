@@ -1,5 +1,5 @@
 /* Python's side of the guard: see engine/guard.py. */
-#include "module.h"
+#include "guard/methods.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -8,12 +8,11 @@
 #include "base/clock.h"
 #include "base/pages.h"
 #include "base/self.h"
-#include "code/events.h"
 #include "interpose/frames.h"
 #include "interpose/imports.h"
-#include "interpose/interpose.h"
 #include "interpose/listing.h"
 #include "interpose/mapping.h"
+#include "sampler/callbacks.h"
 #include "service/service.h"
 
 #define TICK_NS (500 * HP_MILLISECOND)
@@ -45,6 +44,7 @@ static struct {
 } seen;
 
 static _Atomic unsigned users;
+static hp_library_listener *listener;
 
 static HP_THREAD_LOCAL bool is_scanning;
 
@@ -84,7 +84,7 @@ static bool is_new(const char *path, hp_range range, size_t *cursor)
 
 static void report(bool is_loaded, const char *path, hp_range range)
 {
-    hp_code_library_changed(is_loaded, path, range.start, range.end - range.start);
+    listener(is_loaded, path, range.start, range.end - range.start);
 }
 
 static void forget_unseen(bool reports)
@@ -247,7 +247,17 @@ void hp_libraries_want(hp_library_user user, bool wanted)
         hp_watcher_remove(look_for_libraries);
 }
 
-void hp_interpose(bool wanted)
+void hp_register_library_listener(hp_library_listener *function)
+{
+    listener = function;
+}
+
+static void patch_memory(bool wanted)
 {
     hp_libraries_want(HP_PATCH_MEMORY, wanted);
+}
+
+__attribute__((constructor)) static void register_with_sampler(void)
+{
+    hp_register_native_switch(patch_memory);
 }

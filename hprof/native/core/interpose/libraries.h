@@ -7,6 +7,12 @@
 
 typedef enum { HP_PATCH_MEMORY = 1, HP_REPORT_LIBRARIES = 2 } hp_library_user;
 
+/* On any thread, with or without the GIL, under the loader's lock. */
+typedef void hp_library_listener(bool is_loaded, const char *path, uintptr_t address, size_t size);
+
+/* At load, by whoever will want HP_REPORT_LIBRARIES. */
+void hp_register_library_listener(hp_library_listener *listener);
+
 /* Libraries are followed while anyone wants that. Needs the GIL, and releases it meanwhile. */
 void hp_libraries_want(hp_library_user user, bool wanted);
 

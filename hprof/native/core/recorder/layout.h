@@ -51,5 +51,8 @@ hp_recorder_file *hp_open_recorder(void);
 /* Writes the sites into a new file. */
 void hp_log_begin(hp_recorder_file *file, size_t log_capacity);
 
+/* For a site that has changed. Does nothing while no file is open. */
+void hp_log_copy_site(hp_site *site);
+
 /* Copies the sites whose copies were left for later. */
 void hp_log_catch_up(hp_recorder_file *file);

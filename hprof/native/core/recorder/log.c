@@ -1,10 +1,9 @@
 /* Sites, with the stacks and names that they need, are appended to a log and then updated in place.
  * A full log is rewritten with only the sites that hold the most, so the file never grows. */
-#include "recorder/recorder.h"
+#include "recorder/layout.h"
 
 #include "base/clock.h"
 #include "base/counters.h"
-#include "recorder/layout.h"
 #include "sampler/control.h"
 #include "sampler/symbols.h"
 
@@ -167,7 +166,7 @@ static bool can_wait(hp_site *site)
     return site->is_late;
 }
 
-void hp_recorder_copy_site(hp_site *site)
+void hp_log_copy_site(hp_site *site)
 {
     hp_recorder_file *file = hp_open_recorder();
     if (file != NULL && site->recorded_in == current.number) {

@@ -11,9 +11,10 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
-#include "guard/guard.h"
+#include "base/usage.h"
 #include "recorder/faults.h"
 #include "recorder/layout.h"
+#include "sampler/callbacks.h"
 #include "sampler/capture.h"
 #include "sampler/control.h"
 #include "sampler/lock.h"
@@ -21,8 +22,6 @@
 
 #define TICK_NS (250 * HP_MILLISECOND)
 #define LEAST_GROWTH (4 << 20)
-
-_Atomic uint64_t hp_recorder_next_mark = UINT64_MAX;
 
 /* A child has no such mapping. This is in a page that the kernel wipes for a child, however it was made;
  * the fork handler does the same where the kernel can't. */
@@ -37,7 +36,8 @@ hp_recorder_file *hp_open_recorder(void)
     return opened ? opened->file : NULL;
 }
 
-void hp_recorder_leave_to_parent(void)
+/* In a child, lets go of the parent's file. In the process that opened it, does nothing. */
+static void leave_to_parent(void)
 {
     if (opened != NULL && opened->owner != getpid()) {
         opened->file = NULL;
@@ -58,7 +58,7 @@ void hp_recorder_close(void)
 }
 
 /* A point without a time is not read. */
-void hp_recorder_copy_timeline(size_t first_changed)
+static void copy_timeline(size_t first_changed)
 {
     hp_recorder_file *file = hp_open_recorder();
     if (file == NULL || !HP_CAN_TOUCH(file->header) ||
@@ -143,26 +143,39 @@ static uint64_t resident_bytes(void)
     return second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
 }
 
-void hp_recorder_measure(void)
+/* Without the lock. A program can fill memory between two ticks, so the timeline also gets a point whenever
+ * the live bytes pass a mark. */
+static void measure(void)
 {
     int saved_errno = errno;
     hp_lock_tables();
     bool is_open = hp_open_recorder() != NULL;
-    hp_recorder_next_mark = is_open ? hp_live_bytes + Py_MAX(hp_live_bytes / 32, LEAST_GROWTH) : UINT64_MAX;
+    hp_live_bytes_mark = is_open ? hp_live_bytes + Py_MAX(hp_live_bytes / 32, LEAST_GROWTH) : UINT64_MAX;
     hp_unlock_tables();
     uint64_t rss = is_open ? resident_bytes() : 0;
     if (rss != 0) {
-        hp_usage usage = hp_guard_usage();
+        hp_usage usage = hp_current_usage();
         uint64_t growth = rss > usage.rss_bytes ? rss - usage.rss_bytes : 0;
         hp_timeline_add(rss, usage.limit_bytes ? usage.used_bytes + growth : rss, usage.limit_bytes);
     }
     errno = saved_errno;
 }
 
+__attribute__((constructor)) static void observe_tables(void)
+{
+    hp_register_table_observer((hp_table_observer){
+        .site_changed = hp_log_copy_site,
+        .timeline_changed = copy_timeline,
+        .before_clear = hp_recorder_close,
+        .may_have_forked = leave_to_parent,
+        .passed_mark = measure,
+    });
+}
+
 /* The guard adds to the timeline when it is on; this fills the gaps. */
 static uint64_t tick(void)
 {
-    const char *limit_kind = hp_guard_usage().limit_kind;
+    const char *limit_kind = hp_current_usage().limit_kind;
     hp_lock_tables();
     hp_recorder_file *file = hp_open_recorder();
     if (file != NULL)
@@ -171,7 +184,7 @@ static uint64_t tick(void)
         hp_timeline.count == 0 || hp_unix_ns() - hp_timeline.at[hp_timeline.count - 1].time_ns >= TICK_NS;
     hp_unlock_tables();
     if (is_stale)
-        hp_recorder_measure();
+        measure();
     return TICK_NS;
 }
 
@@ -236,9 +249,9 @@ static PyObject *open_recorder(PyObject *Py_UNUSED(module), PyObject *arguments)
     opened->size = (size_t)size;
     opened->owner = getpid();
     hp_log_begin(file, log_capacity_of((size_t)size));
-    hp_recorder_copy_timeline(0);
+    copy_timeline(0);
     hp_unlock_tables();
-    hp_recorder_measure();
+    measure();
     tick();
     hp_watcher_add(tick);
     Py_RETURN_NONE;
@@ -271,10 +284,15 @@ static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-PyMethodDef hp_recorder_methods[] = {
+static PyMethodDef methods[] = {
     {"open_recorder", open_recorder, METH_VARARGS,
      "Record into a new file. The descriptor can then be closed."},
     {"close_recorder", close_recorder, METH_NOARGS, "Let go of the file."},
     {"record_facts", record_facts, METH_VARARGS, "Replace the file's map records."},
     {0},
 };
+
+int hp_recorder_add_to(PyObject *module)
+{
+    return PyModule_AddFunctions(module, methods);
+}

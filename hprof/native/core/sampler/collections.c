@@ -3,12 +3,12 @@
 #include "sampler/sampler.h"
 
 #include "base/clock.h"
+#include "compat/free_lists.h"
 #include "compat/gc_totals.h"
 #include "sampler/blocks.h"
 #include "sampler/collections.h"
 #include "sampler/control.h"
 #include "sampler/events.h"
-#include "sampler/free_lists.h"
 #include "sampler/history.h"
 #include "sampler/lock.h"
 #include "service/service.h"

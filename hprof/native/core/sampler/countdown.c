@@ -71,7 +71,7 @@ hp_verdict hp_judge_request(size_t size)
     to_guard = is_guard_due ? HP_GUARD_STRIDE - 1 : to_guard - size;
     if (is_guard_due) {
         hp_nest();
-        verdict.refused = !hp_guard_check(size);
+        verdict.refused = !hp_guard.allows_request(size);
     }
     hp_countdown = hp_collector_is_held ? 0 : to_sample < to_guard ? to_sample : to_guard;
     own.to_sample = to_sample - hp_countdown;
@@ -86,7 +86,7 @@ void hp_request_failed(size_t size)
         return;
     int saved_errno = errno;
     uint64_t outer = hp_nest();
-    hp_guard_allocation_failed(size);
+    hp_guard.request_failed(size);
     hp_unnest(outer);
     errno = saved_errno;
 }
@@ -98,13 +98,19 @@ static void forget_gap(void)
         hp_countdown = own.to_sample = own.to_guard = own.interval = 0;
 }
 
-void hp_countdown_see_next_request(void)
+/* Makes hp_request_passes fail for the calling thread's next request. */
+static void see_next_request(void)
 {
     if (hp_is_nested())
         return;
     own.to_sample += hp_countdown;
     own.to_guard += hp_countdown;
     hp_countdown = 0;
+}
+
+__attribute__((constructor)) static void register_with_service(void)
+{
+    hp_collector_register_hooks(see_next_request);
 }
 
 void hp_countdown_set_interval(uint32_t interval)

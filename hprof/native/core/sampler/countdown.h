@@ -14,7 +14,7 @@
 #include <stdint.h>
 
 #include "base/self.h"
-#include "guard/guard.h"
+#include "sampler/callbacks.h"
 
 /* Below HP_GUARD_STRIDE, except while nested. */
 extern HP_THREAD_LOCAL uint64_t hp_countdown;
@@ -57,9 +57,6 @@ void hp_request_failed(size_t size);
 
 /* 0 stops sampling. Other threads go on at the old interval until their next sample or guard check. */
 void hp_countdown_set_interval(uint32_t interval);
-
-/* Makes hp_request_passes fail for the calling thread's next request. */
-void hp_countdown_see_next_request(void);
 
 /* Makes the calling thread's draws, and those of threads that start later, repeatable. */
 void hp_countdown_seed(uint64_t seed);

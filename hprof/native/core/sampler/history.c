@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
-#include "recorder/recorder.h"
+#include "sampler/callbacks.h"
 #include "sampler/control.h"
 #include "sampler/history.h"
 #include "sampler/lock.h"
@@ -54,7 +54,7 @@ void hp_timeline_add(uint64_t rss_bytes, uint64_t used_bytes, uint64_t limit_byt
     if (hp_array_reserve(hp_timeline, 1))
         hp_timeline.at[hp_timeline.count++] =
             (hp_point){hp_unix_ns(), rss_bytes, used_bytes, limit_bytes, hp_live_bytes};
-    hp_recorder_copy_timeline(first_changed);
+    hp_observer.timeline_changed(first_changed);
     hp_unlock_tables();
 }
 

@@ -1,8 +1,8 @@
 #include "sampler/sampler.h"
 
 #include "base/counters.h"
-#include "recorder/recorder.h"
 #include "sampler/blocks.h"
+#include "sampler/callbacks.h"
 #include "sampler/control.h"
 #include "sampler/countdown.h"
 #include "sampler/describe.h"
@@ -117,10 +117,10 @@ static inline bool enter(void)
 
 static inline void leave_after_allocation(void)
 {
-    bool has_grown = hp_live_bytes > atomic_load_explicit(&hp_recorder_next_mark, memory_order_relaxed);
+    bool has_grown = hp_live_bytes > atomic_load_explicit(&hp_live_bytes_mark, memory_order_relaxed);
     hp_unlock_tables();
     if (hp_unlikely(has_grown))
-        hp_recorder_measure();
+        hp_observer.passed_mark();
 }
 
 __attribute__((flatten)) void hp_note_allocation(const hp_allocation *allocation)
@@ -287,7 +287,7 @@ void hp_ledger_clear(void)
     era++;
     hp_is_tracking = false;
     hp_ledger_publish_counts();
-    hp_recorder_close();
+    hp_observer.before_clear();
     hp_forget_code_addresses();
     hp_events_clear();
     hp_history_clear();

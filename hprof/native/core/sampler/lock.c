@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/pages.h"
-#include "recorder/recorder.h"
+#include "sampler/callbacks.h"
 #include "sampler/control.h"
 #include "sampler/lock.h"
 #include "sampler/thread.h"
@@ -31,7 +31,7 @@ static bool take_reservation(void)
 static void take_over_from_parent(void)
 {
     forks_from = 0;
-    hp_recorder_leave_to_parent();
+    hp_observer.may_have_forked();
     if (!take_reservation() && atomic_exchange(&hp_tables_are_locked, true)) {
         hp_count(&torn, 1);
         hp_pages_abandon(hp_ledger_clear);
@@ -66,7 +66,7 @@ void hp_sampler_hold(void)
 
 void hp_sampler_release(void)
 {
-    hp_recorder_leave_to_parent();
+    hp_observer.may_have_forked();
     hp_unlock_tables();
 }
 
@@ -91,7 +91,7 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     hp_thread_is_new_process();
-    hp_recorder_leave_to_parent();
+    hp_observer.may_have_forked();
     if (forks_from != 0) {
         hp_lock_depth++;
         take_over_from_parent();

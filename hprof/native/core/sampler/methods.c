@@ -1,15 +1,14 @@
 /* Python's control of the sampler. The GIL guards the settings, and the lock too those that the recorder copies. */
-#include "module.h"
+#include "sampler/methods.h"
 
-#include "interpose/interpose.h"
-#include "recorder/recorder.h"
+#include "compat/free_lists.h"
+#include "sampler/callbacks.h"
 #include "sampler/capture.h"
 #include "sampler/collections.h"
 #include "sampler/control.h"
 #include "sampler/countdown.h"
 #include "sampler/embedder.h"
 #include "sampler/events.h"
-#include "sampler/free_lists.h"
 #include "sampler/history.h"
 #include "sampler/hooks.h"
 #include "sampler/lock.h"
@@ -25,7 +24,7 @@ static void set_native(bool native)
     hp_lock_tables();
     hp_sampling.native = native;
     hp_unlock_tables();
-    hp_interpose(native);
+    hp_switch_native(native);
     if (!native)
         hp_ledger_drop_native_blocks();
 }
@@ -140,7 +139,5 @@ int hp_sampler_add_to(PyObject *module)
     hp_capture_prepare();
     if (PyModule_AddFunctions(module, methods) < 0 || PyModule_AddFunctions(module, hp_read_methods) < 0)
         return -1;
-    if (PyModule_AddFunctions(module, hp_embedder_methods) < 0)
-        return -1;
-    return PyModule_AddFunctions(module, hp_recorder_methods);
+    return PyModule_AddFunctions(module, hp_embedder_methods);
 }

@@ -1,6 +1,6 @@
 #include "sampler/sites.h"
 
-#include "recorder/recorder.h"
+#include "sampler/callbacks.h"
 
 hp_site_array hp_sites;
 uint64_t hp_live_bytes, hp_peak_bytes;
@@ -36,12 +36,12 @@ uint32_t hp_site_of(hp_stack_id stack, bool native, uint16_t heap)
 }
 
 /* A copy for every tracked block would cost as much as tracking it. */
-static inline void tell_recorder(hp_site *site, const hp_record *block)
+static inline void tell_observer(hp_site *site, const hp_record *block)
 {
     uint64_t live = site->live_bytes, recorded = site->recorded_bytes;
-    if (block->interval != 0 || live > recorded + HP_RECORDER_LAG ||
-        live + Py_MIN(HP_RECORDER_LAG, live) < recorded)
-        hp_recorder_copy_site(site);
+    if (block->interval != 0 || live > recorded + HP_OBSERVER_LAG ||
+        live + Py_MIN(HP_OBSERVER_LAG, live) < recorded)
+        hp_observer.site_changed(site);
 }
 
 void hp_site_add(const hp_record *block, bool is_new)
@@ -58,7 +58,7 @@ void hp_site_add(const hp_record *block, bool is_new)
         site->allocated_bytes += added.bytes;
         site->allocated_count += added.count;
     }
-    tell_recorder(site, block);
+    tell_observer(site, block);
 }
 
 void hp_site_remove(const hp_record *block)
@@ -69,7 +69,7 @@ void hp_site_remove(const hp_record *block)
     site->live_bytes -= removed.bytes;
     site->live_count -= removed.count;
     site->live_variance = site->live_count ? site->live_variance - removed.variance : 0;
-    tell_recorder(site, block);
+    tell_observer(site, block);
 }
 
 hp_site_row hp_row_of_site(const hp_site *site)

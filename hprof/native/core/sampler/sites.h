@@ -10,7 +10,7 @@
 /* Counts are kept in these parts of an allocation: whole numbers, so that a free undoes its allocation. */
 #define HP_COUNT_UNIT 1024
 
-typedef struct {
+typedef struct hp_site {
     uint64_t live_bytes, live_count, peak_bytes, allocated_bytes, allocated_count;
     double live_variance;
     hp_stack_id stack;

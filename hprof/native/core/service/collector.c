@@ -3,7 +3,6 @@
 #include "compat/gc_trigger.h"
 
 #include "compat/gil.h"
-#include "sampler/countdown.h"
 #include "service/collector.h"
 
 /* A program that makes no objects never collects, and its plugins' garbage must not pile up for ever. */
@@ -14,6 +13,12 @@ HP_THREAD_LOCAL bool hp_collector_is_held;
 static HP_THREAD_LOCAL int program_count;
 static HP_THREAD_LOCAL unsigned long noted_at_switch;
 static unsigned long requests; /* since the last look; guarded by the GIL */
+static void (*alert_hooks)(void);
+
+void hp_collector_register_hooks(void (*alert)(void))
+{
+    alert_hooks = alert;
+}
 
 static unsigned long gil_switches(void)
 {
@@ -48,7 +53,8 @@ void hp_collector_begin_round(void)
     }
     hp_collector_is_held = true;
     note_program_count();
-    hp_countdown_see_next_request();
+    if (alert_hooks != NULL)
+        alert_hooks();
 }
 
 void hp_collector_hold_off(void)

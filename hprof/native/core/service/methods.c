@@ -1,5 +1,5 @@
 /* Joins the service's pieces to the module, and resets them in a forked child. */
-#include "module.h"
+#include "service/methods.h"
 
 #include <signal.h>
 

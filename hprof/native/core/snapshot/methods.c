@@ -1,5 +1,5 @@
 /* Python's access to snapshots. The buffers that it passes are packed by hprof/engine. */
-#include "module.h"
+#include "snapshot/methods.h"
 
 #include "snapshot/job.h"
 #include "snapshot/signals.h"
@@ -76,7 +76,7 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
     *job = wanted;
     job->foreign = foreign.texts ? &foreign : NULL; /* like the settings, only read until the start returns */
     job->request.max_bytes = max_bytes;
-    job->request.usage = hp_guard_usage();
+    job->request.usage = hp_current_usage();
     if ((errno = hp_job_start(job, sync, false)) == 0)
         return capsule;
     PyErr_SetFromErrno(PyExc_OSError);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "guard/guard.h"
+#include "base/usage.h"
 #include "sampler/sampler.h"
 
 typedef struct {

@@ -1,6 +1,4 @@
 /* Lists the mappings, and writes the `spaces` record. */
-#include "module.h"
-
 #include "spaces/spaces.h"
 
 #include <sys/prctl.h>

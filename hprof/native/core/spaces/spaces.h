@@ -1,6 +1,10 @@
 /* Measures where the process's resident memory is, for the dump's `spaces` record. */
 #pragma once
 
+#include "compat/python.h"
+
+#include <stdbool.h>
+
 #include "format/writer.h"
 
 /* In the parent, just before a snapshot's fork, on any thread: no malloc and no Python.
@@ -12,3 +16,6 @@ void hp_spaces_write(hp_writer *writer);
 
 /* After the heap walk, which found this many objects that the collector tracks. */
 void hp_spaces_write_generations(hp_writer *writer, uint64_t tracked);
+
+/* 0, or -1 with an exception set. */
+int hp_spaces_add_to(PyObject *module);

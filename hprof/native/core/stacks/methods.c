@@ -1,5 +1,5 @@
 /* Python's control of stack sampling, and the watcher's tick that does it. */
-#include "module.h"
+#include "stacks/methods.h"
 
 #include <pthread.h>
 

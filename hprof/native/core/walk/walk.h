@@ -300,7 +300,7 @@ void hp_apply_layouts(PyObject *object, const hp_type *type);
 /* getters.c */
 uint32_t hp_offset_read_by(getter function);
 
-/* compat/library_types.c */
+/* library_types.c */
 typedef struct {
     const char *name;
     uint32_t offset;

@@ -1,12 +1,8 @@
 /* Python's access to the counters and to the own-code flag. */
-#include "compat/python.h"
+#include "module/methods.h"
 
 #include "base/counters.h"
-#include "base/files.h"
 #include "base/self.h"
-#include "module.h"
-
-HP_THREAD_LOCAL int hp_own_code;
 
 static PyObject *counters(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
@@ -70,5 +66,5 @@ static PyMethodDef methods[] = {
 
 int hp_base_add_to(PyObject *module)
 {
-    return PyModule_AddFunctions(module, methods) < 0 ? -1 : PyModule_AddFunctions(module, hp_file_methods);
+    return PyModule_AddFunctions(module, methods);
 }

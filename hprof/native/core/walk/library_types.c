@@ -6,6 +6,8 @@
 #include <datetime.h>
 #include <internal/pycore_context.h>
 
+#include "compat/library_structs.h"
+
 #define CERTAIN HP_EDGE_SLOT
 #define HIDDEN (HP_EDGE_SLOT | HP_EDGE_HIDDEN)
 #define GUESSED (HP_EDGE_SLOT | HP_EDGE_GUESSED)
@@ -53,19 +55,7 @@ static void describe_ordered_dict(PyObject *object)
 
 static void describe_array(PyObject *object)
 {
-    struct {
-        PyObject_VAR_HEAD
-        char *items;
-        Py_ssize_t allocated;
-        struct {
-#if PY_VERSION_HEX >= 0x030F0000
-            char typecode[3];
-#else
-            char typecode;
-#endif
-            int item_size;
-        } *kind;
-    } *array = (void *)object;
+    const hp_array_object *array = (void *)object;
     hp_owns((hp_buffer){array->items, (size_t)array->allocated * (size_t)array->kind->item_size});
 }
 
@@ -86,30 +76,11 @@ static void describe_mmap(PyObject *object)
 
 static void describe_string_io(PyObject *object)
 {
-    struct {
-        PyObject_HEAD
-        Py_UCS4 *characters;
-        Py_ssize_t position, length;
-        size_t capacity;
-        int state;
-#if PY_VERSION_HEX >= 0x030E0000
-        _PyUnicodeWriter *writer;
-#elif PY_VERSION_HEX >= 0x030C0000
-        _PyUnicodeWriter writer[1];
-#else
-        PyObject *large, *small;
-#endif
-    } *stream = (void *)object;
+    const hp_string_io *stream = (void *)object;
     hp_owns((hp_buffer){stream->characters, stream->capacity * sizeof(Py_UCS4)});
-    if (stream->state != 2) /* it no longer gathers what is written elsewhere */
-        return;
-#if PY_VERSION_HEX >= 0x030C0000
-    _PyUnicodeWriter *writer = stream->writer;
-    hp_reference(writer ? writer->buffer : NULL, HP_EDGE_INTERNAL, hp_name_of("buffer"));
-#else
-    hp_reference(stream->large, HP_EDGE_INTERNAL, hp_name_of("buffer"));
-    hp_reference(stream->small, HP_EDGE_INTERNAL, hp_name_of("buffer"));
-#endif
+    PyObject *buffers[2];
+    for (int i = 0, count = hp_string_io_buffers(stream, buffers); i < count; i++)
+        hp_reference(buffers[i], HP_EDGE_INTERNAL, hp_name_of("buffer"));
 }
 
 static void describe_ctypes_value(PyObject *object)

@@ -1,9 +1,19 @@
 /* hprof.native._core. Its state belongs to the process, so only the main interpreter may load it. */
-#include "module.h"
+#include "module/methods.h"
 
+#include "code/events.h"
+#include "guard/methods.h"
+#include "recorder/recorder.h"
+#include "sampler/methods.h"
+#include "service/methods.h"
+#include "snapshot/methods.h"
+#include "spaces/spaces.h"
+#include "stacks/methods.h"
+
+/* Fork handlers that are registered here run in this order in a child. */
 static int (*const parts[])(PyObject *) = {
-    hp_base_add_to,     hp_sampler_add_to, hp_stacks_add_to, hp_code_add_to,
-    hp_snapshot_add_to, hp_spaces_add_to,  hp_guard_add_to,     hp_service_add_to,
+    hp_base_add_to, hp_files_add_to,    hp_sampler_add_to, hp_recorder_add_to, hp_stacks_add_to,
+    hp_code_add_to, hp_snapshot_add_to, hp_spaces_add_to,  hp_guard_add_to,    hp_service_add_to,
 };
 
 /* The parts keep objects for good, which are those of the interpreter that first loaded them. */

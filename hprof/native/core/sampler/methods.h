@@ -1,0 +1,7 @@
+/* Adds the sampler's functions to the Python module. */
+#pragma once
+
+#include "compat/python.h"
+
+/* 0, or -1 with an exception set. */
+int hp_sampler_add_to(PyObject *module);

@@ -1,0 +1,7 @@
+/* Adds the snapshots' functions to the Python module. */
+#pragma once
+
+#include "compat/python.h"
+
+/* 0, or -1 with an exception set. */
+int hp_snapshot_add_to(PyObject *module);

@@ -1,15 +1,14 @@
 #include "guard/disk_budget.h"
 
 #include <errno.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/pages.h"
 #include "base/sizes.h"
 #include "guard/own_files.h"
+#include "os/disk.h"
 
 #define FIRST_BATCH 8
 #define BATCH_GROWTH 8
@@ -49,15 +48,12 @@ uint64_t hp_room_for_dump(int folder, uint64_t budget, uint64_t spare_memory, hp
     uint64_t room = budget_left_by_files_in_use(folder, budget);
     if (last == HP_KEEP_LAST_OOM_DUMP)
         room = hp_excess(room, find_last_oom_dump(folder).size);
-    struct statfs disk;
-    if (fstatfs(folder, &disk) < 0)
-        return room;
-    if (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC)
+    hp_disk disk = hp_disk_of(folder);
+    if (disk.is_in_memory)
         room = MIN(room, spare_memory);
-    if (disk.f_blocks == 0) /* it does not tell its size */
-        return room;
-    uint64_t available = (uint64_t)disk.f_bavail * (uint64_t)(disk.f_frsize ? disk.f_frsize : disk.f_bsize);
-    return MIN(room, available - MIN(available / 4, 64 * HP_MIB));
+    if (disk.tells_size)
+        room = MIN(room, disk.available_bytes - MIN(disk.available_bytes / 4, 64 * HP_MIB));
+    return room;
 }
 
 bool hp_last_oom_dump_is_crowded_out(int folder, uint64_t budget)

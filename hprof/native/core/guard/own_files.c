@@ -1,18 +1,16 @@
 #include "guard/own_files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "guard/gauge.h"
+#include "os/kernel_file.h"
+#include "os/process.h"
 
 #define DIGITS "0123456789"
 
@@ -57,31 +55,23 @@ static bool parse_name(const char *name, hp_own_file *file)
 
 void hp_list_own_files(hp_file_listing *files, int folder)
 {
-    lseek(folder, 0, SEEK_SET);
-    files->folder = folder;
-    files->length = files->offset = 0;
+    hp_read_folder(&files->reader, folder);
 }
 
-/* Not readdir, which calls malloc. */
 bool hp_next_own_file(hp_file_listing *files)
 {
-    for (hp_own_file *file = &files->file;;) {
-        if (files->offset >= files->length) {
-            files->offset = 0;
-            if ((files->length = syscall(SYS_getdents64, files->folder, files->entries, sizeof files->entries)) <= 0)
-                return false;
-        }
-        const struct dirent64 *entry = (const struct dirent64 *)(files->entries + files->offset);
-        files->offset += entry->d_reclen;
+    hp_own_file *file = &files->file;
+    for (const char *name; (name = hp_next_name(&files->reader)) != NULL;) {
         struct stat status;
-        if (strlen(entry->d_name) < sizeof file->name && parse_name(entry->d_name, file) &&
-            fstatat(files->folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode)) {
-            strcpy(file->name, entry->d_name);
+        if (strlen(name) < sizeof file->name && parse_name(name, file) &&
+            fstatat(files->reader.folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode)) {
+            strcpy(file->name, name);
             file->size = (uint64_t)status.st_size;
             file->modified_ns = (uint64_t)status.st_mtim.tv_sec * HP_SECOND + (uint64_t)status.st_mtim.tv_nsec;
             return true;
         }
     }
+    return false;
 }
 
 bool hp_file_is_older(const hp_own_file *a, const hp_own_file *b)
@@ -103,9 +93,5 @@ bool hp_file_is_in_use(int folder, const hp_own_file *file)
     if (error == 0 || error == ENOENT)
         return false;
     /* For want of a descriptor, which passes, a file is taken to be in use. */
-    if (error == EWOULDBLOCK || error == EMFILE || error == ENFILE)
-        return true;
-    char process[32];
-    snprintf(process, sizeof process, "/proc/%llu", (unsigned long long)file->pid);
-    return access(process, F_OK) == 0;
+    return error == EWOULDBLOCK || error == EMFILE || error == ENFILE || hp_process_exists(file->pid);
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "os/disk.h"
+
 typedef struct {
     char name[NAME_MAX + 1];
     uint64_t size, modified_ns;
@@ -14,10 +16,8 @@ typedef struct {
 } hp_own_file;
 
 typedef struct {
-    int folder;
-    long length, offset;
+    hp_folder_reader reader;
     hp_own_file file;
-    _Alignas(uint64_t) char entries[1024]; /* small, since a hook may run on a small stack */
 } hp_file_listing;
 
 /* One listing at a time for each descriptor, whose position it uses. */

@@ -13,8 +13,8 @@
 #include "base/pages.h"
 #include "base/sanitizers.h"
 #include "interpose/imports.h"
-#include "interpose/listing.h"
 #include "interpose/names.h"
+#include "os/loader.h"
 #include "sampler/countdown.h"
 
 #define MAX_FRAMES 32

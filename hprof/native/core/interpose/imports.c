@@ -2,19 +2,12 @@
 
 #include "interpose/imports.h"
 
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "base/counters.h"
 #include "base/sanitizers.h"
-
-#if defined(__x86_64__)
-enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, VARIABLE = R_X86_64_64 };
-#elif defined(__aarch64__)
-enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT, VARIABLE = R_AARCH64_ABS64 };
-#else
-enum { CALL_SLOT = -1, ADDRESS_SLOT = -2, VARIABLE = -3 }; /* nothing is patched */
-#endif
+#include "os/elf_slots.h"
+#include "os/loader.h"
 
 HP_COUNTER(unpatched, "native.imports_not_patched")
 
@@ -26,7 +19,6 @@ static const hp_import *const lists[] = {hp_heap_imports, hp_mapping_imports, hp
         for (const hp_import *import = lists[list]; import->name; import++)
 
 static hp_range libc, allocator;
-static char program_path[PATH_MAX];
 static bool begins_a_name[256][4]; /* by first letter and the low bits of the second: rules out most names */
 
 static bool *name_filter(const char *name)
@@ -66,16 +58,9 @@ static int resolve_in(struct dl_phdr_info *library, size_t Py_UNUSED(size), void
     return 0;
 }
 
-const char *hp_program_path(void)
-{
-    return program_path;
-}
-
 /* At load, where the loader is in use anyway. */
 __attribute__((constructor)) static void resolve(void)
 {
-    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
-        strcpy(program_path, "python");
     dl_iterate_phdr(resolve_in, NULL);
     EACH_IMPORT(import)
         *name_filter(import->name) |= *import->real != NULL || import->family == HP_FOREIGN_CALL;
@@ -103,47 +88,15 @@ void *hp_hook_for(void *function)
 }
 
 typedef struct {
-    const struct dl_phdr_info *library;
     hp_image image;
-    hp_range range, read_only; /* the second is what the loader protected after relocating */
+    hp_range range, read_only;
     bool is_unprotected;
     unsigned spared; /* a bit for each family that is left alone */
 } patching;
 
-typedef void slot_visitor(patching *, const hp_import *, _Atomic(void *) *slot, bool is_unbound);
-
-static bool is_in_writable_segment(const struct dl_phdr_info *library, uintptr_t offset)
+static bool is_wanted(const char *name)
 {
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
-            return segment->p_flags & PF_W;
-    }
-    return false;
-}
-
-static void each_slot(patching *job, slot_visitor *visit)
-{
-    const hp_image *image = &job->image;
-    for (int table = 0; table < 2; table++) {
-        for (size_t i = 0; i < image->relocations[table].count; i++) {
-            const Elf64_Rela *row = &image->relocations[table].rows[i];
-            int type = (int)ELF64_R_TYPE(row->r_info);
-            if (type != CALL_SLOT && type != ADDRESS_SLOT && type != VARIABLE)
-                continue;
-            const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(row->r_info)];
-            if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT)
-                continue;
-            const hp_import *import = import_named(image->strings + symbol->st_name);
-            if (!import || row->r_offset % sizeof(void *) || !is_in_writable_segment(job->library, row->r_offset))
-                continue;
-            _Atomic(void *) *slot = (void *)(image->bias + row->r_offset);
-            /* Until its first call, a lazily bound slot leads to a stub in the library itself. */
-            uintptr_t target = (uintptr_t)*slot;
-            bool is_own_definition = symbol->st_shndx != SHN_UNDEF && target == image->bias + symbol->st_value;
-            visit(job, import, slot, type == CALL_SLOT && hp_range_has(job->range, target) && !is_own_definition);
-        }
-    }
+    return import_named(name) != NULL;
 }
 
 static void replace(patching *job, _Atomic(void *) *slot, void *expected, void *wanted)
@@ -161,48 +114,40 @@ static void replace(patching *job, _Atomic(void *) *slot, void *expected, void *
 
 /* RTLD_DEEPBIND binds a library to libc's malloc in spite of a preloaded one. Its slots that are
  * still unbound will go the same way, so they must not be led to the other allocator. */
-static void spare_if_bound_to_libc(patching *job, const hp_import *import, _Atomic(void *) *slot,
-                                   bool Py_UNUSED(is_unbound))
+static void spare_if_bound_to_libc(const hp_slot *slot, void *context)
 {
-    if (import->family == HP_HEAP && *slot != *import->real && hp_range_has(libc, (uintptr_t)*slot))
+    patching *job = context;
+    const hp_import *import = import_named(slot->name);
+    void *target = *slot->address;
+    if (import->family == HP_HEAP && target != *import->real && hp_range_has(libc, (uintptr_t)target))
         job->spared |= 1u << HP_HEAP | 1u << HP_CXX_HEAP;
 }
 
-static void patch_slot(patching *job, const hp_import *import, _Atomic(void *) *slot, bool is_unbound)
+static void patch_slot(const hp_slot *slot, void *context)
 {
-    void *target = *slot;
+    patching *job = context;
+    const hp_import *import = import_named(slot->name);
+    void *target = *slot->address;
     if (job->spared >> import->family & 1) {
         if (target == import->hook)
-            replace(job, slot, target, *import->real);
+            replace(job, slot->address, target, *import->real);
         return;
     }
     if (import->family == HP_FOREIGN_CALL) {
         /* There may be several copies of libffi, and the one that matters is that of ctypes. */
-        if (is_unbound || !hp_image_function(&job->image, "PyInit__ctypes"))
+        if (slot->is_unbound || !hp_image_function(&job->image, "PyInit__ctypes"))
             return;
         if (*import->real == NULL)
             *import->real = target;
     }
     bool wraps_libc = hp_range_has(job->range, (uintptr_t)*import->real) && job->range.start != libc.start;
-    if (*import->real && !wraps_libc && (target == *import->real || is_unbound))
-        replace(job, slot, target, import->hook);
-}
-
-static hp_range read_only_pages(const struct dl_phdr_info *library)
-{
-    uintptr_t page_mask = ~(getauxval(AT_PAGESZ) - 1);
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
-        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_GNU_RELRO)
-            return (hp_range){start & page_mask, (start + segment->p_memsz) & page_mask};
-    }
-    return (hp_range){0};
+    if (*import->real && !wraps_libc && (target == *import->real || slot->is_unbound))
+        replace(job, slot->address, target, import->hook);
 }
 
 static unsigned families_to_spare(const patching *job)
 {
-    if (hp_range_has(job->range, (uintptr_t)&libc) || hp_range_has(job->range, getauxval(AT_BASE)))
+    if (hp_range_has(job->range, (uintptr_t)&libc) || hp_range_has(job->range, hp_loader_address()))
         return ~0u; /* hprof, and the loader */
     if (HP_HAS_THREAD_SANITIZER && job->range.start == libc.start)
         return ~0u; /* it allocates for a new thread before instrumented code may run there */
@@ -215,13 +160,13 @@ static unsigned families_to_spare(const patching *job)
 
 void hp_imports_patch(const struct dl_phdr_info *library, unsigned families)
 {
-    patching job = {.library = library, .range = hp_library_range(library), .read_only = read_only_pages(library)};
+    patching job = {.range = hp_library_range(library), .read_only = hp_read_only_pages(library)};
     if (!hp_image_of(&job.image, library) || (job.spared = families_to_spare(&job)) == ~0u)
         return;
     job.spared |= ~families;
     if (!hp_malloc_is_libc() && job.range.start != libc.start)
-        each_slot(&job, spare_if_bound_to_libc);
-    each_slot(&job, patch_slot);
+        hp_each_slot(library, &job.image, is_wanted, spare_if_bound_to_libc, &job);
+    hp_each_slot(library, &job.image, is_wanted, patch_slot, &job);
     if (job.is_unprotected)
         mprotect((void *)job.read_only.start, job.read_only.end - job.read_only.start, PROT_READ);
 }

@@ -1,7 +1,7 @@
 /* The functions that are hooked, and the patching of one library's references to them. */
 #pragma once
 
-#include "interpose/image.h"
+#include "os/elf.h"
 
 typedef enum { HP_HEAP, HP_CXX_HEAP, HP_MAPPING, HP_LOADER, HP_FOREIGN_CALL } hp_family;
 
@@ -31,8 +31,6 @@ bool hp_is_hooked_name(const char *name);
 
 /* False when another allocator was put in front of libc's. */
 bool hp_malloc_is_libc(void);
-
-const char *hp_program_path(void);
 
 /* Where the interpreter's own code is: libpython, or the program. */
 extern hp_range hp_interpreter_code;

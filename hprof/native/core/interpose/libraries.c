@@ -2,7 +2,6 @@
 
 #include "interpose/libraries.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "base/clock.h"
@@ -10,23 +9,14 @@
 #include "base/self.h"
 #include "interpose/frames.h"
 #include "interpose/imports.h"
-#include "interpose/listing.h"
 #include "interpose/mapping.h"
+#include "os/loader.h"
 #include "sampler/callbacks.h"
 #include "service/service.h"
 
 #define TICK_NS (500 * HP_MILLISECOND)
 #define PATIENCE_IN_HOOK_NS (100 * HP_MILLISECOND)
 #define PATIENCE_WITHOUT_GIL_NS (2 * HP_SECOND)
-
-/* glibc 2.35's _dl_find_object. It takes no lock, and knows a library only once that is relocated. */
-typedef struct {
-    uint64_t flags;
-    void *start, *end;
-    struct link_map *map;
-    uint64_t rest[12];
-} found_object;
-static int (*find_object)(const void *address, found_object *found);
 
 typedef struct {
     hp_range range;
@@ -47,11 +37,6 @@ static _Atomic unsigned users;
 static hp_library_listener *listener;
 
 static HP_THREAD_LOCAL bool is_scanning;
-
-const char *hp_library_path(const char *listed)
-{
-    return *listed ? listed : hp_program_path();
-}
 
 bool hp_memory_is_patched(void)
 {
@@ -111,7 +96,7 @@ static int serve_library(struct dl_phdr_info *library, size_t Py_UNUSED(size), v
 {
     scan *job = context;
     hp_range range = hp_library_range(library);
-    if (!job->are_relocated && find_object((void *)range.start, &(found_object){0}) != 0) {
+    if (!job->are_relocated && !hp_is_relocated(range.start)) {
         job->skipped_some = true;
         return 0;
     }
@@ -139,7 +124,7 @@ static int serve_all(struct dl_phdr_info *first, size_t Py_UNUSED(size), void *c
     if (job.users == seen.users && (job.users == 0 || (first->dlpi_adds == seen.loads && !some_left)))
         return 1;
     /* The loader lists a library before it relocates it, and a slot patched then would be spoilt. */
-    if (!job.are_relocated && find_object == NULL) {
+    if (!job.are_relocated && !hp_can_tell_if_relocated()) {
         *try = (attempt){first->dlpi_adds, true};
         return 1;
     }
@@ -166,7 +151,7 @@ static void catch_up(uint64_t patience_ns)
     int saved_errno = errno;
     attempt try = {0};
     while (hp_each_library(serve_all, &try, patience_ns) && try.must_settle) {
-        dladdr(&seen, &(Dl_info){0}); /* returns only when no other thread is in dlopen */
+        hp_wait_for_dlopen();
         try.must_settle = false;
     }
     errno = saved_errno;
@@ -185,41 +170,9 @@ static uint64_t look_for_libraries(void)
     return TICK_NS;
 }
 
-typedef struct {
-    uintptr_t address;
-    hp_image *image;
-    bool found;
-} search;
-
-static int read_if_it_holds(struct dl_phdr_info *library, size_t Py_UNUSED(size), void *context)
-{
-    search *job = context;
-    if (!hp_range_has(hp_library_range(library), job->address))
-        return 0;
-    job->found = hp_image_of(job->image, library);
-    job->image->header = hp_library_range(library).start == library->dlpi_addr ? (void *)library->dlpi_addr : NULL;
-    return 1;
-}
-
-bool hp_library_at(uintptr_t address, hp_image *image)
-{
-    if (find_object == NULL) {
-        search job = {address, image, false};
-        return hp_each_library(read_if_it_holds, &job, 0) && job.found;
-    }
-    found_object found;
-    if (find_object((void *)address, &found) != 0 ||
-        !hp_image_read(image, found.map->l_addr, found.map->l_name, found.map->l_ld))
-        return false;
-    image->header = (uintptr_t)found.start == image->bias ? found.start : NULL;
-    return true;
-}
-
 static void prepare(void)
 {
-    *(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
-    hp_listing_prepare();
-    dlerror();
+    hp_loader_prepare();
     hp_frames_prepare();
 }
 
@@ -240,8 +193,8 @@ void hp_libraries_want(hp_library_user user, bool wanted)
     Py_END_ALLOW_THREADS
     if (!hp_memory_is_patched())
         hp_hide_arenas(false);
-    /* Without find_object a scan waits for constructors, which the watcher has no time for. */
-    if (users && find_object)
+    /* Otherwise a scan waits for constructors, which the watcher has no time for. */
+    if (users && hp_can_tell_if_relocated())
         hp_watcher_add(look_for_libraries);
     else
         hp_watcher_remove(look_for_libraries);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-
-#include "interpose/image.h"
+#include <stddef.h>
+#include <stdint.h>
 
 typedef enum { HP_PATCH_MEMORY = 1, HP_REPORT_LIBRARIES = 2 } hp_library_user;
 
@@ -22,9 +22,3 @@ void hp_libraries_catch_up(void);
 
 /* Whether the memory hooks are wanted now. */
 bool hp_memory_is_patched(void);
-
-/* The library that holds `address`, which must be in code that can't be unloaded meanwhile. */
-bool hp_library_at(uintptr_t address, hp_image *image);
-
-/* The path of a library, where the program's own is not empty. */
-const char *hp_library_path(const char *listed);

@@ -5,9 +5,9 @@
 
 #include <sys/mman.h>
 
-#include "base/mappings.h"
 #include "interpose/frames.h"
 #include "interpose/imports.h"
+#include "os/mappings.h"
 #include "sampler/countdown.h"
 
 static void *(*real_mmap)(void *, size_t, int, int, int, off_t);

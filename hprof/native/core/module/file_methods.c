@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "os/disk.h"
 
 /* Keeping the GIL keeps the program from opening meanwhile, but only /proc is sure not to stall. */
 static int open_named(PyObject *name, int flags)
@@ -14,7 +15,7 @@ static int open_named(PyObject *name, int flags)
     if (!PyUnicode_FSConverter(name, &bytes))
         return -1;
     const char *path = PyBytes_AS_STRING(bytes);
-    PyThreadState *released = strncmp(path, "/proc/", 6) == 0 ? NULL : PyEval_SaveThread();
+    PyThreadState *released = hp_is_kernel_path(path) ? NULL : PyEval_SaveThread();
     int descriptor = hp_open_aside(AT_FDCWD, path, flags);
     if (released != NULL)
         PyEval_RestoreThread(released);

@@ -4,13 +4,9 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/counters.h"
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
+#include "os/disk.h"
 
 HP_COUNTER(lost, "recorder.file_lost")
 
@@ -49,7 +45,8 @@ void hp_faults_guard(void *mapping, size_t size)
     is_lost = false;
     if (mapping == NULL)
         return;
-    can_ask = madvise(mapping, 1, MADV_POPULATE_WRITE) == 0 || errno == EFAULT;
+    int error = hp_prepare_for_stores(mapping, 1);
+    can_ask = error == 0 || error == EFAULT;
     if (!can_ask && !is_handled) {
         struct sigaction action = {.sa_sigaction = on_fault,
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
@@ -60,10 +57,9 @@ void hp_faults_guard(void *mapping, size_t size)
 bool hp_faults_allow(const void *start, size_t size)
 {
     int saved_errno = errno;
-    size_t offset = (uintptr_t)start % (size_t)getpagesize();
+    int error = can_ask && !is_lost ? hp_prepare_for_stores(start, size) : 0;
     /* Any other failure is a lack of memory, which a plain store meets in the kernel's usual way. */
-    if (can_ask && !is_lost && madvise((char *)start - offset, offset + size, MADV_POPULATE_WRITE) != 0 &&
-        (errno == EFAULT || errno == EHWPOISON)) {
+    if (error == EFAULT || error == EHWPOISON) {
         is_lost = true;
         hp_count(&lost, 1);
     }

@@ -3,15 +3,15 @@
 #include "recorder/recorder.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/sizes.h"
 #include "base/usage.h"
+#include "os/disk.h"
+#include "os/memory.h"
 #include "recorder/faults.h"
 #include "recorder/layout.h"
 #include "sampler/callbacks.h"
@@ -131,18 +131,6 @@ static void refresh(hp_recorder_file *file, const char *limit_kind)
     hp_log_catch_up(file);
 }
 
-/* Through syscall(), since the library's own calls would let a thread be cancelled inside malloc. */
-static uint64_t resident_bytes(void)
-{
-    char text[128] = {0};
-    long descriptor = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return 0;
-    const char *second = syscall(SYS_read, descriptor, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
-    syscall(SYS_close, descriptor);
-    return second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
-}
-
 /* Without the lock. A program can fill memory between two ticks, so the timeline also gets a point whenever
  * the live bytes pass a mark. */
 static void measure(void)
@@ -152,10 +140,10 @@ static void measure(void)
     bool is_open = hp_open_recorder() != NULL;
     hp_live_bytes_mark = is_open ? hp_live_bytes + Py_MAX(hp_live_bytes / 32, LEAST_GROWTH) : UINT64_MAX;
     hp_unlock_tables();
-    uint64_t rss = is_open ? resident_bytes() : 0;
-    if (rss != 0) {
+    hp_process_memory memory;
+    if (is_open && hp_read_process_memory_once(&memory) && memory.resident != 0) {
         hp_usage usage = hp_current_usage();
-        uint64_t growth = rss > usage.rss_bytes ? rss - usage.rss_bytes : 0;
+        uint64_t rss = memory.resident, growth = hp_excess(rss, usage.rss_bytes);
         hp_timeline_add(rss, usage.limit_bytes ? usage.used_bytes + growth : rss, usage.limit_bytes);
     }
     errno = saved_errno;
@@ -200,9 +188,7 @@ static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts
     errno = EFBIG; /* to find that out by trying would bring SIGXFSZ */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
         return NULL;
-    int flags;
-    if (ioctl(descriptor, FS_IOC_GETFLAGS, &flags) == 0) /* so that btrfs too needs no more space later */
-        ioctl(descriptor, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});
+    hp_overwrite_in_place(descriptor); /* so that no more space is needed later */
     hp_recorder_header header = {
         .log_capacity = log_capacity_of(size), .facts = 2 * facts_size, .time_ns = hp_unix_ns()};
     memcpy(header.magic, HP_RECORDER_MAGIC, sizeof header.magic);

@@ -2,17 +2,16 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/self.h"
+#include "os/threads.h"
 
 extern HP_THREAD_LOCAL uint32_t hp_cached_thread_id;
 
 static inline uint32_t hp_calling_thread_id(void)
 {
     if (hp_unlikely(hp_cached_thread_id == 0))
-        hp_cached_thread_id = (uint32_t)syscall(SYS_gettid);
+        hp_cached_thread_id = (uint32_t)hp_kernel_thread_id();
     return hp_cached_thread_id;
 }
 

@@ -2,11 +2,11 @@
  * Between rounds it has no thread state, so the interpreter does not know of it. */
 #include "compat/threads.h"
 
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "os/glibc.h"
 #include "service/collector.h"
 #include "service/pump.h"
 #include "service/service.h"
@@ -35,7 +35,7 @@ static void spare_address_space(void)
     struct rlimit limit;
     if (!is_capped && ((getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
                        (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)))
-        is_capped = mallopt(M_ARENA_MAX, 1);
+        is_capped = hp_use_one_malloc_arena();
 }
 
 static uint64_t nanoseconds(double seconds)

@@ -1,11 +1,8 @@
 #include "service/thread.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,11 +12,6 @@
 
 HP_COUNTER(refused_starts, "service.threads_refused")
 
-static pid_t own_id(void)
-{
-    return (pid_t)syscall(SYS_gettid);
-}
-
 static bool should_run(const hp_thread *thread)
 {
     return thread->wanted && thread->pauses == 0;
@@ -27,12 +19,12 @@ static bool should_run(const hp_thread *thread)
 
 static bool exists(pid_t id)
 {
-    return id != 0 && syscall(SYS_tgkill, getpid(), id, 0) == 0;
+    return id != 0 && hp_signal_thread(id, 0);
 }
 
 bool hp_thread_is_caller(const hp_thread *thread)
 {
-    return thread->id == own_id();
+    return thread->id == hp_kernel_thread_id();
 }
 
 /* A thread must not run beside its successor, nor take a wake that is meant for that. */
@@ -48,23 +40,16 @@ static bool goes_on(hp_thread *thread)
     return alive;
 }
 
-static void sleep_until(hp_thread *thread, uint64_t time)
-{
-    struct timespec deadline = {(time_t)(time / HP_SECOND), (long)(time % HP_SECOND)};
-    syscall(SYS_futex, &thread->is_woken, FUTEX_WAIT_BITSET_PRIVATE, 0, time == HP_NEVER ? NULL : &deadline, NULL,
-            FUTEX_BITSET_MATCH_ANY);
-}
-
 static void *run(void *argument)
 {
     hp_thread *thread = argument;
     hp_own_code = 1;
-    thread->id = own_id();
-    prctl(PR_SET_NAME, thread->name);
+    thread->id = hp_kernel_thread_id();
+    hp_set_thread_name(thread->name);
     while (goes_on(thread)) {
         uint64_t next_turn = thread->turn();
         if (hp_thread_is_caller(thread))
-            sleep_until(thread, next_turn);
+            hp_futex_wait(&thread->is_woken, 0, next_turn);
     }
     return NULL;
 }
@@ -206,7 +191,7 @@ void hp_thread_wake(hp_thread *thread)
     if (atomic_exchange(&thread->is_woken, 1))
         return;
     int saved_errno = errno;
-    syscall(SYS_futex, &thread->is_woken, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    hp_futex_wake(&thread->is_woken, 1);
     errno = saved_errno;
 }
 

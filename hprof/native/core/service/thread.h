@@ -8,7 +8,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define HP_NEVER UINT64_MAX
+#include "os/threads.h"
+
 #define HP_MAX_RETIRED 8
 
 typedef struct {

@@ -1,21 +1,18 @@
-/* The child is made by clone() with no exit signal: no fork handler runs, no SIGCHLD comes, and
- * wait() does not see it. */
+/* Pauses the program, and forks the child that writes the dump. The program can't tell that there is one. */
 #include "snapshot/job.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/sanitizers.h"
 #include "base/self.h"
+#include "os/process.h"
+#include "os/threads.h"
 #include "sampler/countdown.h"
 #include "sampler/lock.h"
 #include "snapshot/pause.h"
@@ -31,28 +28,6 @@ hp_snapshot_settings hp_standing_settings = {.options = {.is_private = true, .in
 static char child_stack[512 * 1024];
 #define GUARD_SIZE (64 * 1024) /* a whole number of pages on any machine */
 
-/* A pipe or socket that the program closes must not stay open here. */
-static void close_all_but(int kept)
-{
-#ifdef SYS_close_range
-    if ((kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) && syscall(SYS_close_range, kept + 1, ~0u, 0) == 0)
-        return;
-#endif
-    for (long fd = Py_MIN(sysconf(_SC_OPEN_MAX), 65536); fd-- > 0;)
-        if (fd != kept)
-            close((int)fd);
-}
-
-static void offer_to_oom_killer(void)
-{
-    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        ssize_t unused = write(fd, "1000", 4);
-        (void)unused;
-        close(fd);
-    }
-}
-
 static void lift_soft_limit(int resource)
 {
     struct rlimit limit;
@@ -67,10 +42,10 @@ static int run_child(void *context)
     hp_tell_sanitizer_of_child(child_stack, sizeof child_stack);
     mprotect((void *)_Py_ALIGN_UP(child_stack, GUARD_SIZE), GUARD_SIZE, PROT_NONE);
     hp_sampler_release();
-    prctl(PR_SET_NAME, "hprof-dump");
-    close_all_but(job->request.fd);
+    hp_set_thread_name("hprof-dump");
+    hp_close_all_but(job->request.fd); /* a pipe or socket that the program closes must not stay open here */
     if (job->is_expendable)
-        offer_to_oom_killer();
+        hp_offer_to_oom_killer();
     lift_soft_limit(RLIMIT_AS);
     lift_soft_limit(RLIMIT_DATA);
     job->status->error = hp_write_dump(job, true);
@@ -84,7 +59,7 @@ static pid_t fork_child(hp_job *job)
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t child = clone(run_child, _Py_ALIGN_DOWN(child_stack + sizeof child_stack, 16), 0, job);
+    pid_t child = hp_fork_unseen(run_child, _Py_ALIGN_DOWN(child_stack + sizeof child_stack, 16), job);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return child < 0 ? 0 : child;
 }
@@ -125,7 +100,7 @@ int hp_job_start(hp_job *job, bool sync, bool standing)
     }
     job->status_is_shared = job->status != &unshared;
     job->process = getpid();
-    job->caller = (pid_t)syscall(SYS_gettid);
+    job->caller = hp_kernel_thread_id();
     job->caller_stack = __builtin_frame_address(0);
     hp_count(&taken, 1);
 
@@ -145,7 +120,7 @@ int hp_job_start(hp_job *job, bool sync, bool standing)
 static bool reap(hp_job *job, int flags)
 {
     int status;
-    pid_t ended = waitpid(job->child, &status, flags | __WCLONE);
+    pid_t ended = hp_wait_for_unseen(job->child, &status, flags);
     if (ended == 0 || (ended < 0 && errno == EINTR))
         return false;
     if (ended > 0 && !job->status->has_ended) {

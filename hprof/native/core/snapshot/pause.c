@@ -5,10 +5,10 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "os/threads.h"
 #include "snapshot/snapshot.h"
 
 #define MAX_GILS 256
@@ -87,13 +87,6 @@ static _Atomic uintptr_t *rely_on_parked(hp_gil *gil)
     return NULL;
 }
 
-static uint64_t cpu_time_of(unsigned long thread_id)
-{
-    struct timespec time = {0};
-    clock_gettime((clockid_t)(~(unsigned)thread_id << 3 | 6), &time); /* the kernel's id for a thread's clock */
-    return (uint64_t)time.tv_sec * HP_SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* With the GIL's mutex held: meanwhile a holder can't let go of the GIL, or free its thread state. */
 static bool settle(struct taken *entry, uint64_t patience_ns, uint64_t give_up)
 {
@@ -102,11 +95,13 @@ static bool settle(struct taken *entry, uint64_t patience_ns, uint64_t give_up)
         hp_gil_note_switch(entry->gil);
         return true;
     }
-    if (holder->native_thread_id != entry->holder)
-        entry->cpu_at_first = cpu_time_of(entry->holder = holder->native_thread_id);
+    if (holder->native_thread_id != entry->holder) {
+        entry->holder = holder->native_thread_id;
+        entry->cpu_at_first = hp_thread_cpu_ns((pid_t)entry->holder);
+    }
     entry->parking = rely_on_parked(entry->gil);
-    entry->is_stubborn =
-        !entry->parking && (hp_monotonic_ns() > give_up || cpu_time_of(entry->holder) > entry->cpu_at_first + patience_ns);
+    entry->is_stubborn = !entry->parking && (hp_monotonic_ns() > give_up ||
+                                             hp_thread_cpu_ns((pid_t)entry->holder) > entry->cpu_at_first + patience_ns);
     hp_gil_request_drop(holder, !entry->parking && !entry->is_stubborn);
     return entry->parking || entry->is_stubborn;
 }
@@ -181,7 +176,7 @@ static void let_list_change(void)
 bool hp_pause_interpreters(uint64_t patience_ns)
 {
     hp_gil *own = hp_gil_of_caller();
-    caller_with_gil = own ? (unsigned long)syscall(SYS_gettid) : 0;
+    caller_with_gil = own ? (unsigned long)hp_kernel_thread_id() : 0;
     uint64_t give_up = hp_monotonic_ns() + Py_MAX(LONGEST_WAIT, patience_ns);
     taken_count = 0;
     lock_list();

@@ -2,19 +2,12 @@
  * our handler only for the length of one snapshot. */
 #include "snapshot/pause.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/futex.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "os/threads.h"
 #include "service/service.h"
 
 #define MAX_STOPPED 4096
@@ -28,7 +21,7 @@ static void wait_for_release(int number)
     (void)number;
     int saved_errno = errno;
     while (must_wait)
-        syscall(SYS_futex, &must_wait, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
+        hp_futex_wait(&must_wait, 1, HP_NEVER);
     errno = saved_errno;
 }
 
@@ -44,42 +37,21 @@ static bool borrow_signal(void)
     return stop_signal != 0;
 }
 
-static bool is_asleep(int thread_id)
-{
-    char text[128];
-    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread_id);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    const char *end_of_name = size > 0 ? memrchr(text, ')', (size_t)size) : NULL;
-    return end_of_name != NULL && end_of_name + 2 < text + size && end_of_name[2] == 'S';
-}
-
 static void stop(int thread_id)
 {
     for (int i = 0; i < stopped_count; i++)
         if (stopped[i] == thread_id)
             return;
-    if (stopped_count < MAX_STOPPED && !is_asleep(thread_id) && borrow_signal()) {
+    if (stopped_count < MAX_STOPPED && !hp_thread_is_asleep(thread_id) && borrow_signal()) {
         stopped[stopped_count++] = thread_id;
-        syscall(SYS_tgkill, getpid(), thread_id, stop_signal);
+        hp_signal_thread(thread_id, stop_signal);
     }
 }
 
-static void stop_others(void)
+static void stop_if_other(pid_t thread_id, void *caller)
 {
-    static _Alignas(struct dirent64) char entries[4096];
-    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC), caller = (int)syscall(SYS_gettid);
-    for (long size; folder >= 0 && (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
-        for (char *next = entries; next < entries + size; next += ((struct dirent64 *)next)->d_reclen) {
-            int thread_id = atoi(next + offsetof(struct dirent64, d_name));
-            if (thread_id > 0 && thread_id != caller && !hp_is_own_thread(thread_id))
-                stop(thread_id);
-        }
-    if (folder >= 0)
-        close(folder);
+    if (thread_id != *(pid_t *)caller && !hp_is_own_thread(thread_id))
+        stop(thread_id);
 }
 
 void hp_stop_threads(bool all)
@@ -87,7 +59,7 @@ void hp_stop_threads(bool all)
     for (int i = 0; hp_stubborn_holder(i) != 0; i++)
         stop(hp_stubborn_holder(i));
     if (all)
-        stop_others();
+        hp_each_thread(stop_if_other, &(pid_t){hp_kernel_thread_id()});
 }
 
 void hp_release_threads(void)
@@ -99,5 +71,5 @@ void hp_release_threads(void)
     sigaction(stop_signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     stop_signal = stopped_count = 0;
     must_wait = 0;
-    syscall(SYS_futex, &must_wait, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+    hp_futex_wake(&must_wait, INT32_MAX);
 }

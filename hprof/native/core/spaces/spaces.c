@@ -1,11 +1,9 @@
 /* Lists the mappings, and writes the `spaces` record. */
 #include "spaces/spaces.h"
 
-#include <sys/prctl.h>
-
-#include "base/mappings.h"
 #include "base/pages.h"
-#include "interpose/imports.h"
+#include "os/loader.h"
+#include "os/mappings.h"
 #include "spaces/census.h"
 
 #define MAX_FILE_SPACES (HP_MAX_SPACES - 128) /* leaves room for every other kind */
@@ -17,7 +15,7 @@ static PyObject *provided; /* owned: msgpack from the providers, as bytes; or NU
 
 static struct {
     bool is_ready, is_left_to_child;
-    char parents_mappings[32];
+    char parents_mappings[HP_SMAPS_PATH_BYTES];
     uint64_t resident, swapped;
     hp_space *spaces; /* owned: HP_MAX_SPACES, and a spare */
     size_t space_count;
@@ -135,23 +133,13 @@ static bool add_mapping(const hp_mapping *mapping, void *context)
     return add_if_anonymous(mapping, context) && add_unless_anonymous(mapping, context);
 }
 
-/* By the number that /proc knows the process by. A child may not read it once privileges have changed. */
-static bool leave_to_child(void)
-{
-    char *number = stpcpy(census.parents_mappings, "/proc/");
-    ssize_t length = prctl(PR_GET_DUMPABLE) == 1 ? readlink("/proc/self", number, 16) : -1;
-    if (length > 0)
-        strcpy(number + length, "/smaps");
-    return length > 0;
-}
-
 void hp_spaces_prepare(bool program_waits)
 {
     if (is_wanted && census.spaces == NULL)
         census.spaces = hp_pages_map((HP_MAX_SPACES + 1) * sizeof(hp_space));
     census.resident = census.swapped = census.space_count = census.region_count = census.data_end = 0;
     census.is_ready = is_wanted && census.spaces != NULL;
-    census.is_left_to_child = census.is_ready && !program_waits && leave_to_child();
+    census.is_left_to_child = census.is_ready && !program_waits && hp_smaps_path_for_child(census.parents_mappings);
     if (census.is_ready && !census.is_left_to_child)
         census.is_ready = hp_each_mapping(true, add_mapping, NULL);
 }

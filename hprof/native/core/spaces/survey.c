@@ -6,6 +6,8 @@
 #include "base/pages.h"
 #include "base/sanitizers.h"
 #include "interpose/imports.h"
+#include "os/elf.h"
+#include "os/glibc.h"
 #include "sampler/sampler.h"
 #include "spaces/census.h"
 #include "walk/recover.h"
@@ -116,20 +118,15 @@ static uintptr_t claim_pool(survey *job, uintptr_t page)
     return page + HP_POOL_BYTES;
 }
 
-/* glibc puts a thread's descriptor at the top of its stack. */
-HP_READS_ANY_MEMORY
+/* Unless descriptors are marked, only the stacks of Python's threads are found. */
 static bool ends_a_stack(uintptr_t page, size_t page_size)
 {
-#if defined(__x86_64__) /* there it begins with its own address, twice */
-    for (const uintptr_t *word = (const uintptr_t *)page; word < (const uintptr_t *)(page + page_size); word += 8)
-        if (word[0] == (uintptr_t)word && word[2] == (uintptr_t)word)
-            return true;
-#else
+    if (HP_MARKS_THREAD_DESCRIPTORS)
+        return hp_has_thread_descriptor(page, page_size);
     for (PyInterpreterState *each = PyInterpreterState_Head(); each; each = PyInterpreterState_Next(each))
         for (PyThreadState *thread = PyInterpreterState_ThreadHead(each); thread; thread = thread->next)
             if (thread->thread_id - page < page_size)
                 return true;
-#endif
     return false;
 }
 
@@ -143,14 +140,7 @@ static void claim_leftover(survey *job, uintptr_t start, uintptr_t end)
 /* Moves `address` from a library's ELF header to the end of its last segment, or to 0. */
 static void find_library_end(void *address)
 {
-    uintptr_t start = *(uintptr_t *)address;
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
-    *(uintptr_t *)address = 0;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-        return;
-    hp_range range = hp_library_range(&(struct dl_phdr_info){
-        .dlpi_phdr = (const Elf64_Phdr *)(start + header->e_phoff), .dlpi_phnum = header->e_phnum});
-    *(uintptr_t *)address = start + range.end - range.start;
+    *(uintptr_t *)address = hp_library_end(*(uintptr_t *)address);
 }
 
 /* The kernel joins a library's zero-filled data with whatever is mapped next to it. */

@@ -2,13 +2,14 @@
 
 #include "stacks/look.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
 #include "code/lifetime.h"
 #include "compat/running.h"
+#include "os/process.h"
+#include "os/threads.h"
 #include "sampler/sampler.h"
 #include "sampler/thread.h"
 #include "sampler/tree.h"
@@ -91,32 +92,12 @@ static bool name_frames(uint64_t read_at, hp_stack_id *stack, uint8_t *opcode)
     return true;
 }
 
-static uint64_t cpu_time_of(pid_t id)
-{
-    struct timespec time = {0};
-    clock_gettime((clockid_t)(~(unsigned)id << 3 | 6), &time); /* the kernel's name for a thread's clock */
-    return (uint64_t)time.tv_sec * HP_SECOND + (uint64_t)time.tv_nsec;
-}
-
-static bool is_runnable(pid_t id)
-{
-    char text[64];
-    snprintf(text, sizeof text, "/proc/self/task/%d/stat", (int)id);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, text, sizeof text); /* "id (name) state ..." */
-    close(fd);
-    const char *name_end = size > 2 ? memrchr(text, ')', (size_t)size - 2) : NULL;
-    return name_end && name_end[2] == 'R';
-}
-
 /* A thread that waits for the GIL wakes often but does next to nothing, and may then be runnable for long. */
 static hp_thread_state state_without_gil(const sighting *now, const sighting *before)
 {
     bool was_idle = before && before->state != HP_STATE_NATIVE &&
                     now->cpu_ns - before->cpu_ns < (now->time_ns - before->time_ns) / 50;
-    return !was_idle && is_runnable(now->id) ? HP_STATE_NATIVE : HP_STATE_WAITING;
+    return !was_idle && hp_thread_is_runnable(now->id) ? HP_STATE_NATIVE : HP_STATE_WAITING;
 }
 
 static bool is_collecting(const PyInterpreterState *interpreter)
@@ -168,7 +149,7 @@ static void sample_thread(const PyThreadState *thread, PyThreadState *copy, int6
     pid_t id = (pid_t)copy->native_thread_id;
     if (id <= 0 || hp_is_own_thread(id))
         return;
-    sighting now = {thread, id, cpu_time_of(id), hp_monotonic_ns(), .stack = 0};
+    sighting now = {thread, id, hp_thread_cpu_ns(id), hp_monotonic_ns(), .stack = 0};
     sighting *before = &last_seen[(uint64_t)(id + interpreter_id) % REMEMBERED_THREADS];
     bool is_known = before->thread == thread && before->id == id;
     if (is_known && now.cpu_ns != 0 && before->cpu_ns == now.cpu_ns) /* it has not run since */
@@ -199,7 +180,7 @@ void hp_look_at_threads(const hp_look_settings *settings)
         if (!hp_peek_now(&each, &each->next, sizeof each))
             break;
     }
-    hp_peek_done();
+    hp_end_reading_memory();
 }
 
 void hp_look_forget(void)

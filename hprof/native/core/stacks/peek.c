@@ -2,12 +2,10 @@
 
 #include "stacks/peek.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
+
+#include "os/process.h"
 
 #define PAGE 4096
 #define KEPT_PAGES 8
@@ -18,10 +16,6 @@ static struct {
 } kept[KEPT_PAGES];
 static unsigned next_to_go;
 
-static pid_t process; /* 0 between turns */
-static bool is_call_refused; /* by a sandbox: /proc does the same, more slowly */
-static int memory_file = -1;
-
 bool hp_peek_now(void *into, const void *address, size_t size)
 {
     /* The main interpreter and its first thread lie in here, which is always mapped. */
@@ -29,18 +23,7 @@ bool hp_peek_now(void *into, const void *address, size_t size)
         memcpy(into, address, size);
         return true;
     }
-    if (process == 0)
-        process = getpid();
-    if (!is_call_refused) {
-        struct iovec here = {into, size}, there = {(void *)address, size};
-        ssize_t got = process_vm_readv(process, &here, 1, &there, 1, 0);
-        if (got >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
-            return got == (ssize_t)size;
-        is_call_refused = true;
-    }
-    if (memory_file < 0)
-        memory_file = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-    return pread(memory_file, into, size, (off_t)(uintptr_t)address) == (ssize_t)size;
+    return hp_read_memory(into, address, size);
 }
 
 static const char *page_at(uintptr_t address)
@@ -72,12 +55,4 @@ void hp_peek_afresh(void)
     for (int i = 0; i < KEPT_PAGES; i++)
         kept[i].address = 0;
     next_to_go = 0;
-}
-
-void hp_peek_done(void)
-{
-    if (memory_file >= 0)
-        close(memory_file);
-    memory_file = -1;
-    process = 0;
 }

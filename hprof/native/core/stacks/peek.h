@@ -1,5 +1,6 @@
 /* Reads memory that another thread may be changing or unmapping. The kernel does the copying, so a bad
- * address is an error and never a fault. Pages are kept until hp_peek_afresh. Callers take turns. */
+ * address is an error and never a fault. Pages are kept until hp_peek_afresh. One caller at a time, who ends
+ * with hp_end_reading_memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +12,3 @@ bool hp_peek(void *into, const void *address, size_t size);
 bool hp_peek_now(void *into, const void *address, size_t size);
 
 void hp_peek_afresh(void);
-
-/* Before the turn ends. */
-void hp_peek_done(void);

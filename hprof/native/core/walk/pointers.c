@@ -5,8 +5,8 @@
  * its sample or by glibc's header; under another allocator, the trail ends at the first that was not sampled. */
 #include "walk/walk.h"
 
-#include "base/mappings.h"
 #include "base/sanitizers.h"
+#include "os/mappings.h"
 #include "sampler/sampler.h"
 
 #define MAX_RANGES 4096

@@ -1,7 +1,8 @@
-#include "base/mappings.h"
+#include "os/mappings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -118,4 +119,14 @@ bool hp_each_mapping_in(const char *path, bool (*visit)(const hp_mapping *mappin
 bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, void *context), void *context)
 {
     return hp_each_mapping_in(with_usage ? "/proc/self/smaps" : "/proc/self/maps", visit, context);
+}
+
+/* By the number that /proc knows the process by. A child may not read it once privileges have changed. */
+bool hp_smaps_path_for_child(char path[HP_SMAPS_PATH_BYTES])
+{
+    char *number = stpcpy(path, "/proc/");
+    ssize_t length = prctl(PR_GET_DUMPABLE) == 1 ? readlink("/proc/self", number, 16) : -1;
+    if (length > 0)
+        strcpy(number + length, "/smaps");
+    return length > 0;
 }

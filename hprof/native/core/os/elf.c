@@ -1,4 +1,4 @@
-#include "interpose/image.h"
+#include "os/elf.h"
 
 #include <string.h>
 
@@ -110,4 +110,28 @@ hp_range hp_library_range(const struct dl_phdr_info *library)
         range.end = library->dlpi_addr + segment->p_vaddr + segment->p_memsz;
     }
     return range;
+}
+
+uintptr_t hp_library_end(uintptr_t start)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return 0;
+    hp_range range = hp_library_range(&(struct dl_phdr_info){
+        .dlpi_phdr = (const Elf64_Phdr *)(start + header->e_phoff), .dlpi_phnum = header->e_phnum});
+    return start + range.end - range.start;
+}
+
+/* Of several names for one function, the one with the fewest leading underscores is the one people know. */
+const char *hp_exported_name(const hp_image *image, uintptr_t offset)
+{
+    const char *best = NULL;
+    for (size_t i = hp_image_symbol_count(image); i-- > 0;) {
+        const Elf64_Sym *symbol = &image->symbols[i];
+        const char *name = image->strings + symbol->st_name;
+        if (offset - symbol->st_value < symbol->st_size && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            (best == NULL || strspn(name, "_") < strspn(best, "_")))
+            best = name;
+    }
+    return best;
 }

@@ -39,3 +39,9 @@ size_t hp_image_symbol_count(const hp_image *image);
 
 /* From the library's first byte to its last. */
 hp_range hp_library_range(const struct dl_phdr_info *library);
+
+/* Where the library whose ELF header is at `start` ends, or 0 if there is no header. May fault. */
+uintptr_t hp_library_end(uintptr_t start);
+
+/* The name of the exported function that holds this offset in the file's addresses, or NULL. */
+const char *hp_exported_name(const hp_image *image, uintptr_t offset);

@@ -20,6 +20,10 @@ bool hp_each_mapping(bool with_usage, bool (*visit)(const hp_mapping *mapping, v
 /* Likewise, from the `maps` or `smaps` file of any process. */
 bool hp_each_mapping_in(const char *path, bool (*visit)(const hp_mapping *mapping, void *context), void *context);
 
+/* Names this process's `smaps` file for a child to come. False if the child could not read it. */
+#define HP_SMAPS_PATH_BYTES 32
+bool hp_smaps_path_for_child(char path[HP_SMAPS_PATH_BYTES]);
+
 static inline bool hp_mapping_is_anonymous(const hp_mapping *mapping)
 {
     const char *name = mapping->name;

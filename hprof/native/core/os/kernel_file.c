@@ -1,4 +1,4 @@
-#include "guard/gauge.h"
+#include "os/kernel_file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -9,49 +9,49 @@
 
 #include "base/files.h"
 
-static bool is_still_ours(const hp_gauge *gauge)
+static bool is_still_ours(const hp_kernel_file *file)
 {
     struct stat status;
-    return gauge->is_open && fstat(gauge->fd, &status) == 0 && status.st_dev == gauge->device &&
-           status.st_ino == gauge->inode;
+    return file->is_open && fstat(file->fd, &status) == 0 && status.st_dev == file->device &&
+           status.st_ino == file->inode;
 }
 
-static bool reopen(hp_gauge *gauge, const char *folder, const char *name)
+static bool reopen(hp_kernel_file *file, const char *folder, const char *name)
 {
     static char path[PATH_MAX];
     struct stat status;
-    gauge->is_open = false;
+    file->is_open = false;
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path || stat(path, &status) < 0)
         return false;
-    hp_gauge low = {true, open(path, O_RDONLY | O_CLOEXEC), status.st_dev, status.st_ino};
+    hp_kernel_file low = {true, open(path, O_RDONLY | O_CLOEXEC), status.st_dev, status.st_ino};
     if (low.fd < 0)
         return false;
-    *gauge = low;
+    *file = low;
     int high = fcntl(low.fd, F_DUPFD_CLOEXEC, HP_LOWEST_DESCRIPTOR);
     if (high >= 0) {
-        gauge->fd = high;
-        hp_gauge_close(&low);
+        file->fd = high;
+        hp_kernel_file_close(&low);
     }
     return true;
 }
 
-const char *hp_gauge_read(hp_gauge *gauge, const char *folder, const char *name)
+const char *hp_kernel_file_read(hp_kernel_file *file, const char *folder, const char *name)
 {
     static char text[8192];
-    if (!is_still_ours(gauge) && !reopen(gauge, folder, name))
+    if (!is_still_ours(file) && !reopen(file, folder, name))
         return NULL;
-    ssize_t length = pread(gauge->fd, text, sizeof text - 1, 0);
+    ssize_t length = pread(file->fd, text, sizeof text - 1, 0);
     if (length <= 0)
         return NULL;
     text[length] = '\0';
     return text;
 }
 
-void hp_gauge_close(hp_gauge *gauge)
+void hp_kernel_file_close(hp_kernel_file *file)
 {
-    if (is_still_ours(gauge))
-        close(gauge->fd);
-    gauge->is_open = false;
+    if (is_still_ours(file))
+        close(file->fd);
+    file->is_open = false;
 }
 
 uint64_t hp_next_number(const char **text)

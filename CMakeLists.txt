@@ -43,7 +43,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_
   include(CheckIPOSupported)
   check_ipo_supported(RESULT HPROF_HAS_LTO LANGUAGES C)
   if(HPROF_HAS_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT HPROF_SANITIZE)
-    foreach(name blocks describe ledger sites slices)
+    foreach(name allocations blocks describe sites slices)
       set_source_files_properties(hprof/native/core/sampler/${name}.c PROPERTIES COMPILE_OPTIONS -flto)
     endforeach()
     target_link_options(_core PRIVATE -flto)

@@ -4,11 +4,11 @@ _Job = NewType("_Job", object)
 # Records, layouts, private, numeric_values, simplify, internals.
 _Settings: TypeAlias = tuple[bytes, bytes, bool, bool, bool, bool]
 # Texts, objects, edges, roots.
-_Foreign: TypeAlias = tuple[bytes, bytes, bytes, bytes]
+_EmbedderGraph: TypeAlias = tuple[bytes, bytes, bytes, bytes]
 
 def set_snapshot_settings(settings: _Settings, /) -> None: ...
 def start_snapshot(
-    fd: int, reason: str, settings: _Settings, foreign: _Foreign | None, max_bytes: int, sync: bool, /
+    fd: int, reason: str, settings: _Settings, graph: _EmbedderGraph | None, max_bytes: int, sync: bool, /
 ) -> _Job: ...
 def wait_for_snapshot(job: _Job, seconds: float, /) -> tuple[bool, int]: ...
 def end_snapshot(job: _Job, /) -> int: ...

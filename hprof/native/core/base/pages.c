@@ -10,7 +10,6 @@
 
 #define MAX_LISTED 512 /* any more still work, but are not listed */
 
-static atomic_size_t mapped_bytes;
 static bool is_abandoning;
 
 /* A slot belongs to whoever put an address in it, and its size is 0 while it changes hands. */
@@ -56,7 +55,6 @@ void *hp_pages_map(size_t size)
     errno = saved_errno;
     if (pages == MAP_FAILED)
         return NULL;
-    mapped_bytes += size;
     list(pages, size);
     return pages;
 }
@@ -74,7 +72,6 @@ void *hp_pages_resize(void *pages, size_t old_size, size_t new_size)
         return NULL;
     }
     list(moved, new_size);
-    mapped_bytes += new_size - old_size;
     return moved;
 }
 
@@ -86,7 +83,6 @@ void hp_pages_unmap(void *pages, size_t size)
     unlist(pages, size);
     munmap(pages, size);
     errno = saved_errno;
-    mapped_bytes -= size;
 }
 
 void hp_pages_abandon(void (*clear)(void))
@@ -94,11 +90,6 @@ void hp_pages_abandon(void (*clear)(void))
     is_abandoning = true;
     clear();
     is_abandoning = false;
-}
-
-size_t hp_pages_mapped_bytes(void)
-{
-    return mapped_bytes;
 }
 
 void hp_pages_each(void (*visit)(void *pages, size_t size, void *context), void *context)

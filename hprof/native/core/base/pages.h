@@ -16,8 +16,5 @@ void hp_pages_unmap(void *pages, size_t size);
  * Only while the process has one thread. */
 void hp_pages_abandon(void (*clear)(void));
 
-/* Address space held through these calls. */
-size_t hp_pages_mapped_bytes(void);
-
 /* Visits what is mapped now. Lock-free: a range that another thread is changing may be left out. */
 void hp_pages_each(void (*visit)(void *pages, size_t size, void *context), void *context);

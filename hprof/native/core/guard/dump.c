@@ -15,8 +15,8 @@ HP_COUNTER(written_dumps, "oom.dumps")
 HP_COUNTER(failed_dumps, "oom.dumps_failed")
 
 /* Oldest first. Each has a file, or is still to be told. */
-static hp_incident incidents[HP_MOST_DUMPS + 2];
-static int incident_count;
+static hp_outcome outcomes[HP_MOST_DUMPS + 2];
+static int outcome_count;
 static int last_numbers[2]; /* in the names, for each reason */
 static int folder_error;
 static uint64_t began_ns;
@@ -50,16 +50,16 @@ bool hp_dump_was_taken_by_another(int folder, uint64_t age_ns)
     return folder >= 0 && hp_folder_has_other_dump(folder, own_prefix(), Py_MAX(since, began_ns));
 }
 
-static int create(int folder, hp_incident *incident)
+static int create(int folder, hp_outcome *outcome)
 {
-    const char *reason = incident->cause.reason;
+    const char *reason = outcome->cause.reason;
     int *number = &last_numbers[strcmp(reason, "near_limit") == 0], fd;
     do {
         char suffix[16] = "";
         if (++*number > 1)
             snprintf(suffix, sizeof suffix, "-%d", *number);
-        snprintf(incident->name, sizeof incident->name, "%s%s%s.hpdump", own_prefix(), reason, suffix);
-        fd = openat(folder, incident->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        snprintf(outcome->name, sizeof outcome->name, "%s%s%s.hpdump", own_prefix(), reason, suffix);
+        fd = openat(folder, outcome->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     } while (fd < 0 && errno == EEXIST);
     if (fd >= 0) {
         fchmod(fd, 0600);
@@ -69,7 +69,7 @@ static int create(int folder, hp_incident *incident)
 }
 
 /* A file on tmpfs is charged for as long as it exists, so it gets a small part of the room that is left. */
-static uint64_t spare_memory(const hp_reading *reading)
+static uint64_t spare_memory(const hp_measurement *reading)
 {
     uint64_t spare = UINT64_MAX;
     for (int i = 0; i < HP_LIMITS; i++) {
@@ -82,59 +82,59 @@ static uint64_t spare_memory(const hp_reading *reading)
 
 /* A thread that fills memory from C, holding the GIL, must be stopped while there is still room.
  * When memory grows slowly, there is time to wait for a safe point. */
-static uint64_t patience_ns(hp_usage usage, const hp_reading *reading)
+static uint64_t patience_ns(hp_usage usage, const hp_measurement *reading)
 {
     uint64_t room = hp_excess(usage.limit_bytes, usage.used_bytes);
     uint64_t milliseconds = room / 16 / Py_MAX(reading->rss_per_ms, HP_MIB / 32);
     return Py_MIN(milliseconds, 250) * HP_MILLISECOND + HP_MILLISECOND / 2;
 }
 
-static void remove_incident(int folder, int index)
+static void remove_outcome(int folder, int index)
 {
-    if (folder >= 0 && incidents[index].name[0])
-        unlinkat(folder, incidents[index].name, 0);
-    memmove(&incidents[index], &incidents[index + 1], (size_t)(--incident_count - index) * sizeof *incidents);
+    if (folder >= 0 && outcomes[index].name[0])
+        unlinkat(folder, outcomes[index].name, 0);
+    memmove(&outcomes[index], &outcomes[index + 1], (size_t)(--outcome_count - index) * sizeof *outcomes);
 }
 
-/* The least telling goes first: one with no file, a cut one, a doubtful one, the oldest. */
-static int worth(const hp_incident *incident)
+/* The least useful goes first: one with no file, a cut one, a precaution, the oldest. */
+static int worth(const hp_outcome *outcome)
 {
-    return !incident->name[0] ? 0 : incident->error ? 1 : incident->cause.is_doubtful ? 2 : 3;
+    return !outcome->name[0] ? 0 : outcome->error ? 1 : outcome->cause.is_precaution ? 2 : 3;
 }
 
 static void keep_at_most(int folder, int most)
 {
     /* The newest always stays, and a whole dump never gives way to a failed one. */
-    bool has_failed = incidents[incident_count - 1].error != 0;
-    while (incident_count > most) {
+    bool has_failed = outcomes[outcome_count - 1].error != 0;
+    while (outcome_count > most) {
         int least = 0;
-        for (int i = 1; i < incident_count - 1; i++)
-            if (worth(&incidents[i]) < worth(&incidents[least]))
+        for (int i = 1; i < outcome_count - 1; i++)
+            if (worth(&outcomes[i]) < worth(&outcomes[least]))
                 least = i;
-        if (has_failed && worth(&incidents[least]) > 1 && incident_count == most + 1) {
-            hp_incident *newest = &incidents[incident_count - 1];
+        if (has_failed && worth(&outcomes[least]) > 1 && outcome_count == most + 1) {
+            hp_outcome *newest = &outcomes[outcome_count - 1];
             if (newest->name[0])
                 unlinkat(folder, newest->name, 0);
             newest->name[0] = '\0';
             return;
         }
-        remove_incident(folder, least);
+        remove_outcome(folder, least);
     }
 }
 
 /* Returns the file, still locked so that no budget evicts it, or -1. */
-static int write_file(int folder, hp_incident *incident, const hp_reading *reading)
+static int write_file(int folder, hp_outcome *outcome, const hp_measurement *reading)
 {
-    const hp_cause *cause = &incident->cause;
+    const hp_cause *cause = &outcome->cause;
     uint64_t budget = hp_settings.disk_budget;
     uint64_t room = folder < 0 ? 0 : hp_room_for_dump(folder, budget, spare_memory(reading), HP_REPLACE_LAST_OOM_DUMP);
-    int fd = room ? create(folder, incident) : -1;
+    int fd = room ? create(folder, outcome) : -1;
     if (fd < 0) {
-        incident->error = folder < 0 ? folder_error : room ? errno : ENOSPC;
-        incident->name[0] = '\0';
+        outcome->error = folder < 0 ? folder_error : room ? errno : ENOSPC;
+        outcome->name[0] = '\0';
         return -1;
     }
-    incident->error = hp_snapshot_now(&(hp_snapshot_request){
+    outcome->error = hp_snapshot_now(&(hp_snapshot_request){
         .fd = fd,
         .reason = cause->reason,
         .usage = cause->usage,
@@ -142,18 +142,18 @@ static int write_file(int folder, hp_incident *incident, const hp_reading *readi
         .failed_stack = cause->stack,
         .max_bytes = room,
         .patience_ns = patience_ns(cause->usage, reading),
-        .hold_all = !cause->is_doubtful,
+        .hold_all = !cause->is_precaution,
     });
     struct stat status;
-    if (fstat(fd, &status) == 0 && (incident->size = (uint64_t)status.st_size) == 0) {
-        unlinkat(folder, incident->name, 0);
-        incident->name[0] = '\0';
+    if (fstat(fd, &status) == 0 && (outcome->size = (uint64_t)status.st_size) == 0) {
+        unlinkat(folder, outcome->name, 0);
+        outcome->name[0] = '\0';
     }
     return fd;
 }
 
 /* The new dump counted on the room of the last one. If it was cut short, it has not earned that room. */
-static void enforce_budget(int folder, hp_incident *newest)
+static void enforce_budget(int folder, hp_outcome *newest)
 {
     uint64_t budget = hp_settings.disk_budget;
     if (newest->error && hp_last_oom_dump_is_crowded_out(folder, budget)) {
@@ -164,64 +164,67 @@ static void enforce_budget(int folder, hp_incident *newest)
     hp_enforce_disk_budget(folder, budget, newest->error ? HP_KEEP_LAST_OOM_DUMP : HP_REPLACE_LAST_OOM_DUMP);
 }
 
-static void announce(const hp_incident *incident)
+static void announce(const hp_outcome *outcome)
 {
     static char what[160];
-    const hp_cause *cause = &incident->cause;
+    const hp_cause *cause = &outcome->cause;
     unsigned long long request = cause->request, used = cause->usage.used_bytes, limit = cause->usage.limit_bytes;
     const char *unit = request < HP_MIB ? "bytes" : "MiB";
     request /= request < HP_MIB ? 1 : HP_MIB;
-    int length = strcmp(cause->reason, "near_limit") != 0
-                     ? snprintf(what, sizeof what, "a request for %llu %s failed", request, unit)
-                 : cause->is_doubtful ? snprintf(what, sizeof what, "a request for %llu %s may not fit", request, unit)
-                                      : snprintf(what, sizeof what, "memory is running out");
+    int length;
+    if (strcmp(cause->reason, "near_limit") != 0)
+        length = snprintf(what, sizeof what, "a request for %llu %s failed", request, unit);
+    else if (cause->is_precaution)
+        length = snprintf(what, sizeof what, "a request for %llu %s may not fit", request, unit);
+    else
+        length = snprintf(what, sizeof what, "memory is running out");
     if (limit)
         snprintf(what + length, sizeof what - (size_t)length, " (%llu of %llu MiB in use)", used >> 20, limit >> 20);
     /* Not strerror, which may load a translation. */
-    const char *why = incident->error == EFBIG || incident->error == ENOSPC ? "there is no room for it"
-                      : incident->error == EROFS                            ? "the file system is read-only"
-                      : incident->error == EACCES                           ? "permission is denied"
-                      : incident->error == ENOTDIR                          ? "that is not a folder"
-                      : incident->error == ENOMEM                           ? "there is no memory for it"
+    const char *why = outcome->error == EFBIG || outcome->error == ENOSPC ? "there is no room for it"
+                      : outcome->error == EROFS                            ? "the file system is read-only"
+                      : outcome->error == EACCES                           ? "permission is denied"
+                      : outcome->error == ENOTDIR                          ? "that is not a folder"
+                      : outcome->error == ENOMEM                           ? "there is no memory for it"
                                                                             : "it failed";
-    if (incident->name[0] && incident->error)
-        hp_say("%s; the dump %s/%s is cut short: %s", what, hp_settings.folder, incident->name, why);
-    else if (incident->name[0])
-        hp_say("%s; wrote %s/%s", what, hp_settings.folder, incident->name);
-    else if (incident->error)
+    if (outcome->name[0] && outcome->error)
+        hp_say("%s; the dump %s/%s is cut short: %s", what, hp_settings.folder, outcome->name, why);
+    else if (outcome->name[0])
+        hp_say("%s; wrote %s/%s", what, hp_settings.folder, outcome->name);
+    else if (outcome->error)
         hp_say("%s; no dump was written in %s: %s", what, hp_settings.folder, why);
     else
         hp_say("%s", what);
 }
 
-void hp_dump_write(int folder, const hp_cause *cause, const hp_reading *reading, bool supersedes)
+void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *reading, bool supersedes)
 {
-    hp_incident *incident = &incidents[incident_count++];
-    *incident = (hp_incident){.cause = *cause};
+    hp_outcome *outcome = &outcomes[outcome_count++];
+    *outcome = (hp_outcome){.cause = *cause};
     hp_timeline_add(cause->usage.rss_bytes, cause->usage.used_bytes, cause->usage.limit_bytes);
-    int fd = hp_settings.max_dumps ? write_file(folder, incident, reading) : -1;
+    int fd = hp_settings.max_dumps ? write_file(folder, outcome, reading) : -1;
     if (hp_settings.max_dumps)
-        hp_count(incident->error ? &failed_dumps : &written_dumps, 1);
-    if (supersedes && !incident->error && incident_count > 1 && incident[-1].cause.is_doubtful && !incident[-1].is_told)
-        remove_incident(folder, incident_count - 2);
+        hp_count(outcome->error ? &failed_dumps : &written_dumps, 1);
+    if (supersedes && !outcome->error && outcome_count > 1 && outcome[-1].cause.is_precaution && !outcome[-1].is_told)
+        remove_outcome(folder, outcome_count - 2);
     keep_at_most(folder, Py_MAX(hp_settings.max_dumps, 1));
-    incident = &incidents[incident_count - 1];
+    outcome = &outcomes[outcome_count - 1];
     if (fd >= 0) {
-        if (incident->name[0])
-            enforce_budget(folder, incident);
+        if (outcome->name[0])
+            enforce_budget(folder, outcome);
         flock(fd, LOCK_UN);
         close(fd);
     }
-    announce(incident);
+    announce(outcome);
     hp_ask_for_python();
 }
 
-bool hp_dump_next_untold(hp_incident *incident)
+bool hp_dump_next_untold(hp_outcome *outcome)
 {
-    for (int i = 0; i < incident_count; i++) {
-        if (!incidents[i].is_told) {
-            incidents[i].is_told = true;
-            *incident = incidents[i];
+    for (int i = 0; i < outcome_count; i++) {
+        if (!outcomes[i].is_told) {
+            outcomes[i].is_told = true;
+            *outcome = outcomes[i];
             return true;
         }
     }
@@ -230,6 +233,6 @@ bool hp_dump_next_untold(hp_incident *incident)
 
 void hp_dump_forget(void)
 {
-    incident_count = last_numbers[0] = last_numbers[1] = 0;
+    outcome_count = last_numbers[0] = last_numbers[1] = 0;
     began_ns = hp_unix_ns();
 }

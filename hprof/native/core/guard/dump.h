@@ -10,7 +10,7 @@ typedef struct {
     hp_usage usage;
     uint64_t request; /* 0 if no request is to blame */
     hp_stack_id stack;
-    bool is_doubtful; /* only a request was large: the process may well live on */
+    bool is_precaution; /* only a request was large: the process may well live on */
 } hp_cause;
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     uint64_t size;
     int error; /* an errno, or 0 if the dump is whole or none was wanted */
     bool is_told;
-} hp_incident;
+} hp_outcome;
 
 /* Opens the output folder, as hp_folder_open does. */
 int hp_dump_open_folder(void);
@@ -28,11 +28,11 @@ int hp_dump_open_folder(void);
 bool hp_dump_was_taken_by_another(int folder, uint64_t age_ns);
 
 /* `folder` is what hp_dump_open_folder just returned. With `supersedes`, a whole dump takes the place
- * of the last one, if that was doubtful and no plugin has heard of it. */
-void hp_dump_write(int folder, const hp_cause *cause, const hp_reading *reading, bool supersedes);
+ * of the last one, if that was a precaution and no plugin has heard of it. */
+void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *reading, bool supersedes);
 
-/* Copies out the oldest incident that plugins have not heard of, if there is one. */
-bool hp_dump_next_untold(hp_incident *incident);
+/* Copies out the oldest outcome that plugins have not heard of, if there is one. */
+bool hp_dump_next_untold(hp_outcome *outcome);
 
 /* Starts afresh: in a new process, or with another folder. */
 void hp_dump_forget(void);

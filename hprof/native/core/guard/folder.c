@@ -26,8 +26,8 @@ int hp_folder_open(const char *path)
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* Where the file system has no locks, it is always everyone's turn. */
-bool hp_folder_try_turn(int folder)
+/* Where the file system has no locks, everyone gets it. */
+bool hp_folder_try_lock(int folder)
 {
     return flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }

@@ -7,8 +7,8 @@
 /* Makes the folder if need be. A descriptor, or -1 with errno set. */
 int hp_folder_open(const char *path);
 
-/* Processes that share a folder take turns to dump. The turn ends with hp_folder_close, or with death. */
-bool hp_folder_try_turn(int folder);
+/* Processes that share a folder dump one at a time. The lock ends with hp_folder_close, or with death. */
+bool hp_folder_try_lock(int folder);
 void hp_folder_close(int folder);
 
 /* Whether an out-of-memory dump whose name does not start with `own_prefix` was written since this Unix time. */

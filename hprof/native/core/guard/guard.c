@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/self.h"
 #include "guard/action.h"
+#include "guard/decide.h"
 #include "guard/dump.h"
-#include "guard/judge.h"
 #include "guard/reserve.h"
 #include "guard/settings.h"
 #include "sampler/callbacks.h"
@@ -29,7 +29,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder_errno, holder_cancel_state;
 static _Atomic pid_t owner; /* a snapshot's child is another process, though no fork handler tells it so */
 
-/* What hooks may let pass unmeasured. Below zero while a reading is judged, so that they all wait. */
+/* What hooks may let pass unmeasured. Below zero while a decision is made, so that they all wait. */
 static _Atomic int64_t allowance = INT64_MAX;
 static int64_t granted = INT64_MAX;
 static atomic_ulong last_allocating_thread;
@@ -66,9 +66,9 @@ void hp_guard_unlock(void)
     errno = saved_errno;
 }
 
-static const hp_reading *measure(bool thorough)
+static const hp_measurement *measure(bool thorough)
 {
-    const hp_reading *reading = hp_meter_read(thorough);
+    const hp_measurement *reading = hp_meter_read(thorough);
     hp_lock_tables();
     last_usage = hp_usage_of(reading, hp_tightest_limit(reading));
     hp_unlock_tables();
@@ -93,9 +93,9 @@ static uint64_t withdraw_allowance(void)
 }
 
 /* Half, since blocks take more than was asked for, and other processes grow too. */
-static void grant_allowance(const hp_reading *reading)
+static void grant_allowance(const hp_measurement *reading)
 {
-    allowance = granted = (int64_t)(hp_judge_slack(reading) / 2);
+    allowance = granted = (int64_t)(hp_room_before_decision(reading) / 2);
 }
 
 /* No reading shows a new block yet, and no hook will see it being filled. */
@@ -126,15 +126,15 @@ static bool allows_request(size_t request)
     bool passes = true;
     hp_guard_lock();
     if (hp_settings.is_armed) {
-        hp_occasion occasion = {request, withdraw_allowance(), (unsigned long)pthread_self()};
+        hp_demand demand = {request, withdraw_allowance(), (unsigned long)pthread_self()};
         if (request < HP_GUARD_STRIDE)
-            occasion.requested_before += HP_GUARD_STRIDE;
-        const hp_reading *reading = measure(false);
+            demand.requested_before += HP_GUARD_STRIDE;
+        const hp_measurement *reading = measure(false);
         add_to_timeline(false);
-        passes = hp_judge_usage(reading, occasion);
+        passes = hp_decide_on_usage(reading, demand);
         grant_allowance(reading);
         if (passes && request >= HP_GUARD_STRIDE)
-            expect_growth(request, hp_judge_slack(reading));
+            expect_growth(request, hp_room_before_decision(reading));
     } else {
         allowance = granted = INT64_MAX;
     }
@@ -149,8 +149,8 @@ static void request_failed(size_t request)
     hp_guard_lock();
     if (hp_settings.is_armed) {
         withdraw_allowance();
-        const hp_reading *reading = measure(false);
-        hp_judge_failure(reading, request);
+        const hp_measurement *reading = measure(false);
+        hp_decide_on_failure(reading, request);
         grant_allowance(reading);
     }
     hp_guard_unlock();
@@ -160,10 +160,10 @@ static uint64_t watch(void)
 {
     uint64_t now = hp_monotonic_ns();
     bool thorough = now >= thorough_due_ns;
-    const hp_reading *reading = measure(thorough);
+    const hp_measurement *reading = measure(thorough);
     add_to_timeline(thorough);
     unsigned long thread = last_allocating_thread ? last_allocating_thread : _PyRuntime.main_thread;
-    hp_judge_usage(reading, (hp_occasion){0, withdraw_allowance(), thread});
+    hp_decide_on_usage(reading, (hp_demand){0, withdraw_allowance(), thread});
     grant_allowance(reading);
     if (thorough) {
         thorough_due_ns = now + THOROUGH_NS;
@@ -173,9 +173,9 @@ static uint64_t watch(void)
             hp_pump_wake();
         }
     }
-    /* A process that merely lives near its limit is not worth a thousand looks a second. */
+    /* A process that merely lives near its limit is not worth a thousand readings a second. */
     bool is_alert = now < alert_until_ns || reading->rss_per_ms >= HP_MIB / 16;
-    uint64_t delay = hp_judge_slack(reading) / (is_alert ? HUGE_BYTES_PER_NS : BYTES_PER_NS);
+    uint64_t delay = hp_room_before_decision(reading) / (is_alert ? HUGE_BYTES_PER_NS : BYTES_PER_NS);
     return Py_MAX(Py_MIN(delay, hp_excess(thorough_due_ns, now)), (is_alert ? 1 : 10) * HP_MILLISECOND);
 }
 
@@ -230,7 +230,7 @@ bool hp_guard_take_move(void)
 static void forget_history(void)
 {
     hp_meter_close();
-    hp_judge_forget();
+    hp_decide_forget();
     hp_dump_forget();
     hp_action_forget();
     thorough_due_ns = last_allocating_thread = 0;
@@ -240,10 +240,10 @@ void hp_guard_settle(void)
 {
     owner = getpid();
     if (hp_settings.is_armed) {
-        const hp_reading *reading = measure(true);
+        const hp_measurement *reading = measure(true);
         hp_meter_has_moved();
         hp_reserve_take(reading);
-        hp_judge_observe(reading);
+        hp_follow_limits(reading);
         grant_allowance(reading);
     } else {
         allowance = granted = INT64_MAX;

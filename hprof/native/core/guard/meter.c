@@ -15,7 +15,7 @@
 static hp_cgroup cgroups[HP_MAX_CGROUPS]; /* innermost first, up to one of version 0 */
 static uint64_t charged[HP_MAX_CGROUPS];  /* with the page cache, when that was last told apart */
 static hp_kernel_file process_file, machine_file, membership_file;
-static hp_reading reading;
+static hp_measurement reading;
 static uint64_t rss_at_last_costly_read;
 
 static bool has_changed(uint64_t before, uint64_t now)
@@ -63,26 +63,26 @@ static void read_machine(void)
 }
 
 /* A limit that can't be read just now stays as it was. */
-static void read_cgroup_limit(int place, uint64_t *limit)
+static void read_cgroup_limit(int level, uint64_t *limit)
 {
-    bool is_outermost = place + 1 == HP_MAX_CGROUPS || cgroups[place + 1].version == 0;
-    hp_cgroup_read_limit(&cgroups[place], is_outermost, limit);
+    bool is_outermost = level + 1 == HP_MAX_CGROUPS || cgroups[level + 1].version == 0;
+    hp_cgroup_read_limit(&cgroups[level], is_outermost, limit);
 }
 
-static void read_cgroup_usage(int place, bool is_stale, uint64_t *used)
+static void read_cgroup_usage(int level, bool is_stale, uint64_t *used)
 {
-    hp_cgroup *group = &cgroups[place];
+    hp_cgroup *group = &cgroups[level];
     uint64_t before, cache, after;
-    if (!hp_cgroup_read_charge(group, &before) || !(is_stale || has_changed(charged[place], before)))
+    if (!hp_cgroup_read_charge(group, &before) || !(is_stale || has_changed(charged[level], before)))
         return;
     /* The lesser of two charges, so that cache which comes or goes meanwhile raises no alarm. */
     if (hp_cgroup_read_reclaimable(group, &cache) && hp_cgroup_read_charge(group, &after)) {
-        charged[place] = after;
+        charged[level] = after;
         *used = hp_excess(MIN(before, after), cache);
     }
 }
 
-const hp_reading *hp_meter_read(bool thorough)
+const hp_measurement *hp_meter_read(bool thorough)
 {
     read_process();
     /* A cgroup that is full of cache keeps the same charge while the heap displaces the cache. */
@@ -91,16 +91,16 @@ const hp_reading *hp_meter_read(bool thorough)
         rss_at_last_costly_read = reading.rss;
         read_machine();
     }
-    for (int place = 0; place < HP_MAX_CGROUPS && cgroups[place].version; place++) {
+    for (int level = 0; level < HP_MAX_CGROUPS && cgroups[level].version; level++) {
         if (thorough)
-            read_cgroup_limit(place, &reading.of[HP_LIMIT_CGROUP + place].limit);
-        if (reading.of[HP_LIMIT_CGROUP + place].limit)
-            read_cgroup_usage(place, is_stale, &reading.of[HP_LIMIT_CGROUP + place].used);
+            read_cgroup_limit(level, &reading.of[HP_LIMIT_CGROUP + level].limit);
+        if (reading.of[HP_LIMIT_CGROUP + level].limit)
+            read_cgroup_usage(level, is_stale, &reading.of[HP_LIMIT_CGROUP + level].used);
     }
     return &reading;
 }
 
-int hp_tightest_limit(const hp_reading *measured)
+int hp_tightest_limit(const hp_measurement *measured)
 {
     int tightest = -1;
     uint64_t least = UINT64_MAX;
@@ -114,7 +114,7 @@ int hp_tightest_limit(const hp_reading *measured)
     return tightest;
 }
 
-hp_usage hp_usage_of(const hp_reading *measured, int index)
+hp_usage hp_usage_of(const hp_measurement *measured, int index)
 {
     static const char *const kinds[] = {"config", "address_space", "data", "machine", "cgroup"};
     if (index < 0)
@@ -130,15 +130,15 @@ bool hp_meter_has_moved(void)
     return hp_read_cgroup_membership(&membership_file, &last_hash) && before != 0 && before != last_hash;
 }
 
-void hp_meter_set_cgroup(int place, const char *folder, int version)
+void hp_meter_set_cgroup(int level, const char *folder, int version)
 {
-    hp_cgroup *group = &cgroups[place];
+    hp_cgroup *group = &cgroups[level];
     if (folder == NULL && group->version == 0)
         return;
     hp_cgroup_close(group);
     group->version = folder ? version : 0;
     snprintf(group->folder, sizeof group->folder, "%s", folder ? folder : "");
-    reading.of[HP_LIMIT_CGROUP + place].limit = reading.of[HP_LIMIT_CGROUP + place].used = 0;
+    reading.of[HP_LIMIT_CGROUP + level].limit = reading.of[HP_LIMIT_CGROUP + level].used = 0;
 }
 
 void hp_meter_set_soft_limit(uint64_t bytes)
@@ -151,6 +151,6 @@ void hp_meter_close(void)
     hp_kernel_file_close(&process_file);
     hp_kernel_file_close(&machine_file);
     hp_kernel_file_close(&membership_file);
-    for (int place = 0; place < HP_MAX_CGROUPS && cgroups[place].version; place++)
-        hp_cgroup_close(&cgroups[place]);
+    for (int level = 0; level < HP_MAX_CGROUPS && cgroups[level].version; level++)
+        hp_cgroup_close(&cgroups[level]);
 }

@@ -20,7 +20,7 @@ typedef struct {
     struct {
         uint64_t used, limit; /* a limit of 0 is not in force */
     } of[HP_LIMITS];
-} hp_reading;
+} hp_measurement;
 
 /* Other processes use it up too, and the kernel kills at it. */
 static inline bool hp_limit_is_shared(int index)
@@ -34,21 +34,21 @@ static inline bool hp_limit_is_rlimit(int index)
     return index == HP_LIMIT_ADDRESS_SPACE || index == HP_LIMIT_DATA;
 }
 
-/* A NULL folder empties the place. The folder is copied. */
-void hp_meter_set_cgroup(int place, const char *folder, int version);
+/* Level 0 is the innermost, and a NULL folder says that there is none. The folder is copied. */
+void hp_meter_set_cgroup(int level, const char *folder, int version);
 
 /* A limit on the RSS, which takes the place of the machine's; 0 for none. */
 void hp_meter_set_soft_limit(uint64_t bytes);
 
 /* The result is valid until the next call. Unless `thorough`, it takes a few microseconds: limits are taken
  * to be as they were, and costly files are read only if the cheap ones have moved. */
-const hp_reading *hp_meter_read(bool thorough);
+const hp_measurement *hp_meter_read(bool thorough);
 
 /* The limit with the least room left, or -1. */
-int hp_tightest_limit(const hp_reading *reading);
+int hp_tightest_limit(const hp_measurement *reading);
 
 /* `index` may be -1. */
-hp_usage hp_usage_of(const hp_reading *reading, int index);
+hp_usage hp_usage_of(const hp_measurement *reading, int index);
 
 /* Whether the process has moved to another cgroup since the last call. */
 bool hp_meter_has_moved(void);

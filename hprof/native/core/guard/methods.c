@@ -1,4 +1,4 @@
-/* Python's side of the guard: see engine/guard.py. */
+/* Python's side of the guard: see engine/oom/guard.py. */
 #include "guard/methods.h"
 
 #include <fcntl.h>
@@ -97,8 +97,8 @@ static PyObject *set_cgroups(PyObject *Py_UNUSED(module), PyObject *arguments)
                           &folders[4], &folders[5], &folders[6], &folders[7]))
         return NULL;
     hp_guard_lock();
-    for (int place = 0; place < HP_MAX_CGROUPS; place++)
-        hp_meter_set_cgroup(place, folders[place], version);
+    for (int level = 0; level < HP_MAX_CGROUPS; level++)
+        hp_meter_set_cgroup(level, folders[level], version);
     if (hp_settings.is_armed)
         hp_guard_settle();
     hp_guard_unlock();
@@ -108,7 +108,7 @@ static PyObject *set_cgroups(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyObject *measure_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     hp_guard_lock();
-    hp_reading reading = *hp_meter_read(true);
+    hp_measurement reading = *hp_meter_read(true);
     if (!hp_settings.is_armed)
         hp_meter_close();
     hp_guard_unlock();
@@ -128,15 +128,15 @@ static PyObject *measure_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
 
 static PyObject *next_incident(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    hp_incident incident;
+    hp_outcome outcome;
     hp_guard_lock();
-    bool is_there = hp_dump_next_untold(&incident);
+    bool is_there = hp_dump_next_untold(&outcome);
     hp_guard_unlock();
     if (!is_there)
         Py_RETURN_NONE;
-    hp_usage usage = incident.cause.usage;
-    return Py_BuildValue("ssKiKK", incident.cause.reason, incident.name, (unsigned long long)incident.size,
-                         incident.error, (unsigned long long)usage.used_bytes, (unsigned long long)usage.limit_bytes);
+    hp_usage usage = outcome.cause.usage;
+    return Py_BuildValue("ssKiKK", outcome.cause.reason, outcome.name, (unsigned long long)outcome.size,
+                         outcome.error, (unsigned long long)usage.used_bytes, (unsigned long long)usage.limit_bytes);
 }
 
 static PyObject *set_oom_listening(PyObject *Py_UNUSED(module), PyObject *is_listening)

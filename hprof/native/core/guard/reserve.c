@@ -37,7 +37,7 @@ static void release(part *reserve)
         munmap(released.pages, released.size);
 }
 
-void hp_reserve_take(const hp_reading *reading)
+void hp_reserve_take(const hp_measurement *reading)
 {
     uint64_t limit = UINT64_MAX, room = UINT64_MAX;
     for (int i = 0; i < HP_LIMITS; i++) {

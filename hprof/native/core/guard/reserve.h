@@ -6,7 +6,7 @@
 #include "guard/meter.h"
 
 /* Takes what is missing, if the limits leave plenty of room for it. */
-void hp_reserve_take(const hp_reading *reading);
+void hp_reserve_take(const hp_measurement *reading);
 
 /* Gives this process some room: to start a snapshot, to call plugins, to print a traceback. */
 void hp_reserve_spend(void);

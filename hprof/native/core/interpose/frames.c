@@ -19,34 +19,34 @@
 
 #define MAX_FRAMES 32
 #define MAX_INTERPRETER_FRAMES 6
-#define PLACES 4096 /* a power of two */
+#define KNOWN_FRAMES 4096 /* a power of two */
 #define PATIENCE_NS (200 * HP_MILLISECOND)
 #define LOADER_PATIENCE_NS (5 * HP_MILLISECOND)
 
-/* A frame may be smaller next time, so a large step could lead off the stack. */
-#define LONGEST_STEP 8192
-enum { STEP_UNKNOWN = 0, STEP_VARIES = -1, STEP_OUTERMOST = -2 };
+/* A frame may be smaller next time, so a large size could lead off the stack. */
+#define LARGEST_FRAME 8192
+enum { SIZE_UNKNOWN = 0, SIZE_VARIES = -1, OUTERMOST = -2 };
 
 /* Only there is a return address always the word below the caller's stack pointer. */
 #if defined(__x86_64__)
-#define CAN_STEP true
+#define CAN_WALK_BY_SIZE true
 #else
-#define CAN_STEP false
+#define CAN_WALK_BY_SIZE false
 #endif
 
 HP_COUNTER(failed_stacks, "native.stacks_failed")
 
 typedef struct {
     hp_native_frame frame;
-    int32_t step; /* from this frame's stack pointer to its caller's */
+    int32_t size; /* from this frame's stack pointer to its caller's */
     bool runs_bytecode;
-} place;
+} known_frame;
 
-/* Guards `places` and the names. Every wait for it is bounded: its holder may be stopped for a snapshot. */
+/* Guards `known_frames` and the names. Every wait for it is bounded: its holder may be stopped for a snapshot. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static place *places; /* owned; open addressing by return address */
-static size_t place_count;
-static atomic_bool places_are_stale;
+static known_frame *known_frames; /* owned; open addressing by return address */
+static size_t known_count;
+static atomic_bool known_are_stale;
 
 static __typeof__(_Unwind_Backtrace) *unwind;
 static __typeof__(_Unwind_GetIP) *pc_of;
@@ -78,7 +78,7 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     if (!fork_holds_lock) /* the tables may be half changed */
-        places = NULL;
+        known_frames = NULL;
     pthread_mutex_init(&lock, NULL);
     fork_holds_lock = false;
 }
@@ -91,7 +91,7 @@ static _Unwind_Reason_Code stop_at_once(struct _Unwind_Context *context, void *u
 
 void hp_frames_prepare(void)
 {
-    places = hp_pages_map(PLACES * sizeof(place));
+    known_frames = hp_pages_map(KNOWN_FRAMES * sizeof(known_frame));
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW);
     if (libgcc && (*(void **)&pc_of = dlsym(libgcc, "_Unwind_GetIP")) &&
@@ -103,27 +103,27 @@ void hp_frames_prepare(void)
 
 void hp_frames_forget(void)
 {
-    places_are_stale = true;
+    known_are_stale = true;
 }
 
-/* The place of `pc`, or the empty one where it would go. */
-static place *place_for(uintptr_t pc)
+/* What is known of `pc`, or the empty slot where it would go. */
+static known_frame *slot_for(uintptr_t pc)
 {
     size_t index = pc * UINT64_C(0x9E3779B97F4A7C15) >> 40;
-    while (places[index % PLACES].frame.pc && places[index % PLACES].frame.pc != (void *)pc)
+    while (known_frames[index % KNOWN_FRAMES].frame.pc && known_frames[index % KNOWN_FRAMES].frame.pc != (void *)pc)
         index++;
-    return &places[index % PLACES];
+    return &known_frames[index % KNOWN_FRAMES];
 }
 
-static place *learn(uintptr_t pc)
+static known_frame *learn(uintptr_t pc)
 {
-    place *known = place_for(pc);
+    known_frame *known = slot_for(pc);
     if (known->frame.pc == NULL) {
-        *known = (place){.frame.pc = (void *)pc};
+        *known = (known_frame){.frame.pc = (void *)pc};
         hp_name_frame(&known->frame);
         known->runs_bytecode = strncmp(known->frame.function, "_PyEval_", 8) == 0 ||
                                strncmp(known->frame.function, "_TAIL_CALL_", 11) == 0;
-        place_count++;
+        known_count++;
     }
     return known;
 }
@@ -132,7 +132,7 @@ typedef struct {
     hp_native_frame frames[MAX_FRAMES];
     int count;
     hp_call_site start;
-    place *previous; /* while unwinding, with its stack pointer */
+    known_frame *previous; /* while unwinding, with its stack pointer */
     uintptr_t previous_stack;
     bool is_whole;
 } trace;
@@ -143,7 +143,7 @@ static bool is_interpreter(const hp_native_frame *frame)
 }
 
 /* False when the trace is whole. It ends where the interpreter called in: the Python stack says the rest. */
-static bool add_frame(trace *path, const place *next)
+static bool add_frame(trace *path, const known_frame *next)
 {
     if (path->count > 0 && is_interpreter(&next->frame)) {
         bool is_call_out = !is_interpreter(&path->frames[path->count - 1]);
@@ -155,17 +155,17 @@ static bool add_frame(trace *path, const place *next)
 }
 
 HP_READS_ANY_MEMORY
-static bool step_through(trace *path)
+static bool walk_by_size(trace *path)
 {
     for (hp_call_site at = path->start; at.pc != 0; at.pc = ((const uintptr_t *)at.stack)[-1]) {
-        const place *known = place_for(at.pc);
+        const known_frame *known = slot_for(at.pc);
         if (known->frame.pc == NULL)
             return false;
-        if (!add_frame(path, known) || known->step == STEP_OUTERMOST)
+        if (!add_frame(path, known) || known->size == OUTERMOST)
             return true;
-        if (known->step <= 0)
+        if (known->size <= 0)
             return false;
-        at.stack += (uintptr_t)known->step;
+        at.stack += (uintptr_t)known->size;
     }
     return false;
 }
@@ -179,9 +179,9 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     if (pc == 0)
         return _URC_END_OF_STACK;
     if (path->previous != NULL) {
-        uintptr_t step = stack - path->previous_stack;
-        bool is_steady = path->previous->step == STEP_UNKNOWN || path->previous->step == (int32_t)step;
-        path->previous->step = is_steady && step <= LONGEST_STEP ? (int32_t)step : STEP_VARIES;
+        uintptr_t size = stack - path->previous_stack;
+        bool is_steady = path->previous->size == SIZE_UNKNOWN || path->previous->size == (int32_t)size;
+        path->previous->size = is_steady && size <= LARGEST_FRAME ? (int32_t)size : SIZE_VARIES;
     }
     path->previous = learn(pc);
     path->previous_stack = stack;
@@ -199,14 +199,14 @@ static int unwind_once(struct dl_phdr_info *library, size_t size, void *path)
 
 static void take_frames(trace *path)
 {
-    bool is_stale = places_are_stale && atomic_exchange(&places_are_stale, false);
+    bool is_stale = known_are_stale && atomic_exchange(&known_are_stale, false);
     if (is_stale)
         hp_forget_code_addresses();
-    if (is_stale || place_count + MAX_FRAMES > PLACES * 3 / 4) {
-        memset(places, 0, PLACES * sizeof(place));
-        place_count = 0;
+    if (is_stale || known_count + MAX_FRAMES > KNOWN_FRAMES * 3 / 4) {
+        memset(known_frames, 0, KNOWN_FRAMES * sizeof(known_frame));
+        known_count = 0;
     }
-    if (CAN_STEP && step_through(path))
+    if (CAN_WALK_BY_SIZE && walk_by_size(path))
         return;
     path->count = 0;
     if (unwind != NULL)
@@ -214,8 +214,8 @@ static void take_frames(trace *path)
     if (path->previous == NULL) {
         hp_count(&failed_stacks, 1);
         add_frame(path, learn(path->start.pc));
-    } else if (!path->is_whole && path->previous->step == STEP_UNKNOWN) {
-        path->previous->step = STEP_OUTERMOST;
+    } else if (!path->is_whole && path->previous->size == SIZE_UNKNOWN) {
+        path->previous->size = OUTERMOST;
     }
 }
 
@@ -226,7 +226,7 @@ void hp_note_native(hp_allocation *sample, const hp_resize *resize, hp_call_site
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* malloc is no cancellation point */
     trace path;
     path.count = 0, path.start = caller, path.previous = NULL, path.is_whole = false;
-    if (places != NULL && !fork_holds_lock && take_lock()) {
+    if (known_frames != NULL && !fork_holds_lock && take_lock()) {
         take_frames(&path);
         pthread_mutex_unlock(&lock);
     } else {

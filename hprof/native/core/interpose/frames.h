@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "sampler/ledger.h"
+#include "sampler/allocations.h"
 
 /* Where a hook returns to, and its caller's stack pointer at the call. */
 typedef struct {

@@ -40,10 +40,10 @@ static inline void *checked(void *block, size_t size)
     return hp_likely(block != NULL) ? block : failed(size);
 }
 
-static void *settle(void *block, size_t size, hp_verdict verdict, hp_call_site caller)
+static void *settle(void *block, size_t size, hp_decision decision, hp_call_site caller)
 {
-    if (block != NULL && verdict.interval)
-        hp_note_native(&(hp_allocation){block, size, verdict.interval, .origin = HP_FROM_MALLOC}, NULL, caller);
+    if (block != NULL && decision.interval)
+        hp_note_native(&(hp_allocation){block, size, decision.interval, .origin = HP_FROM_MALLOC}, NULL, caller);
     return checked(block, size);
 }
 
@@ -53,13 +53,13 @@ typedef void *allocator(size_t, size_t);
 static __attribute__((noinline)) void *allocate_slowly(size_t first, size_t second, size_t size, void *real,
                                                        hp_call_site caller)
 {
-    hp_verdict verdict = hp_judge_request(size);
-    if (verdict.refused)
+    hp_decision decision = hp_decide_request(size);
+    if (decision.refused)
         return refuse();
     uint64_t outer = hp_nest();
     void *block = ((allocator *)real)(first, second);
     hp_unnest(outer);
-    return settle(block, size, verdict, caller);
+    return settle(block, size, decision, caller);
 }
 
 #define ALLOCATE(real, first, second, size)                                                                  \
@@ -101,14 +101,14 @@ static void *hook_pvalloc(size_t size)
 
 static int hook_posix_memalign(void **block, size_t alignment, size_t size)
 {
-    hp_verdict verdict = hp_request_passes(size) ? (hp_verdict){0} : hp_judge_request(size);
-    if (verdict.refused)
+    hp_decision decision = hp_request_passes(size) ? (hp_decision){0} : hp_decide_request(size);
+    if (decision.refused)
         return ENOMEM;
     uint64_t outer = hp_nest();
     int error = real_posix_memalign(block, alignment, size);
     hp_unnest(outer);
     if (error == 0)
-        settle(*block, size, verdict, HP_CALL_SITE);
+        settle(*block, size, decision, HP_CALL_SITE);
     else if (error == ENOMEM)
         hp_request_failed(size);
     return error;
@@ -116,8 +116,8 @@ static int hook_posix_memalign(void **block, size_t alignment, size_t size)
 
 static __attribute__((noinline)) void *reallocate_slowly(void *old, size_t size, bool passes, hp_call_site caller)
 {
-    hp_verdict verdict = passes ? (hp_verdict){0} : hp_judge_request(size);
-    if (verdict.refused)
+    hp_decision decision = passes ? (hp_decision){0} : hp_decide_request(size);
+    if (decision.refused)
         return refuse();
     hp_resize resize = {0};
     bool follows = old != NULL && !hp_is_nested() && hp_might_be_sampled(old);
@@ -127,13 +127,13 @@ static __attribute__((noinline)) void *reallocate_slowly(void *old, size_t size,
     void *block = real_realloc(old, size);
     hp_unnest(outer);
     if (!follows)
-        return settle(block, size, verdict, caller);
+        return settle(block, size, decision, caller);
     if (block == NULL && size > 0) /* with a size of 0, NULL means that it was freed */
         hp_resize_failed(&resize);
-    else if (block == NULL || verdict.interval == 0)
+    else if (block == NULL || decision.interval == 0)
         hp_resize_end(&resize, NULL);
     else
-        hp_note_native(&(hp_allocation){block, size, verdict.interval, .origin = HP_FROM_MALLOC}, &resize, caller);
+        hp_note_native(&(hp_allocation){block, size, decision.interval, .origin = HP_FROM_MALLOC}, &resize, caller);
     return checked(block, size);
 }
 
@@ -185,8 +185,8 @@ static void hook_free_aligned_sized(void *block, size_t alignment, size_t size)
  * It can't be refused either: only the real one can throw. */
 static void *new_slowly(size_t size, size_t second, size_t third, void *real, hp_call_site caller)
 {
-    hp_verdict verdict = hp_judge_request(size);
-    return settle(((void *(*)(size_t, size_t, size_t))real)(size, second, third), size, verdict, caller);
+    hp_decision decision = hp_decide_request(size);
+    return settle(((void *(*)(size_t, size_t, size_t))real)(size, second, third), size, decision, caller);
 }
 
 /* The operators by their mangled names. None takes more than three words. */

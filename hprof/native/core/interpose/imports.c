@@ -51,7 +51,7 @@ static int resolve_in(struct dl_phdr_info *library, size_t Py_UNUSED(size), void
         allocator = hp_library_range(library);
     EACH_IMPORT(import) {
         /* The C++ library's `new` calls malloc, where it is seen. Only an allocator's own needs a hook. */
-        bool may_define = import->family == HP_CXX_HEAP ? is_allocator : import->family != HP_FOREIGN_CALL;
+        bool may_define = import->family == HP_CXX_HEAP ? is_allocator : import->family != HP_FFI_CALL;
         if (*import->real == NULL && may_define)
             *import->real = hp_image_function(&image, import->name);
     }
@@ -63,7 +63,7 @@ __attribute__((constructor)) static void resolve(void)
 {
     dl_iterate_phdr(resolve_in, NULL);
     EACH_IMPORT(import)
-        *name_filter(import->name) |= *import->real != NULL || import->family == HP_FOREIGN_CALL;
+        *name_filter(import->name) |= *import->real != NULL || import->family == HP_FFI_CALL;
 }
 
 bool hp_malloc_is_libc(void)
@@ -74,7 +74,7 @@ bool hp_malloc_is_libc(void)
 bool hp_is_hooked_name(const char *name)
 {
     const hp_import *import = import_named(name);
-    return import && *import->real && import->family != HP_FOREIGN_CALL;
+    return import && *import->real && import->family != HP_FFI_CALL;
 }
 
 void *hp_hook_for(void *function)
@@ -133,7 +133,7 @@ static void patch_slot(const hp_slot *slot, void *context)
             replace(job, slot->address, target, *import->real);
         return;
     }
-    if (import->family == HP_FOREIGN_CALL) {
+    if (import->family == HP_FFI_CALL) {
         /* There may be several copies of libffi, and the one that matters is that of ctypes. */
         if (slot->is_unbound || !hp_image_function(&job->image, "PyInit__ctypes"))
             return;

@@ -3,9 +3,9 @@
 
 #include "os/elf.h"
 
-typedef enum { HP_HEAP, HP_CXX_HEAP, HP_MAPPING, HP_LOADER, HP_FOREIGN_CALL } hp_family;
+typedef enum { HP_HEAP, HP_CXX_HEAP, HP_MAPPING, HP_LOADER, HP_FFI_CALL } hp_family;
 
-#define HP_MEMORY_FAMILIES (1u << HP_HEAP | 1u << HP_CXX_HEAP | 1u << HP_MAPPING | 1u << HP_FOREIGN_CALL)
+#define HP_MEMORY_FAMILIES (1u << HP_HEAP | 1u << HP_CXX_HEAP | 1u << HP_MAPPING | 1u << HP_FFI_CALL)
 #define HP_LOADER_FAMILIES (1u << HP_LOADER)
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 extern const hp_import hp_heap_imports[], hp_mapping_imports[], hp_loader_imports[];
 
 /* Hooks these families and restores the others. The library must be relocated and stay loaded.
- * Callers take turns, since pages change protection. */
+ * One caller at a time, since pages change protection. */
 void hp_imports_patch(const struct dl_phdr_info *library, unsigned families);
 
 /* The hook that stands for `function`, or else `function`. */

@@ -164,7 +164,7 @@ void hp_libraries_catch_up(void)
 }
 
 /* For libraries that libc loads itself, and those that were opened by name and never asked for a symbol. */
-static uint64_t look_for_libraries(void)
+static uint64_t scan_for_libraries(void)
 {
     catch_up(0);
     return TICK_NS;
@@ -195,9 +195,9 @@ void hp_libraries_want(hp_library_user user, bool wanted)
         hp_hide_arenas(false);
     /* Otherwise a scan waits for constructors, which the watcher has no time for. */
     if (users && hp_can_tell_if_relocated())
-        hp_watcher_add(look_for_libraries);
+        hp_watcher_add(scan_for_libraries);
     else
-        hp_watcher_remove(look_for_libraries);
+        hp_watcher_remove(scan_for_libraries);
 }
 
 void hp_register_library_listener(hp_library_listener *function)

@@ -91,6 +91,6 @@ const hp_import hp_loader_imports[] = {
     HP_IMPORT("dlopen", HP_LOADER, dlopen),
     HP_IMPORT("dlsym", HP_LOADER, dlsym),
     HP_IMPORT("dlclose", HP_LOADER, dlclose),
-    HP_IMPORT("ffi_call", HP_FOREIGN_CALL, ffi_call),
+    HP_IMPORT("ffi_call", HP_FFI_CALL, ffi_call),
     {0},
 };

@@ -45,8 +45,8 @@ static void *hook_mmap(void *wish, size_t size, int protection, int flags, int f
 {
     hp_call_site caller = HP_CALL_SITE;
     bool is_memory = counts(protection, flags, caller.pc);
-    hp_verdict verdict = !is_memory || hp_request_passes(size) ? (hp_verdict){0} : hp_judge_request(size);
-    if (verdict.refused)
+    hp_decision decision = !is_memory || hp_request_passes(size) ? (hp_decision){0} : hp_decide_request(size);
+    if (decision.refused)
         return refuse();
     void *pages = real_mmap(wish, size, protection, flags, fd, offset);
     if (pages == MAP_FAILED) {
@@ -58,8 +58,8 @@ static void *hook_mmap(void *wish, size_t size, int protection, int flags, int f
         last_remapped.address = 0;
     if (flags & MAP_FIXED) /* the range stays the caller's, so no other thread can have a sample there */
         hp_note_unmap(pages, in_whole_pages(size));
-    if (verdict.interval)
-        hp_note_native(&(hp_allocation){pages, size, verdict.interval, .origin = HP_FROM_MMAP}, NULL, caller);
+    if (decision.interval)
+        hp_note_native(&(hp_allocation){pages, size, decision.interval, .origin = HP_FROM_MMAP}, NULL, caller);
     return pages;
 }
 
@@ -95,8 +95,8 @@ static void *hook_mremap(void *old, size_t old_size, size_t size, int flags, voi
     if (hp_is_nested())
         return real_mremap(old, old_size, size, flags, wish);
     bool is_memory = is_memory_at(old);
-    hp_verdict verdict = !is_memory || hp_request_passes(size) ? (hp_verdict){0} : hp_judge_request(size);
-    if (verdict.refused && size > old_size)
+    hp_decision decision = !is_memory || hp_request_passes(size) ? (hp_decision){0} : hp_decide_request(size);
+    if (decision.refused && size > old_size)
         return refuse();
     hp_resize resize;
     hp_resize_begin(&resize, old);
@@ -110,8 +110,8 @@ static void *hook_mremap(void *old, size_t old_size, size_t size, int flags, voi
     last_remapped = (question){(uintptr_t)pages, is_memory};
     if (flags & MREMAP_FIXED)
         hp_note_unmap(pages, in_whole_pages(size));
-    if (verdict.interval)
-        hp_note_native(&(hp_allocation){pages, size, verdict.interval, .origin = HP_FROM_MMAP}, &resize, HP_CALL_SITE);
+    if (decision.interval)
+        hp_note_native(&(hp_allocation){pages, size, decision.interval, .origin = HP_FROM_MMAP}, &resize, HP_CALL_SITE);
     else
         hp_resize_end(&resize, NULL);
     return pages;

@@ -1,8 +1,8 @@
 /* Names native code without the loader's help, whose dladdr takes a lock that hooks must not wait for. */
 #pragma once
 
-#include "sampler/ledger.h"
+#include "sampler/allocations.h"
 
 /* Fills in the function and library for a return address on the caller's own stack. The texts last for
- * ever. A function without a symbol is named by its offset in the library. Callers take turns. */
+ * ever. A function without a symbol is named by its offset in the library. One caller at a time. */
 void hp_name_frame(hp_native_frame *frame);

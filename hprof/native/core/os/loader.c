@@ -16,7 +16,7 @@
 
 static _Atomic int listings, forks; /* under way; each keeps the other from beginning */
 static pthread_mutex_t *list_lock;  /* the loader's, if it was found */
-static bool is_stuck;               /* this process inherited the lock */
+static bool has_inherited_lock;               /* this process inherited the lock */
 static HP_THREAD_LOCAL int own_listings;
 
 /* glibc 2.35's _dl_find_object. It takes no lock, and knows a library only once that is relocated. */
@@ -54,7 +54,7 @@ uintptr_t hp_loader_address(void)
 static bool try_each_library(hp_library_visitor *visit, void *context)
 {
     listings++;
-    bool may_run = (forks == 0 || own_listings > 0) && !is_stuck &&
+    bool may_run = (forks == 0 || own_listings > 0) && !has_inherited_lock &&
                    (list_lock == NULL || pthread_mutex_trylock(list_lock) == 0);
     if (may_run) {
         own_listings++;
@@ -70,7 +70,7 @@ static bool try_each_library(hp_library_visitor *visit, void *context)
 bool hp_each_library(hp_library_visitor *visit, void *context, uint64_t patience_ns)
 {
     for (uint64_t start = hp_monotonic_ns(); !try_each_library(visit, context); hp_nap(NAP_NS))
-        if (is_stuck || hp_monotonic_ns() - start >= patience_ns)
+        if (has_inherited_lock || hp_monotonic_ns() - start >= patience_ns)
             return false;
     return true;
 }
@@ -135,7 +135,7 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-    is_stuck |= list_lock ? list_lock->__data.__lock != 0 : listings > 0 || _r_debug.r_state != RT_CONSISTENT;
+    has_inherited_lock |= list_lock ? list_lock->__data.__lock != 0 : listings > 0 || _r_debug.r_state != RT_CONSISTENT;
     forks = listings = 0;
 }
 

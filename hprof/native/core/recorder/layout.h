@@ -44,7 +44,7 @@ typedef struct {
 } hp_entry;
 
 /* NULL while none is open. Guarded by the sampler's lock. */
-hp_recorder_file *hp_open_recorder(void);
+hp_recorder_file *hp_current_recorder(void);
 
 #define HP_CAN_TOUCH(part) hp_faults_allow(&(part), sizeof(part))
 

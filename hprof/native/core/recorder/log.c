@@ -63,10 +63,10 @@ static bool append_site(hp_site *site)
 {
     for (hp_stack_id id = site->stack; id && hp_nodes.at[id].recorded_in != current.number;
          id = hp_nodes.at[id].parent) {
-        hp_place place = hp_nodes.at[id].place;
-        uint32_t row[] = {id, hp_nodes.at[id].parent, place.function, place.file, place.line, place.flags};
+        hp_location location = hp_nodes.at[id].location;
+        uint32_t row[] = {id, hp_nodes.at[id].parent, location.function, location.file, location.line, location.flags};
         void *entry;
-        if (!append_symbol(place.function) || !append_symbol(place.file) ||
+        if (!append_symbol(location.function) || !append_symbol(location.file) ||
             !(entry = append(HP_ENTRY_STACK, sizeof row)))
             return false;
         memcpy(entry, row, sizeof row);
@@ -168,7 +168,7 @@ static bool can_wait(hp_site *site)
 
 void hp_log_copy_site(hp_site *site)
 {
-    hp_recorder_file *file = hp_open_recorder();
+    hp_recorder_file *file = hp_current_recorder();
     if (file != NULL && site->recorded_in == current.number) {
         if (!can_wait(site))
             update(site);

@@ -31,7 +31,7 @@ static struct {
     pid_t owner;
 } *opened;
 
-hp_recorder_file *hp_open_recorder(void)
+hp_recorder_file *hp_current_recorder(void)
 {
     return opened ? opened->file : NULL;
 }
@@ -47,7 +47,7 @@ static void leave_to_parent(void)
 
 void hp_recorder_close(void)
 {
-    hp_recorder_file *file = hp_open_recorder();
+    hp_recorder_file *file = hp_current_recorder();
     if (file == NULL)
         return;
     if (HP_CAN_TOUCH(file->header))
@@ -60,7 +60,7 @@ void hp_recorder_close(void)
 /* A point without a time is not read. */
 static void copy_timeline(size_t first_changed)
 {
-    hp_recorder_file *file = hp_open_recorder();
+    hp_recorder_file *file = hp_current_recorder();
     if (file == NULL || !HP_CAN_TOUCH(file->header) ||
         !hp_faults_allow(file->timeline + first_changed,
                          (hp_timeline.count - first_changed) * sizeof(hp_point)))
@@ -125,7 +125,7 @@ static void refresh(hp_recorder_file *file, const char *limit_kind)
     file->header.native = hp_sampling.native;
     file->header.tracking = hp_is_tracking;
     strncpy(file->header.limit_kind, limit_kind ? limit_kind : "", sizeof file->header.limit_kind - 1);
-    hp_ledger_publish_counts();
+    hp_tables_publish_counts();
     copy_counters(file);
     copy_collections(file);
     hp_log_catch_up(file);
@@ -137,7 +137,7 @@ static void measure(void)
 {
     int saved_errno = errno;
     hp_lock_tables();
-    bool is_open = hp_open_recorder() != NULL;
+    bool is_open = hp_current_recorder() != NULL;
     hp_live_bytes_mark = is_open ? hp_live_bytes + Py_MAX(hp_live_bytes / 32, LEAST_GROWTH) : UINT64_MAX;
     hp_unlock_tables();
     hp_process_memory memory;
@@ -165,7 +165,7 @@ static uint64_t tick(void)
 {
     const char *limit_kind = hp_current_usage().limit_kind;
     hp_lock_tables();
-    hp_recorder_file *file = hp_open_recorder();
+    hp_recorder_file *file = hp_current_recorder();
     if (file != NULL)
         refresh(file, limit_kind);
     bool is_stale =
@@ -259,7 +259,7 @@ static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "y#", &facts, &size))
         return NULL;
     hp_lock_tables();
-    hp_recorder_file *file = hp_open_recorder();
+    hp_recorder_file *file = hp_current_recorder();
     if (file != NULL && size <= HP_FACTS_CAPACITY && HP_CAN_TOUCH(file->header) &&
         HP_CAN_TOUCH(file->facts)) {
         uint64_t other = ~file->header.facts & 1;

@@ -60,12 +60,12 @@ static size_t mapping_after(uintptr_t address)
 
 static void list_mapping(const hp_record *block, int change)
 {
-    struct range *place = mappings.at + mapping_after(block->address), *end = mappings.at + mappings.count;
+    struct range *entry = mappings.at + mapping_after(block->address), *end = mappings.at + mappings.count;
     if (change > 0) {
-        memmove(place + 1, place, (size_t)(end - place) * sizeof *place);
-        *place = (struct range){block->address, block->address + block->size};
+        memmove(entry + 1, entry, (size_t)(end - entry) * sizeof *entry);
+        *entry = (struct range){block->address, block->address + block->size};
     } else {
-        memmove(place, place + 1, (size_t)(end - place - 1) * sizeof *place);
+        memmove(entry, entry + 1, (size_t)(end - entry - 1) * sizeof *entry);
     }
     mappings.count += (size_t)change;
 }

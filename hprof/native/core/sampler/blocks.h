@@ -1,8 +1,8 @@
 /* The live sampled and tracked blocks, by address. The tables' lock guards all of it. */
 #pragma once
 
+#include "sampler/allocations.h"
 #include "sampler/array.h"
-#include "sampler/ledger.h"
 
 /* Addresses are unique within a space: an embedder's heap by its number, 0, or this one for mappings. */
 #define HP_MAPPING_SPACE 0x10000

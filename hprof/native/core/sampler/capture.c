@@ -24,10 +24,10 @@ static _Atomic uint32_t code_seen_in[4096];
 static destructor free_code;
 
 /* The stack being taken, innermost first. */
-static struct step {
+static struct captured_frame {
     const void *instruction;
     const void *source; /* a code object; for the first `native_count`, an hp_native_frame */
-} steps[MAX_FRAMES];
+} captured[MAX_FRAMES];
 static int native_count;
 
 static struct {
@@ -44,11 +44,11 @@ static struct call {
     uint32_t epoch;
 } calls[8192];
 
-static struct known_place {
+static struct known_location {
     const void *instruction;
-    hp_place place;
+    hp_location location;
     uint32_t epoch;
-} places[2048];
+} locations[2048];
 
 void hp_forget_code_addresses(void)
 {
@@ -71,46 +71,46 @@ void hp_capture_prepare(void)
     }
 }
 
-static hp_place place_of(int step, uint32_t epoch)
+static hp_location location_of(int index, uint32_t epoch)
 {
-    const void *instruction = steps[step].instruction;
-    struct known_place *known = SLOT(places, (uintptr_t)instruction);
+    const void *instruction = captured[index].instruction;
+    struct known_location *known = SLOT(locations, (uintptr_t)instruction);
     if (known->instruction == instruction && known->epoch == epoch)
-        return known->place;
-    hp_place place;
-    if (step < native_count) {
-        const hp_native_frame *frame = steps[step].source;
-        place = hp_place_named(frame->function, frame->library, 0, HP_FRAME_IS_NATIVE);
+        return known->location;
+    hp_location location;
+    if (index < native_count) {
+        const hp_native_frame *frame = captured[index].source;
+        location = hp_location_named(frame->function, frame->library, 0, HP_FRAME_IS_NATIVE);
     } else {
-        PyCodeObject *code = (PyCodeObject *)steps[step].source;
+        PyCodeObject *code = (PyCodeObject *)captured[index].source;
         atomic_store_explicit(SLOT(code_seen_in, (uintptr_t)code), epoch, memory_order_relaxed);
-        place = hp_place_of_code(code, hp_line_of_instruction(code, instruction));
+        location = hp_location_of_code(code, hp_line_of_instruction(code, instruction));
     }
-    *known = (struct known_place){instruction, place, epoch};
-    return place;
+    *known = (struct known_location){instruction, location, epoch};
+    return location;
 }
 
-static inline hp_stack_id node_of(hp_stack_id caller, int step, uint32_t epoch, size_t ceiling)
+static inline hp_stack_id node_of(hp_stack_id caller, int index, uint32_t epoch, size_t ceiling)
 {
-    const void *instruction = steps[step].instruction;
+    const void *instruction = captured[index].instruction;
     struct call *call = SLOT(calls, (uintptr_t)instruction + ((uint64_t)caller << 20));
     if (hp_likely(call->instruction == instruction && call->caller == caller && call->epoch == epoch))
         return call->node;
-    hp_place place = place_of(step, epoch);
+    hp_location location = location_of(index, epoch);
     if (caller == CUT_ROOT)
-        place.flags |= HP_FRAME_IS_CUT;
-    hp_stack_id node = hp_tree_child(caller == CUT_ROOT ? 0 : caller, place, ceiling);
+        location.flags |= HP_FRAME_IS_CUT;
+    hp_stack_id node = hp_tree_child(caller == CUT_ROOT ? 0 : caller, location, ceiling);
     if (node != 0)
         *call = (struct call){instruction, caller, node, epoch};
     return node;
 }
 
-/* The node of the first `count` steps, or 0 if that would take the tree past `ceiling`. */
+/* The node of the first `count` captured frames, or 0 if that would take the tree past `ceiling`. */
 static inline hp_stack_id descend(int count, hp_stack_id root, size_t ceiling)
 {
     uint32_t epoch = atomic_load_explicit(&current_epoch, memory_order_relaxed);
     int level = 0, comparable = last.epoch == epoch && last.root == root ? Py_MIN(count, last.count) : 0;
-    while (level < comparable && last.instructions[level] == steps[count - 1 - level].instruction)
+    while (level < comparable && last.instructions[level] == captured[count - 1 - level].instruction)
         level++;
     hp_stack_id node = level ? last.nodes[level - 1] : root;
     hp_capture_was_repeat = level == count && count == last.count;
@@ -121,7 +121,7 @@ static inline hp_stack_id descend(int count, hp_stack_id root, size_t ceiling)
     last.epoch = epoch;
     last.root = root;
     for (; level < count && (node = node_of(node, count - 1 - level, epoch, ceiling)) != 0; level++) {
-        last.instructions[level] = steps[count - 1 - level].instruction;
+        last.instructions[level] = captured[count - 1 - level].instruction;
         last.nodes[level] = node;
     }
     last.count = level;
@@ -144,24 +144,24 @@ static hp_stack_id descend_in_part(int count)
 
 hp_stack_id hp_capture(PyThreadState *thread, int depth, const hp_native_frame *frames, int frame_count)
 {
-    struct step *step = steps;
+    struct captured_frame *next = captured;
     native_count = Py_MIN(frame_count, HP_MAX_NATIVE_FRAMES);
     for (int i = 0; i < native_count; i++)
-        *step++ = (struct step){frames[i].pc, &frames[i]};
+        *next++ = (struct captured_frame){frames[i].pc, &frames[i]};
 
     hp_stack_id root = 0;
-    const struct step *end = step + Py_MIN(depth, HP_MAX_STACK_DEPTH);
+    const struct captured_frame *end = next + Py_MIN(depth, HP_MAX_STACK_DEPTH);
     for (_PyInterpreterFrame *frame = thread ? hp_innermost_frame(thread) : NULL; frame;
          frame = frame->previous) {
         if (!hp_frame_is_shown(frame))
             continue;
-        if (step >= end) {
+        if (next >= end) {
             root = CUT_ROOT;
             break;
         }
-        *step++ = (struct step){hp_running_instruction(frame), hp_running_code(frame)};
+        *next++ = (struct captured_frame){hp_running_instruction(frame), hp_running_code(frame)};
     }
-    int count = (int)(step - steps);
+    int count = (int)(next - captured);
     if (count == 0)
         return 0;
     hp_stack_id node = descend(count, root, hp_node_limit / 4 * 3);
@@ -180,8 +180,8 @@ hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char 
                            unsigned flags)
 {
     hp_lock_tables();
-    hp_place place = hp_place_named(function, file, line, flags);
-    hp_stack_id stack = hp_tree_child(parent < hp_nodes.count ? parent : 0, place, hp_node_limit / 4 * 3);
+    hp_location location = hp_location_named(function, file, line, flags);
+    hp_stack_id stack = hp_tree_child(parent < hp_nodes.count ? parent : 0, location, hp_node_limit / 4 * 3);
     hp_unlock_tables();
     return stack;
 }

@@ -3,7 +3,7 @@
 
 #include "sampler/sampler.h"
 
-#include "sampler/ledger.h"
+#include "sampler/allocations.h"
 
 /* The most Python frames in an allocation's stack. Guarded by the tables' lock. */
 extern int hp_stack_depth;

@@ -1,4 +1,4 @@
-/* What Python's calls do to the ledger as a whole. Each takes the tables' lock. */
+/* What Python's calls do to the sampler's tables as a whole. Each takes the tables' lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,17 +13,17 @@ typedef struct {
 } hp_sampling_settings;
 extern hp_sampling_settings hp_sampling;
 
-void hp_ledger_start_tracking(bool with_stacks);
+void hp_tables_start_tracking(bool with_stacks);
 
 /* Keeps a sample of the tracked blocks, as if they had been sampled at `interval`; none if that is 0. */
-void hp_ledger_stop_tracking(uint32_t interval);
+void hp_tables_stop_tracking(uint32_t interval);
 
 /* Retires the blocks whose frees may have been, or will be, missed. */
-void hp_ledger_drop_python_blocks(void);
-void hp_ledger_drop_native_blocks(void);
+void hp_tables_drop_python_blocks(void);
+void hp_tables_drop_native_blocks(void);
 
 /* Forgets every block, site and stack. Ids are not used again. */
-void hp_ledger_clear(void);
+void hp_tables_clear(void);
 
 /* Brings the counters up to date: tracking can't afford an atomic addition for each block. */
-void hp_ledger_publish_counts(void);
+void hp_tables_publish_counts(void);

@@ -47,13 +47,13 @@ static uint64_t draw_gap(uint32_t interval)
     return interval ? (uint64_t)(-log(hp_random_fraction()) * interval) : IDLE_STRIDE;
 }
 
-hp_verdict hp_judge_request(size_t size)
+hp_decision hp_decide_request(size_t size)
 {
     uint64_t left = hp_countdown + size;
-    hp_verdict verdict = {0};
+    hp_decision decision = {0};
     if (left > HP_GUARD_STRIDE) {
         hp_countdown = left;
-        return verdict;
+        return decision;
     }
     int saved_errno = errno;
     uint64_t to_sample = own.to_sample + left, to_guard = own.to_guard + left;
@@ -61,10 +61,10 @@ hp_verdict hp_judge_request(size_t size)
     if (own.interval == 0)
         to_sample = draw_gap(own.interval = interval);
 
-    /* The request is judged at the interval that its gap was drawn at: anything else would be biased. */
+    /* The request is decided at the interval that its gap was drawn at: anything else would be biased. */
     bool is_sample = size > to_sample;
     if (is_sample && interval != 0 && hp_own_code == 0)
-        verdict.interval = own.interval;
+        decision.interval = own.interval;
     to_sample = is_sample || own.interval != interval ? draw_gap(interval) : to_sample - size;
     own.interval = interval;
 
@@ -72,13 +72,13 @@ hp_verdict hp_judge_request(size_t size)
     to_guard = is_guard_due ? HP_GUARD_STRIDE - 1 : to_guard - size;
     if (is_guard_due) {
         hp_nest();
-        verdict.refused = !hp_guard.allows_request(size);
+        decision.refused = !hp_guard.allows_request(size);
     }
     hp_countdown = hp_collector_is_held ? 0 : to_sample < to_guard ? to_sample : to_guard;
     own.to_sample = to_sample - hp_countdown;
     own.to_guard = to_guard - hp_countdown;
     errno = saved_errno;
-    return verdict;
+    return decision;
 }
 
 void hp_request_failed(size_t size)

@@ -1,11 +1,11 @@
-/* Decides which requests are sampled, and when the guard looks. Each thread counts bytes down to the
+/* Decides which requests are sampled, and when the guard is asked. Each thread counts bytes down to the
  * nearer of the two. Nothing here takes a lock, and all of it keeps errno. A hook reads:
  *
  *     if (hp_request_passes(size)) { block = real(size); if (!block) hp_request_failed(size); return block; }
- *     hp_verdict verdict = hp_judge_request(size);
- *     if (verdict.refused) fail with ENOMEM;
+ *     hp_decision decision = hp_decide_request(size);
+ *     if (decision.refused) fail with ENOMEM;
  *     uint64_t outer = hp_nest(); block = real(size); hp_unnest(outer);
- *     if (!block) hp_request_failed(size); else if (verdict.interval) hp_note_allocation(...);
+ *     if (!block) hp_request_failed(size); else if (decision.interval) hp_note_allocation(...);
  */
 #pragma once
 
@@ -19,7 +19,7 @@
 /* Below HP_GUARD_STRIDE, except while nested. */
 extern HP_THREAD_LOCAL uint64_t hp_countdown;
 
-/* Counts a request. After false, call hp_judge_request with the same size before anything else. */
+/* Counts a request. After false, call hp_decide_request with the same size before anything else. */
 static inline bool hp_request_passes(size_t size)
 {
     return hp_likely(!__builtin_sub_overflow(hp_countdown, size, &hp_countdown));
@@ -28,10 +28,10 @@ static inline bool hp_request_passes(size_t size)
 typedef struct {
     uint32_t interval; /* what it was sampled at; 0 if it is not a sample */
     bool refused;      /* the guard says: fail this request */
-} hp_verdict;
+} hp_decision;
 
 /* Calls the guard when that is due, so hold no lock. hprof's own code is never sampled. */
-hp_verdict hp_judge_request(size_t size);
+hp_decision hp_decide_request(size_t size);
 
 /* Between these two, hooks further down (PyMem's own malloc, an allocator's own mmap) let every
  * request pass, so that no byte is counted twice. */

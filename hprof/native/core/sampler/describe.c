@@ -70,7 +70,7 @@ bool hp_describe_block(const hp_allocation *allocation, hp_record *block)
     return block->site != 0;
 }
 
-void hp_ledger_publish_counts(void)
+void hp_tables_publish_counts(void)
 {
     hp_lock_tables();
     tracked.value = tracked_count;

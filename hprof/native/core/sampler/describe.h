@@ -1,7 +1,7 @@
 /* Says when, where and by whom a block was allocated. The tables' lock guards all of it. */
 #pragma once
 
-#include "sampler/ledger.h"
+#include "sampler/allocations.h"
 
 extern bool hp_tracks_stacks;
 

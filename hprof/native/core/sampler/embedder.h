@@ -1,4 +1,4 @@
-/* An embedder's heaps. Each has addresses of its own, so the ledger and dumps know its blocks by a key that
+/* An embedder's heaps. Each has addresses of its own, so the sampler and dumps know its blocks by a key that
  * no pointer and no other heap has. hprof/dumpfile/heap_keys.py does the same. */
 #pragma once
 

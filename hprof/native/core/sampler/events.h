@@ -1,8 +1,8 @@
 /* Events that wait for the pump. The buffer is bounded, and what does not fit is counted. */
 #pragma once
 
+#include "sampler/allocations.h"
 #include "sampler/array.h"
-#include "sampler/ledger.h"
 
 typedef enum {
     HP_EVENT_ALLOCATION,
@@ -12,8 +12,8 @@ typedef enum {
     HP_EVENT_GC_EPILOGUE,
 } hp_event_kind;
 
-/* engine/events.py reads this layout. A collection has its generation as `id`, the objects collected as
- * `size`, and its duration as `address`. */
+/* engine/delivery/events.py reads this layout. A collection has its generation as `id`, the objects
+ * collected as `size`, and its duration as `address`. */
 typedef struct {
     uint64_t seq, id, address, old_address, size, time_ns;
     uint32_t stack, interval, thread_id, interpreter_id;

@@ -1,13 +1,13 @@
 #include "sampler/hooks.h"
 
+#include "sampler/allocations.h"
 #include "sampler/countdown.h"
-#include "sampler/ledger.h"
 #include "service/collector.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
 
-hp_layer hp_layers[HP_LAYERS];
+hp_hook_set hp_hook_sets[HP_HOOK_SETS];
 
 static HP_THREAD_LOCAL unsigned probed;
 static PyObjectArenaAllocator arenas;
@@ -44,34 +44,34 @@ INLINE void *ask_nested(const PyMemAllocatorEx *beneath, request_kind kind, void
 }
 
 /* A request that may be recorded, or that resizes a block that may be. It has been counted already. */
-OUTLINE void *serve_and_record(const hp_layer *layer, int domain, request_kind kind, void *old, size_t size,
+OUTLINE void *serve_and_record(const hp_hook_set *set, int domain, request_kind kind, void *old, size_t size,
                                bool has_passed)
 {
-    hp_verdict verdict = has_passed ? (hp_verdict){0} : hp_judge_request(size);
-    if (verdict.refused)
+    hp_decision decision = has_passed ? (hp_decision){0} : hp_decide_request(size);
+    if (decision.refused)
         return NULL;
     if (hp_collector_is_held && domain == PYMEM_DOMAIN_OBJ)
         hp_collector_hold_off();
     bool is_tracked = is_tracking() && hp_own_code == 0;
     hp_allocation allocation = {
         .size = size,
-        .interval = is_tracked ? 0 : verdict.interval,
+        .interval = is_tracked ? 0 : decision.interval,
         .origin = origin_of(domain),
         .is_tracked = is_tracked,
     };
     /* A small sample is made large, so that pymalloc gives it, and later its free, to the raw allocator. */
     size_t asked = size;
     if (domain != PYMEM_DOMAIN_RAW) {
-        if (layer->is_on_pymalloc && allocation.interval >= (layer->is_lean ? 1 : HP_LEAST_LEAN_INTERVAL))
+        if (set->is_on_pymalloc && allocation.interval >= (set->is_lean ? 1 : HP_LEAST_LEAN_INTERVAL))
             asked = Py_MAX(size, HP_SMALL_BLOCK + 1);
-        allocation.needs_free_hook = !layer->is_on_pymalloc || asked <= HP_SMALL_BLOCK;
+        allocation.needs_free_hook = !set->is_on_pymalloc || asked <= HP_SMALL_BLOCK;
     }
     bool is_recorded = is_tracked || allocation.interval != 0;
 
     hp_resize resize;
     if (kind == REALLOC)
         hp_resize_begin(&resize, old);
-    const PyMemAllocatorEx *beneath = &layer->beneath[domain];
+    const PyMemAllocatorEx *beneath = &set->beneath[domain];
     void *block = ask_nested(beneath, kind, beneath->ctx, old, asked);
     allocation.address = block;
     if (hp_unlikely(block == NULL)) {
@@ -88,15 +88,15 @@ OUTLINE void *serve_and_record(const hp_layer *layer, int domain, request_kind k
 
 INLINE void *serve(int number, int domain, request_kind kind, void *context, void *old, size_t size)
 {
-    const hp_layer *layer = &hp_layers[number];
+    const hp_hook_set *set = &hp_hook_sets[number];
     if (hp_is_nested()) {
         probed |= 1u << (number * HP_DOMAINS + domain);
-        return ask(&layer->beneath[domain], kind, context, old, size);
+        return ask(&set->beneath[domain], kind, context, old, size);
     }
     bool has_passed = hp_request_passes(size);
     if (hp_unlikely(!has_passed || is_tracking() || (kind == REALLOC && hp_might_be_sampled(old))))
-        return serve_and_record(layer, domain, kind, old, size, has_passed);
-    void *block = ask_nested(&layer->beneath[domain], kind, context, old, size);
+        return serve_and_record(set, domain, kind, old, size, has_passed);
+    void *block = ask_nested(&set->beneath[domain], kind, context, old, size);
     if (hp_unlikely(block == NULL))
         hp_request_failed(size);
     return block;
@@ -110,7 +110,7 @@ OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, 
 
 INLINE void release(int number, int domain, void *context, void *block)
 {
-    const PyMemAllocatorEx *beneath = &hp_layers[number].beneath[domain];
+    const PyMemAllocatorEx *beneath = &hp_hook_sets[number].beneath[domain];
     if (hp_unlikely(is_tracking() || hp_might_be_sampled(block)))
         record_and_release(beneath, context, block);
     else
@@ -136,23 +136,23 @@ INLINE void release(int number, int domain, void *context, void *block)
         release(number, domain, context, block);                                                             \
     }
 
-#define DEFINE_LAYER(number)                                                                                 \
+#define DEFINE_SET(number)                                                                                   \
     DEFINE_FULL(raw##number, number, PYMEM_DOMAIN_RAW)                                                       \
     DEFINE_FULL(mem##number, number, PYMEM_DOMAIN_MEM)                                                       \
     DEFINE_FULL(object##number, number, PYMEM_DOMAIN_OBJ)
 
-DEFINE_LAYER(0)
-DEFINE_LAYER(1)
-DEFINE_LAYER(2)
-DEFINE_LAYER(3)
+DEFINE_SET(0)
+DEFINE_SET(1)
+DEFINE_SET(2)
+DEFINE_SET(3)
 
 #define FULL(name) {NULL, name##_malloc, name##_calloc, name##_realloc, name##_free}
-#define LAYER(number)                                                                                        \
+#define SET(number)                                                                                          \
     {[PYMEM_DOMAIN_RAW] = FULL(raw##number),                                                                 \
      [PYMEM_DOMAIN_MEM] = FULL(mem##number),                                                                 \
      [PYMEM_DOMAIN_OBJ] = FULL(object##number)}
 
-const PyMemAllocatorEx hp_full_hooks[HP_LAYERS][HP_DOMAINS] = {LAYER(0), LAYER(1), LAYER(2), LAYER(3)};
+const PyMemAllocatorEx hp_full_hooks[HP_HOOK_SETS][HP_DOMAINS] = {SET(0), SET(1), SET(2), SET(3)};
 
 /* Nearly every allocation of the program takes this path, which ends in a jump. It need not nest or look at
  * the result: pymalloc serves a small request itself, and if it can't, the raw hook sees that. */
@@ -162,16 +162,16 @@ const PyMemAllocatorEx hp_full_hooks[HP_LAYERS][HP_DOMAINS] = {LAYER(0), LAYER(1
         if (hp_unlikely(size > HP_SMALL_BLOCK))                                                              \
             return name##0_malloc(context, size);                                                            \
         if (hp_request_passes(size))                                                                         \
-            return hp_layers[0].beneath[domain].malloc(context, size);                                       \
-        return serve_and_record(&hp_layers[0], domain, MALLOC, NULL, size, false);                           \
+            return hp_hook_sets[0].beneath[domain].malloc(context, size);                                    \
+        return serve_and_record(&hp_hook_sets[0], domain, MALLOC, NULL, size, false);                        \
     }                                                                                                        \
     static void *lean_##name##_calloc(void *context, size_t count, size_t size)                              \
     {                                                                                                        \
         if (hp_unlikely(count * size > HP_SMALL_BLOCK))                                                      \
             return name##0_calloc(context, count, size);                                                     \
         if (hp_request_passes(count * size))                                                                 \
-            return hp_layers[0].beneath[domain].calloc(context, count, size);                                \
-        return serve_and_record(&hp_layers[0], domain, CALLOC, NULL, count * size, false);                   \
+            return hp_hook_sets[0].beneath[domain].calloc(context, count, size);                             \
+        return serve_and_record(&hp_hook_sets[0], domain, CALLOC, NULL, count * size, false);                \
     }
 
 DEFINE_LEAN(mem, PYMEM_DOMAIN_MEM)

@@ -1,7 +1,7 @@
 /* The functions that stand in for Python's three allocators.
  *
  * Other tools hook them too, and keep what they found to call it and to put it back. So hooks that are
- * buried can't be changed, and a new layer goes on top instead. The outermost layer does the work; it
+ * buried can't be changed, and a new set goes on top instead. The outermost set does the work; it
  * nests the request, and those beneath let it pass. A hook passes on the context of the allocator beneath,
  * which makes it safe to switch while other threads allocate. */
 #pragma once
@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#define HP_LAYERS 4
+#define HP_HOOK_SETS 4
 #define HP_DOMAINS 3
 
 /* pymalloc serves requests up to this size itself, and passes larger ones to the raw allocator. */
@@ -23,17 +23,17 @@ typedef struct {
     PyMemAllocatorEx beneath[HP_DOMAINS]; /* stays valid for ever: a thread may still be in a hook */
     bool is_on_pymalloc;
     bool is_lean; /* it does not see small frees */
-} hp_layer;
+} hp_hook_set;
 
-extern hp_layer hp_layers[HP_LAYERS];
+extern hp_hook_set hp_hook_sets[HP_HOOK_SETS];
 
 /* These see every request and every free. Their contexts are unset. */
-extern const PyMemAllocatorEx hp_full_hooks[HP_LAYERS][HP_DOMAINS];
+extern const PyMemAllocatorEx hp_full_hooks[HP_HOOK_SETS][HP_DOMAINS];
 
-/* For the object and mem domains of layer 0, directly on pymalloc. They have no `free`. */
+/* For the object and mem domains of set 0, directly on pymalloc. They have no `free`. */
 extern const PyMemAllocatorEx hp_lean_hooks[HP_DOMAINS];
 
-/* Makes one request, and tells which hooks it reached: bit layer * HP_DOMAINS + domain for each.
+/* Makes one request, and tells which hooks it reached: bit set * HP_DOMAINS + domain for each.
  * The lean hooks tell only of a large request. */
 #define HP_PROBE_FAILED UINT_MAX
 unsigned hp_probe(const PyMemAllocatorEx *allocator, size_t size);

@@ -34,7 +34,7 @@ static void take_over_from_parent(void)
     hp_observer.may_have_forked();
     if (!take_reservation() && atomic_exchange(&hp_tables_are_locked, true)) {
         hp_count(&torn, 1);
-        hp_pages_abandon(hp_ledger_clear);
+        hp_pages_abandon(hp_tables_clear);
     }
 }
 

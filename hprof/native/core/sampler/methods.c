@@ -26,7 +26,7 @@ static void set_native(bool native)
     hp_unlock_tables();
     hp_switch_native(native);
     if (!native)
-        hp_ledger_drop_native_blocks();
+        hp_tables_drop_native_blocks();
 }
 
 /* The hooks stay when sampling stops, to follow the samples that are live. */
@@ -65,7 +65,7 @@ static PyObject *start_tracking(PyObject *Py_UNUSED(module), PyObject *with_stac
         Py_RETURN_FALSE;
     }
     hp_free_lists_disable();
-    hp_ledger_start_tracking(with_stacks == Py_True);
+    hp_tables_start_tracking(with_stacks == Py_True);
     return hp_collections_settle() < 0 ? NULL : Py_NewRef(Py_True);
 }
 
@@ -77,7 +77,7 @@ static void end_tracking(void)
 
 static PyObject *stop_tracking(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    hp_ledger_stop_tracking(hp_sampling.interval);
+    hp_tables_stop_tracking(hp_sampling.interval);
     end_tracking();
     return hp_collections_settle() < 0 ? NULL : Py_NewRef(Py_None);
 }
@@ -93,7 +93,7 @@ static PyObject *want_events(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 static PyObject *check_hooks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    hp_ledger_publish_counts();
+    hp_tables_publish_counts();
     return PyBool_FromLong(hp_hooks_settle());
 }
 
@@ -114,7 +114,7 @@ static PyObject *clear_sampler(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     hp_lock_tables();
     hp_sampling = (hp_sampling_settings){0};
     hp_unlock_tables();
-    hp_ledger_clear();
+    hp_tables_clear();
     end_tracking();
     hp_hooks_want(HP_FOR_SAMPLING, false);
     return hp_collections_settle() < 0 ? NULL : Py_NewRef(Py_None);

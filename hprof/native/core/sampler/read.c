@@ -71,11 +71,11 @@ static PyObject *read_frame(PyObject *Py_UNUSED(module), PyObject *stack)
     char function[HP_MAX_TEXT], file[HP_MAX_TEXT];
     hp_lock_tables();
     hp_node node = id < hp_nodes.count ? hp_nodes.at[id] : (hp_node){0};
-    Py_ssize_t function_size = copy_symbol(node.place.function, function);
-    Py_ssize_t file_size = copy_symbol(node.place.file, file);
+    Py_ssize_t function_size = copy_symbol(node.location.function, function);
+    Py_ssize_t file_size = copy_symbol(node.location.file, file);
     hp_unlock_tables();
     return Py_BuildValue("Iy#y#II", node.parent, function, function_size, file, file_size,
-                         (unsigned)node.place.line, (unsigned)node.place.flags);
+                         (unsigned)node.location.line, (unsigned)node.location.flags);
 }
 
 static PyObject *take_events(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "format/writer.h"
-#include "sampler/ledger.h"
+#include "sampler/allocations.h"
 
 /* A node of the stack tree, as in the dump's `stacks` table. 0 is no stack. */
 typedef uint32_t hp_stack_id;
@@ -52,7 +52,7 @@ void hp_hooks_want(hp_hook_user user, bool wanted);
 /* Adds a point to the memory timeline, in the recorder too. A limit of 0 is unknown. */
 void hp_timeline_add(uint64_t rss_bytes, uint64_t used_bytes, uint64_t limit_bytes);
 
-/* Keeps one look at a thread, in a ring of the latest. Pass a stack that was taken just now. */
+/* Keeps one sample of a thread, in a ring of the latest. Pass a stack that was taken just now. */
 void hp_stack_sample_add(uint32_t thread_id, uint32_t interpreter_id, hp_thread_state state,
                          hp_stack_id stack);
 

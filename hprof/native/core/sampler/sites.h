@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "sampler/ledger.h"
+#include "sampler/allocations.h"
 
 /* Counts are kept in these parts of an allocation: whole numbers, so that a free undoes its allocation. */
 #define HP_COUNT_UNIT 1024

@@ -2,8 +2,8 @@
  * A slice with no survivor is forgotten once that is reported. The tables' lock guards all of it. */
 #pragma once
 
+#include "sampler/allocations.h"
 #include "sampler/array.h"
-#include "sampler/ledger.h"
 
 typedef struct {
     uint64_t number, start_ns, end_ns;

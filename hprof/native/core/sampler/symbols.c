@@ -65,12 +65,12 @@ static uint32_t intern(const char *text, bool may_add)
 
 /* Code in files has only so many names, but a program can generate code without end. That must not use up
  * the room for a leak that begins later. By Python's convention, such code has a file name like "<this>". */
-hp_place hp_place_named(const char *function, const char *file, int line, unsigned flags)
+hp_location hp_location_named(const char *function, const char *file, int line, unsigned flags)
 {
     bool is_scarce = hp_symbol_text.count > hp_node_limit * TEXT_BYTES_PER_NODE / 2 ||
                      hp_nodes.count >= hp_node_limit / 4 * 3;
     bool may_add = !(is_scarce && file != NULL && file[0] == '<' && strncmp(file, "<frozen ", 8) != 0);
-    return (hp_place){intern(function, may_add), intern(file, may_add), (uint32_t)Py_MAX(line, 0), flags};
+    return (hp_location){intern(function, may_add), intern(file, may_add), (uint32_t)Py_MAX(line, 0), flags};
 }
 
 /* The interpreter's own encoder allocates, and refuses the lone surrogates of an undecodable path. */
@@ -92,10 +92,10 @@ static const char *encode(PyObject *string, char text[HP_MAX_TEXT + 1])
     return text;
 }
 
-hp_place hp_place_of_code(const PyCodeObject *code, int line)
+hp_location hp_location_of_code(const PyCodeObject *code, int line)
 {
     static char function[HP_MAX_TEXT + 1], file[HP_MAX_TEXT + 1];
-    return hp_place_named(encode(code->co_qualname, function), encode(code->co_filename, file), line, 0);
+    return hp_location_named(encode(code->co_qualname, function), encode(code->co_filename, file), line, 0);
 }
 
 void hp_symbols_clear(void)

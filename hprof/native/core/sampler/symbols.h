@@ -17,7 +17,7 @@ extern hp_symbol_array hp_symbols;
 extern hp_text_array hp_symbol_text;
 
 /* In both, a name is 0 for no text, and when the table is full. */
-hp_place hp_place_named(const char *function, const char *file, int line, unsigned flags);
-hp_place hp_place_of_code(const PyCodeObject *code, int line);
+hp_location hp_location_named(const char *function, const char *file, int line, unsigned flags);
+hp_location hp_location_of_code(const PyCodeObject *code, int line);
 
 void hp_symbols_clear(void);

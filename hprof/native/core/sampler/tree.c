@@ -4,16 +4,16 @@ hp_node_array hp_nodes;
 size_t hp_node_limit = HP_NODES_FOR_SAMPLING;
 static hp_buckets buckets;
 
-static uint32_t *bucket_of(hp_stack_id parent, hp_place place)
+static uint32_t *bucket_of(hp_stack_id parent, hp_location location)
 {
-    uint64_t where = hp_hash((uint64_t)place.function << 32 | place.file) + place.line;
+    uint64_t where = hp_hash((uint64_t)location.function << 32 | location.file) + location.line;
     return hp_bucket(&buckets, hp_hash(hp_hash(where) + parent));
 }
 
 static void link_node(hp_stack_id id)
 {
     hp_node *node = &hp_nodes.at[id];
-    uint32_t *head = bucket_of(node->parent, node->place);
+    uint32_t *head = bucket_of(node->parent, node->location);
     node->next = *head;
     *head = id;
 }
@@ -30,15 +30,15 @@ static bool make_room(void)
     return buckets.size != 0;
 }
 
-hp_stack_id hp_tree_child(hp_stack_id parent, hp_place place, size_t ceiling)
+hp_stack_id hp_tree_child(hp_stack_id parent, hp_location location, size_t ceiling)
 {
-    for (hp_stack_id id = buckets.size ? *bucket_of(parent, place) : 0; id; id = hp_nodes.at[id].next)
-        if (hp_nodes.at[id].parent == parent && memcmp(&hp_nodes.at[id].place, &place, sizeof place) == 0)
+    for (hp_stack_id id = buckets.size ? *bucket_of(parent, location) : 0; id; id = hp_nodes.at[id].next)
+        if (hp_nodes.at[id].parent == parent && memcmp(&hp_nodes.at[id].location, &location, sizeof location) == 0)
             return id;
     if (hp_nodes.count >= ceiling || !make_room())
         return 0;
     hp_stack_id id = (hp_stack_id)hp_nodes.count++;
-    hp_nodes.at[id] = (hp_node){.parent = parent, .place = place};
+    hp_nodes.at[id] = (hp_node){.parent = parent, .location = location};
     link_node(id);
     return id;
 }

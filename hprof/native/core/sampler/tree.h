@@ -15,11 +15,11 @@ enum { HP_FRAME_IS_NATIVE = 1, HP_FRAME_IS_CUT = 2 }; /* as in the dump */
 typedef struct {
     uint32_t function, file; /* symbols */
     uint32_t line : 30, flags : 2;
-} hp_place;
+} hp_location;
 
 typedef struct {
     hp_stack_id parent;
-    hp_place place;
+    hp_location location;
     uint32_t next;        /* in its bucket */
     uint32_t first_site;  /* the sites' */
     uint32_t recorded_in; /* the recorder's */
@@ -30,6 +30,6 @@ extern hp_node_array hp_nodes;
 extern size_t hp_node_limit;
 
 /* Finds a node, or adds it if there are fewer than `ceiling`. 0 if neither. */
-hp_stack_id hp_tree_child(hp_stack_id parent, hp_place place, size_t ceiling);
+hp_stack_id hp_tree_child(hp_stack_id parent, hp_location location, size_t ceiling);
 
 void hp_tree_clear(void);

@@ -98,9 +98,9 @@ static void write_stacks(hp_writer *writer)
     if (!OPEN(&table, writer, "stacks", columns))
         return;
     for (size_t id = 1; id < hp_nodes.count; id++) {
-        hp_place place = hp_nodes.at[id].place;
-        put_row(&table, (uint64_t[]){id, hp_nodes.at[id].parent, place.function, place.file, place.line,
-                                     place.flags});
+        hp_location location = hp_nodes.at[id].location;
+        put_row(&table, (uint64_t[]){id, hp_nodes.at[id].parent, location.function, location.file, location.line,
+                                     location.flags});
     }
     hp_table_close(&table);
 }
@@ -180,7 +180,7 @@ static void write_slices(hp_writer *writer)
 void hp_sampler_write(hp_writer *writer)
 {
     hp_lock_tables();
-    hp_ledger_publish_counts();
+    hp_tables_publish_counts();
     hp_collections_poll();
     write_settings(writer);
     write_symbols(writer);

@@ -7,12 +7,12 @@
 
 /* A program that makes no objects never collects, and its plugins' garbage must not pile up for ever. */
 #define MOST_YOUNG_OBJECTS 100000
-#define REQUESTS_BETWEEN_LOOKS 100000
+#define REQUESTS_BETWEEN_COUNTS 100000
 
 HP_THREAD_LOCAL bool hp_collector_is_held;
 static HP_THREAD_LOCAL int program_count;
 static HP_THREAD_LOCAL unsigned long noted_at_switch;
-static unsigned long requests; /* since the last look; guarded by the GIL */
+static unsigned long requests; /* since the last count; guarded by the GIL */
 static void (*alert_hooks)(void);
 
 void hp_collector_register_hooks(void (*alert)(void))
@@ -44,7 +44,7 @@ static bool has_too_many_young(void)
 void hp_collector_begin_round(void)
 {
     struct gc_generation *young = hp_young_generation();
-    if (requests >= REQUESTS_BETWEEN_LOOKS) {
+    if (requests >= REQUESTS_BETWEEN_COUNTS) {
         requests = 0;
         if (hp_collects_by_itself() && young->threshold < MOST_YOUNG_OBJECTS && has_too_many_young()) {
             young->count = young->threshold;

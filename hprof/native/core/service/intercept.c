@@ -10,7 +10,7 @@
 #include "service/pump.h"
 #include "service/thread.h"
 
-/* When the listener is told of a call. These are also named in engine/process_events.py. */
+/* When the listener is told of a call. These are also named in engine/process/lifecycle_hooks.py. */
 typedef enum {
     ALWAYS,
     IF_THREADS_STAY, /* our threads are ended for the call, and that has failed */
@@ -33,7 +33,7 @@ int hp_pauses_of_caller(void)
     return own_pauses;
 }
 
-/* True if both threads are gone. Either may need the GIL to get to the end of its turn. */
+/* True if both threads are gone. Either may need the GIL to finish its work. */
 static bool pause_threads(void)
 {
     own_pauses++;
@@ -159,11 +159,11 @@ static PyObject *intercept(PyObject *Py_UNUSED(module), PyObject *arguments)
     return PyErr_Format(PyExc_OverflowError, "no room to intercept %R", function);
 }
 
-#define FAREWELL "hprof.farewell"
+#define AT_THREAD_END "hprof.farewell"
 
-static void say_farewell(PyObject *capsule)
+static void call_at_thread_end(PyObject *capsule)
 {
-    PyObject *function = PyCapsule_GetPointer(capsule, FAREWELL);
+    PyObject *function = PyCapsule_GetPointer(capsule, AT_THREAD_END);
     /* A state is also cleared by other threads: in a forked child, and at the interpreter's end. */
     if (PyCapsule_GetContext(capsule) == PyThreadState_Get() && !hp_interpreter_is_ending()) {
         PyObject *type, *value, *traceback;
@@ -180,13 +180,13 @@ static PyObject *at_thread_end(PyObject *Py_UNUSED(module), PyObject *function)
     PyObject *state = PyThreadState_GetDict();
     if (state == NULL)
         return PyErr_NoMemory();
-    if (PyDict_GetItemString(state, FAREWELL) != NULL)
+    if (PyDict_GetItemString(state, AT_THREAD_END) != NULL)
         Py_RETURN_NONE;
-    PyObject *capsule = PyCapsule_New(function, FAREWELL, say_farewell);
+    PyObject *capsule = PyCapsule_New(function, AT_THREAD_END, call_at_thread_end);
     if (capsule == NULL)
         return NULL;
     Py_INCREF(function);
-    int status = PyDict_SetItemString(state, FAREWELL, capsule);
+    int status = PyDict_SetItemString(state, AT_THREAD_END, capsule);
     if (status == 0)
         PyCapsule_SetContext(capsule, PyThreadState_Get());
     Py_DECREF(capsule);

@@ -3,8 +3,8 @@
 
 #include <signal.h>
 
-#include "service/callers.h"
 #include "service/collector.h"
+#include "service/control_sockets.h"
 #include "service/intercept.h"
 #include "service/pump.h"
 #include "service/thread.h"
@@ -34,7 +34,8 @@ int hp_service_add_to(PyObject *module)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_fork_handler);
-    if (PyModule_AddFunctions(module, hp_pump_methods) < 0 || PyModule_AddFunctions(module, hp_caller_methods) < 0)
+    if (PyModule_AddFunctions(module, hp_pump_methods) < 0 ||
+        PyModule_AddFunctions(module, hp_control_socket_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hp_intercept_methods);
 }

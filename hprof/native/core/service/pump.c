@@ -17,7 +17,7 @@
 /* A round that has run this long is not waited for. */
 #define PATIENCE_NS HP_SECOND
 /* A round that has run this long is left to finish by itself, and a new thread becomes the pump.
- * That one finds the turn taken, and looks into why: see engine/stuck.py. */
+ * That one finds the round unfinished, and looks into why: see engine/delivery/hang_detection.py. */
 #define LONGEST_ROUND_NS (2 * HP_SECOND)
 
 static HP_THREAD_LOCAL bool is_pump; /* stays true on a replaced thread */
@@ -99,7 +99,7 @@ static uint64_t next_round(void)
     return Py_MIN(by_round, by_timer);
 }
 
-static uint64_t take_turn(void)
+static uint64_t run_round_if_due(void)
 {
     is_pump = true;
     state = HP_PUMP_IDLE;
@@ -125,7 +125,7 @@ static uint64_t take_turn(void)
 }
 
 hp_thread hp_pump = {
-    .turn = take_turn,
+    .work = run_round_if_due,
     .name = "hprof-pump",
     .stack_bytes = 8 << 20, /* plugins and finalizers run here, and CPython's recursion limits assume this much */
     .tight_stack_bytes = 2 << 20,

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Runs on the watcher; returns the nanoseconds until its next turn. No malloc, no free and no Python.
+/* Runs on the watcher; returns the nanoseconds until it is next due. No malloc, no free and no Python.
  * Ticks stay registered in a forked child. */
 typedef uint64_t hp_tick(void);
 

@@ -47,9 +47,9 @@ static void *run(void *argument)
     thread->id = hp_kernel_thread_id();
     hp_set_thread_name(thread->name);
     while (goes_on(thread)) {
-        uint64_t next_turn = thread->turn();
+        uint64_t wake_at = thread->work();
         if (hp_thread_is_caller(thread))
-            hp_futex_wait(&thread->is_woken, 0, next_turn);
+            hp_futex_wait(&thread->is_woken, 0, wake_at);
     }
     return NULL;
 }

@@ -13,22 +13,22 @@
 #define HP_MAX_RETIRED 8
 
 typedef struct {
-    /* Does what is due, and returns the monotonic time of its next turn, or HP_NEVER. */
-    uint64_t (*turn)(void);
+    /* Does what is due, and returns the monotonic time at which more is, or HP_NEVER. */
+    uint64_t (*work)(void);
     const char *name;
     size_t stack_bytes, tight_stack_bytes; /* the second is for life under an rlimit */
 
-    pthread_mutex_t lock; /* guards changes to the next three; never held across a turn */
+    pthread_mutex_t lock; /* guards changes to the next three; never held across `work` */
     bool wanted;
     int pauses;
     atomic_bool alive; /* the thread will look at `wanted` and `pauses` once more */
 
     _Atomic pid_t id;           /* of the latest thread, which may have ended */
     _Atomic uint32_t is_woken;  /* a futex */
-    _Atomic pid_t retired[HP_MAX_RETIRED]; /* threads that were replaced, and may still be in their last turn */
+    _Atomic pid_t retired[HP_MAX_RETIRED]; /* threads that were replaced, and may still be at work */
 } hp_thread;
 
-/* Starts the thread, or asks it to end after its turn. 0, or an errno if it could not be started. */
+/* Starts the thread, or asks it to end once `work` returns. 0, or an errno if it could not be started. */
 int hp_thread_want(hp_thread *thread, bool wanted);
 
 /* Ends the thread until each pause has been resumed. */
@@ -39,16 +39,16 @@ void hp_thread_resume(hp_thread *thread);
  * False at the monotonic `deadline`, if it was wanted again meanwhile, or if it is the caller. */
 bool hp_thread_await_end(hp_thread *thread, uint64_t deadline);
 
-/* Starts a successor to a thread that is slow to end its turn. The old one ends when that turn does. */
+/* Starts a successor to a thread that is slow to return from `work`. The old one ends when it does. */
 void hp_thread_replace(hp_thread *thread);
 
 /* Whether a replaced thread is still there. Forgets those that have ended, whose ids the kernel may reuse. */
 bool hp_thread_has_retired(hp_thread *thread);
 
-/* False on a thread that was replaced, or whose turn forked this process. */
+/* False on a thread that was replaced, or whose work forked this process. */
 bool hp_thread_is_caller(const hp_thread *thread);
 
-/* Brings the next turn forward. Safe in hooks and signal handlers, and keeps errno. */
+/* Has `work` called soon. Safe in hooks and signal handlers, and keeps errno. */
 void hp_thread_wake(hp_thread *thread);
 
 /* In a forked child, where the thread does not exist. It stays wanted, but is not started. */

@@ -19,7 +19,7 @@ static _Atomic(hp_tick *) running;
 
 static uint64_t run_due_ticks(void)
 {
-    uint64_t next_turn = HP_NEVER;
+    uint64_t wake_at = HP_NEVER;
     for (int i = 0; i < MAX_TICKS && !hp_interpreter_is_ending(); i++) {
         hp_tick *tick = slots[i].tick;
         if (tick == NULL)
@@ -33,13 +33,13 @@ static uint64_t run_due_ticks(void)
             if (delay < HP_NEVER - now)
                 atomic_compare_exchange_strong(&slots[i].due, &untouched, now + delay);
         }
-        next_turn = Py_MIN(next_turn, slots[i].due);
+        wake_at = Py_MIN(wake_at, slots[i].due);
     }
-    return next_turn;
+    return wake_at;
 }
 
 hp_thread hp_watcher = {
-    .turn = run_due_ticks,
+    .work = run_due_ticks,
     .name = "hprof-watcher",
     .stack_bytes = 1 << 20,
     .tight_stack_bytes = 512 << 10,

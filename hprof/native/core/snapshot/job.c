@@ -87,7 +87,7 @@ static void write_dump_somehow(hp_job *job, bool sync)
 int hp_job_start(hp_job *job, bool sync, bool standing)
 {
     static hp_job_status unshared; /* for when even one page is refused */
-    if (!hp_take_turn())
+    if (!hp_snapshot_lock())
         return EDEADLK;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -113,7 +113,7 @@ int hp_job_start(hp_job *job, bool sync, bool standing)
     hp_unnest(outer);
     hp_own_code--;
     pthread_setcancelstate(cancel_state, NULL);
-    hp_end_turn();
+    hp_snapshot_unlock();
     return 0;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     hp_snapshot_request request;
     hp_snapshot_settings settings;
-    const hp_foreign_heap *foreign;
+    const hp_embedder_graph *embedder_graph;
     bool is_expendable; /* if memory runs out meanwhile, the kernel should kill the child first */
 
     bool is_consistent;

@@ -27,17 +27,17 @@ static int read_settings(PyObject *packed, void *result)
 }
 
 /* None, or (texts, objects, edges, roots); the result borrows from it. */
-static int read_foreign(PyObject *packed, void *result)
+static int read_embedder_graph(PyObject *packed, void *result)
 {
-    hp_foreign_heap *heap = result;
+    hp_embedder_graph *graph = result;
     Py_ssize_t sizes[4];
     if (packed == Py_None)
         return 1;
-    if (!PyArg_Parse(packed, "(y#y#y#y#)", &heap->texts, &sizes[0], &heap->objects, &sizes[1], &heap->edges, &sizes[2],
-                     &heap->roots, &sizes[3]))
+    if (!PyArg_Parse(packed, "(y#y#y#y#)", &graph->texts, &sizes[0], &graph->objects, &sizes[1], &graph->edges,
+                     &sizes[2], &graph->roots, &sizes[3]))
         return 0;
-    heap->object_count = (size_t)sizes[1] / sizeof *heap->objects;
-    heap->root_count = (size_t)sizes[3] / sizeof *heap->roots;
+    graph->object_count = (size_t)sizes[1] / sizeof *graph->objects;
+    graph->root_count = (size_t)sizes[3] / sizeof *graph->roots;
     return 1;
 }
 
@@ -61,11 +61,11 @@ static void free_job(PyObject *capsule)
 static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     hp_job wanted = {.is_expendable = true};
-    hp_foreign_heap foreign = {0};
+    hp_embedder_graph graph = {0};
     unsigned long long max_bytes;
     int sync;
     if (!PyArg_ParseTuple(arguments, "isO&O&Kp", &wanted.request.fd, &wanted.request.reason, read_settings,
-                          &wanted.settings, read_foreign, &foreign, &max_bytes, &sync))
+                          &wanted.settings, read_embedder_graph, &graph, &max_bytes, &sync))
         return NULL;
     hp_job *job = PyMem_RawMalloc(sizeof *job);
     PyObject *capsule = job ? PyCapsule_New(job, JOB_NAME, free_job) : PyErr_NoMemory();
@@ -74,7 +74,7 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
         return NULL;
     }
     *job = wanted;
-    job->foreign = foreign.texts ? &foreign : NULL; /* like the settings, only read until the start returns */
+    job->embedder_graph = graph.texts ? &graph : NULL; /* like the settings, only read until the start returns */
     job->request.max_bytes = max_bytes;
     job->request.usage = hp_current_usage();
     if ((errno = hp_job_start(job, sync, false)) == 0)

@@ -20,15 +20,15 @@
 static _Atomic uintptr_t parked[MAX_GILS];
 static HP_THREAD_LOCAL int park_depth, park_index;
 
-static atomic_bool turn_is_taken;
-static HP_THREAD_LOCAL bool has_turn;
+static atomic_bool is_locked;
+static HP_THREAD_LOCAL bool holds_lock;
 
 static struct taken {
     hp_gil *gil;
     _Atomic uintptr_t *parking; /* the entry that is relied on; else the mutex is held */
     unsigned long holder;       /* the kernel id of the thread that had the GIL, or 0 */
     uint64_t cpu_at_first;      /* the holder's */
-    bool is_stubborn;
+    bool is_unyielding;
     bool is_ending; /* its interpreter may be freed, GIL and all, without taking it again */
 } taken[MAX_GILS];
 static int taken_count;
@@ -61,21 +61,21 @@ void hp_snapshot_unpark(void)
     errno = saved_errno;
 }
 
-bool hp_take_turn(void)
+bool hp_snapshot_lock(void)
 {
-    if (has_turn)
+    if (holds_lock)
         return false;
     hp_snapshot_park();
-    while (atomic_exchange(&turn_is_taken, true))
+    while (atomic_exchange(&is_locked, true))
         nap();
     hp_snapshot_unpark();
-    return has_turn = true;
+    return holds_lock = true;
 }
 
-void hp_end_turn(void)
+void hp_snapshot_unlock(void)
 {
-    has_turn = false;
-    turn_is_taken = false;
+    holds_lock = false;
+    is_locked = false;
 }
 
 static _Atomic uintptr_t *rely_on_parked(hp_gil *gil)
@@ -100,10 +100,11 @@ static bool settle(struct taken *entry, uint64_t patience_ns, uint64_t give_up)
         entry->cpu_at_first = hp_thread_cpu_ns((pid_t)entry->holder);
     }
     entry->parking = rely_on_parked(entry->gil);
-    entry->is_stubborn = !entry->parking && (hp_monotonic_ns() > give_up ||
-                                             hp_thread_cpu_ns((pid_t)entry->holder) > entry->cpu_at_first + patience_ns);
-    hp_gil_request_drop(holder, !entry->parking && !entry->is_stubborn);
-    return entry->parking || entry->is_stubborn;
+    entry->is_unyielding =
+        !entry->parking &&
+        (hp_monotonic_ns() > give_up || hp_thread_cpu_ns((pid_t)entry->holder) > entry->cpu_at_first + patience_ns);
+    hp_gil_request_drop(holder, !entry->parking && !entry->is_unyielding);
+    return entry->parking || entry->is_unyielding;
 }
 
 /* Waits for a moment at most. */
@@ -114,7 +115,8 @@ static bool try_to_take(struct taken *entry, uint64_t patience_ns, uint64_t give
     bool is_settled = settle(entry, patience_ns, give_up);
     if (!is_settled) {
         uint64_t until = hp_monotonic_ns() + HP_MILLISECOND;
-        pthread_cond_timedwait(&gil->cond, &gil->mutex, &(struct timespec){(time_t)(until / HP_SECOND), (long)(until % HP_SECOND)});
+        pthread_cond_timedwait(&gil->cond, &gil->mutex,
+                               &(struct timespec){(time_t)(until / HP_SECOND), (long)(until % HP_SECOND)});
         is_settled = settle(entry, patience_ns, give_up);
     }
     if (!is_settled || entry->parking != NULL)
@@ -194,7 +196,7 @@ bool hp_pause_interpreters(uint64_t patience_ns)
     }
     bool is_safe = true;
     for (int i = 0; i < taken_count; i++)
-        is_safe &= !taken[i].is_stubborn;
+        is_safe &= !taken[i].is_unyielding;
     return is_safe;
 }
 
@@ -206,10 +208,10 @@ void hp_resume_interpreters(void)
         hp_unlock_interpreters();
 }
 
-int hp_stubborn_holder(int index)
+int hp_unyielding_holder(int index)
 {
     for (int i = 0; i < taken_count; i++)
-        if (taken[i].is_stubborn && index-- == 0)
+        if (taken[i].is_unyielding && index-- == 0)
             return (int)taken[i].holder;
     return 0;
 }
@@ -227,7 +229,7 @@ static void forget_other_threads(void)
 {
     for (int i = 0; i < MAX_GILS; i++)
         parked[i] = park_depth > 0 && i == park_index ? parked[i] & ~IS_RELIED_ON : 0;
-    turn_is_taken = has_turn;
+    is_locked = holds_lock;
 }
 
 __attribute__((constructor)) static void follow_forks(void)

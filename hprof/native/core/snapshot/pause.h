@@ -1,12 +1,12 @@
-/* Makes the heap stand still for a snapshot. Snapshots take turns, and so may share this state. */
+/* Makes the heap stand still for a snapshot. The snapshot lock guards all of it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* False if this thread is in its turn already, as when a signal handler allocates. */
-bool hp_take_turn(void);
-void hp_end_turn(void);
+/* One snapshot at a time. False if this thread holds the lock already, as when a signal handler allocates. */
+bool hp_snapshot_lock(void);
+void hp_snapshot_unlock(void);
 
 /* Gets every GIL that the caller does not hold. False if a holder did not yield in time; it then runs on. */
 bool hp_pause_interpreters(uint64_t patience_ns);
@@ -18,7 +18,7 @@ void hp_stop_threads(bool all);
 void hp_release_threads(void);
 
 /* Between pause and resume: the kernel id of the nth holder that did not yield, or 0. */
-int hp_stubborn_holder(int index);
+int hp_unyielding_holder(int index);
 
 /* Whether the thread was running Python when the pause began. */
 bool hp_held_a_gil(unsigned long thread_id);

@@ -140,7 +140,7 @@ static void write_graph(dump *self)
     hp_walk_totals totals = hp_walk_heap(writer, &(hp_walk_request){
         .options = job->settings.options,
         .layouts = job->settings.layouts,
-        .foreign = job->foreign,
+        .embedder_graph = job->embedder_graph,
         .caller_stack = job->caller_stack,
         .progress = &job->status->objects,
     });

@@ -22,7 +22,7 @@ typedef struct {
 } hp_snapshot_request;
 
 /* Returns when the dump is whole, with 0 or an errno. The program is paused meanwhile. The options,
- * type layouts and process facts are those that Python last gave to the core. Callers take turns. */
+ * type layouts and process facts are those that Python last gave to the core. Other callers wait. */
 int hp_snapshot_now(const hp_snapshot_request *request);
 
 /* Put these around any wait inside an allocator hook. Between them, a GIL that the caller holds counts

@@ -56,8 +56,8 @@ static void stop_if_other(pid_t thread_id, void *caller)
 
 void hp_stop_threads(bool all)
 {
-    for (int i = 0; hp_stubborn_holder(i) != 0; i++)
-        stop(hp_stubborn_holder(i));
+    for (int i = 0; hp_unyielding_holder(i) != 0; i++)
+        stop(hp_unyielding_holder(i));
     if (all)
         hp_each_thread(stop_if_other, &(pid_t){hp_kernel_thread_id()});
 }

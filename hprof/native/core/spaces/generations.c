@@ -2,12 +2,12 @@
  * second time, so all are followed in step, and the one that is left gets the rest of the total. */
 #include "compat/objects.h"
 
-#include "spaces/census.h"
+#include "spaces/measurement.h"
 #include "walk/recover.h"
 
 #define MAX_LISTS (16 * HP_GC_LISTS)
 #define CHEAP_STEPS 50000
-#define STEPS_A_TURN 256
+#define STEPS_AT_ONCE 256
 
 typedef struct {
     PyGC_Head *head, *at;
@@ -17,7 +17,7 @@ typedef struct {
 /* False at the list's end. */
 static bool follow(list *each)
 {
-    for (int step = 0; step < STEPS_A_TURN && each->at != each->head; step++) {
+    for (int step = 0; step < STEPS_AT_ONCE && each->at != each->head; step++) {
         each->at = hp_gc_next(each->at);
         each->space->blocks++;
     }
@@ -46,7 +46,7 @@ static void count(void *context)
             counted += each.space->blocks;
         }
     }
-    for (uint64_t steps = 0; open > 1 || (open == 1 && steps < CHEAP_STEPS); steps += STEPS_A_TURN) {
+    for (uint64_t steps = 0; open > 1 || (open == 1 && steps < CHEAP_STEPS); steps += STEPS_AT_ONCE) {
         if (steps > tracked + CHEAP_STEPS) /* a stopped thread left a loop */
             hp_give_up();
         for (int i = open; i-- > 0;) {

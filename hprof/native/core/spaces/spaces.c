@@ -4,7 +4,7 @@
 #include "base/pages.h"
 #include "os/loader.h"
 #include "os/mappings.h"
-#include "spaces/census.h"
+#include "spaces/measurement.h"
 
 #define MAX_FILE_SPACES (HP_MAX_SPACES - 128) /* leaves room for every other kind */
 #define MAX_PROVIDED (HP_RECORD_CAPACITY / 2)
@@ -24,16 +24,17 @@ static struct {
     hp_space *data_owner; /* the library whose writable data was listed last, and where that ends */
     uintptr_t data_end;
     uintptr_t file_start; /* of the last mapping that began at the start of its file */
-} census;
+} measurement;
 
 hp_space *hp_space_named(const char *parent, const char *name)
 {
-    const size_t longest = sizeof census.spaces->name - 1;
-    for (size_t i = census.space_count; i-- > 0;)
-        if (strncmp(census.spaces[i].name, name, longest) == 0 && strcmp(census.spaces[i].parent, parent) == 0)
-            return &census.spaces[i];
-    hp_space *space = &census.spaces[census.space_count];
-    census.space_count += census.space_count < HP_MAX_SPACES;
+    const size_t longest = sizeof measurement.spaces->name - 1;
+    for (size_t i = measurement.space_count; i-- > 0;)
+        if (strncmp(measurement.spaces[i].name, name, longest) == 0 &&
+            strcmp(measurement.spaces[i].parent, parent) == 0)
+            return &measurement.spaces[i];
+    hp_space *space = &measurement.spaces[measurement.space_count];
+    measurement.space_count += measurement.space_count < HP_MAX_SPACES;
     *space = (hp_space){.parent = parent};
     memcpy(space->name, name, strnlen(name, longest));
     return space;
@@ -41,7 +42,7 @@ hp_space *hp_space_named(const char *parent, const char *name)
 
 hp_space *hp_interpreter_space(int64_t interpreter_id, const char *name)
 {
-    char path[sizeof census.spaces->name], digits[24] = {0}, *first = digits + sizeof digits - 1;
+    char path[sizeof measurement.spaces->name], digits[24] = {0}, *first = digits + sizeof digits - 1;
     uint64_t left = (uint64_t)interpreter_id;
     do
         *--first = (char)('0' + left % 10);
@@ -52,17 +53,17 @@ hp_space *hp_interpreter_space(int64_t interpreter_id, const char *name)
 
 static void add_region(const hp_mapping *mapping)
 {
-    if (census.region_count == census.region_bytes / sizeof(hp_region)) {
-        size_t bytes = census.region_bytes * 2 + 16384;
-        hp_region *larger = hp_pages_resize(census.regions, census.region_bytes, bytes);
+    if (measurement.region_count == measurement.region_bytes / sizeof(hp_region)) {
+        size_t bytes = measurement.region_bytes * 2 + 16384;
+        hp_region *larger = hp_pages_resize(measurement.regions, measurement.region_bytes, bytes);
         if (larger == NULL)
             return;
-        census.regions = larger;
-        census.region_bytes = bytes;
+        measurement.regions = larger;
+        measurement.region_bytes = bytes;
     }
-    census.regions[census.region_count++] = (hp_region){
+    measurement.regions[measurement.region_count++] = (hp_region){
         mapping->start, mapping->end, mapping->resident_bytes, strcmp(mapping->name, "[heap]") == 0,
-        mapping->start == census.data_end ? census.data_owner : NULL, census.file_start,
+        mapping->start == measurement.data_end ? measurement.data_owner : NULL, measurement.file_start,
     };
 }
 
@@ -94,23 +95,23 @@ static hp_space *space_of_file(const hp_mapping *mapping, bool *is_code)
         return *path == '[' ? NULL : hp_space_named("files", "data");
     if (strstr(path, "/hprof/native/"))
         return hp_space_named("hprof", "code");
-    return hp_space_named("files/code", census.space_count < MAX_FILE_SPACES ? file : "other libraries");
+    return hp_space_named("files/code", measurement.space_count < MAX_FILE_SPACES ? file : "other libraries");
 }
 
 static bool add_if_anonymous(const hp_mapping *mapping, void *Py_UNUSED(context))
 {
     if (hp_mapping_is_anonymous(mapping)) {
-        census.resident += mapping->resident_bytes;
-        census.swapped += mapping->swapped_bytes;
+        measurement.resident += mapping->resident_bytes;
+        measurement.swapped += mapping->swapped_bytes;
         if (mapping->is_writable)
             add_region(mapping);
         return true;
     }
     bool is_code = false;
     hp_space *space = space_of_file(mapping, &is_code);
-    census.data_owner = is_code && mapping->is_writable ? space : NULL;
-    census.data_end = mapping->end;
-    census.file_start = mapping->offset == 0 ? mapping->start : census.file_start;
+    measurement.data_owner = is_code && mapping->is_writable ? space : NULL;
+    measurement.data_end = mapping->end;
+    measurement.file_start = mapping->offset == 0 ? mapping->start : measurement.file_start;
     return true;
 }
 
@@ -118,8 +119,8 @@ static bool add_unless_anonymous(const hp_mapping *mapping, void *Py_UNUSED(cont
 {
     if (hp_mapping_is_anonymous(mapping))
         return true;
-    census.resident += mapping->resident_bytes;
-    census.swapped += mapping->swapped_bytes;
+    measurement.resident += mapping->resident_bytes;
+    measurement.swapped += mapping->swapped_bytes;
     hp_space *space = space_of_file(mapping, &(bool){false});
     if (space != NULL) {
         space->size += mapping->end - mapping->start;
@@ -135,20 +136,22 @@ static bool add_mapping(const hp_mapping *mapping, void *context)
 
 void hp_spaces_prepare(bool program_waits)
 {
-    if (is_wanted && census.spaces == NULL)
-        census.spaces = hp_pages_map((HP_MAX_SPACES + 1) * sizeof(hp_space));
-    census.resident = census.swapped = census.space_count = census.region_count = census.data_end = 0;
-    census.is_ready = is_wanted && census.spaces != NULL;
-    census.is_left_to_child = census.is_ready && !program_waits && hp_smaps_path_for_child(census.parents_mappings);
-    if (census.is_ready && !census.is_left_to_child)
-        census.is_ready = hp_each_mapping(true, add_mapping, NULL);
+    if (is_wanted && measurement.spaces == NULL)
+        measurement.spaces = hp_pages_map((HP_MAX_SPACES + 1) * sizeof(hp_space));
+    measurement.resident = measurement.swapped = 0;
+    measurement.space_count = measurement.region_count = measurement.data_end = 0;
+    measurement.is_ready = is_wanted && measurement.spaces != NULL;
+    measurement.is_left_to_child =
+        measurement.is_ready && !program_waits && hp_smaps_path_for_child(measurement.parents_mappings);
+    if (measurement.is_ready && !measurement.is_left_to_child)
+        measurement.is_ready = hp_each_mapping(true, add_mapping, NULL);
 }
 
 /* The child has the anonymous pages as they were at the fork, but only the parent has those of files. */
 static bool list_in_child(void)
 {
-    hp_each_mapping_in(census.parents_mappings, add_unless_anonymous, NULL);
-    bool parent_is_gone = census.resident == 0;
+    hp_each_mapping_in(measurement.parents_mappings, add_unless_anonymous, NULL);
+    bool parent_is_gone = measurement.resident == 0;
     return hp_each_mapping(true, parent_is_gone ? add_mapping : add_if_anonymous, NULL);
 }
 
@@ -175,24 +178,24 @@ static void put_space(hp_writer *writer, const hp_space *space)
 static void flush_spaces(hp_writer *writer, const char *key)
 {
     hp_put_text(writer, key);
-    hp_put_array(writer, (uint32_t)census.space_count);
-    for (size_t i = 0; i < census.space_count; i++)
-        put_space(writer, &census.spaces[i]);
-    census.space_count = 0;
+    hp_put_array(writer, (uint32_t)measurement.space_count);
+    for (size_t i = 0; i < measurement.space_count; i++)
+        put_space(writer, &measurement.spaces[i]);
+    measurement.space_count = 0;
 }
 
 void hp_spaces_write(hp_writer *writer)
 {
     hp_write_untouched(writer); /* the suspects need this, so it does not depend on the plugin */
-    if (census.is_left_to_child)
-        census.is_ready = list_in_child();
-    if (!census.is_ready)
+    if (measurement.is_left_to_child)
+        measurement.is_ready = list_in_child();
+    if (!measurement.is_ready)
         return;
-    hp_survey(census.regions, census.region_count);
+    hp_attribute_regions(measurement.regions, measurement.region_count);
     hp_record_begin(writer, "spaces");
     hp_put_map(writer, 3u + (provided != NULL));
-    hp_put_uint_field(writer, "rss_bytes", census.resident);
-    hp_put_uint_field(writer, "swapped_bytes", census.swapped);
+    hp_put_uint_field(writer, "rss_bytes", measurement.resident);
+    hp_put_uint_field(writer, "swapped_bytes", measurement.swapped);
     flush_spaces(writer, "measured");
     if (provided != NULL) {
         hp_put_text(writer, "provided");
@@ -203,7 +206,7 @@ void hp_spaces_write(hp_writer *writer)
 
 void hp_spaces_write_generations(hp_writer *writer, uint64_t tracked)
 {
-    if (!census.is_ready || !hp_count_generations(tracked))
+    if (!measurement.is_ready || !hp_count_generations(tracked))
         return;
     hp_record_begin(writer, "spaces");
     hp_put_map(writer, 1);

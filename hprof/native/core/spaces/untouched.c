@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/pages.h"
-#include "spaces/census.h"
+#include "spaces/measurement.h"
 #include "walk/recover.h"
 
 #define MAX_UNTOUCHED 8192

@@ -9,7 +9,7 @@
 #include "sampler/countdown.h"
 #include "sampler/sampler.h"
 #include "service/service.h"
-#include "stacks/look.h"
+#include "stacks/sample.h"
 
 #define REST_PER_NS_TAKEN 10 /* however many threads there are, the watcher has other work too */
 
@@ -17,14 +17,14 @@ HP_COUNTER(skipped, "stack_samples.rounds_skipped")
 
 /* Guards everything in this folder. Its holder never waits for the GIL. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static hp_look_settings settings;
+static hp_stack_settings settings;
 static uint64_t interval_ns, next_round;
 
 static uint64_t sample_on_time(void)
 {
     pthread_mutex_lock(&lock);
     uint64_t before = hp_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    hp_look_at_threads(&settings);
+    hp_sample_threads(&settings);
     uint64_t rest = REST_PER_NS_TAKEN * (hp_read_clock(CLOCK_THREAD_CPUTIME_ID) - before), now = hp_monotonic_ns();
     next_round = (next_round ? next_round : now) + interval_ns;
     if (next_round + interval_ns <= now + rest) {
@@ -62,13 +62,13 @@ static PyObject *set_up_stack_sampling(PyObject *Py_UNUSED(module), PyObject *ar
     Py_ssize_t opcode_count;
     if (!PyArg_ParseTuple(arguments, "iy#", &depth, &opcodes, &opcode_count))
         return NULL;
-    /* Registered after the sampler's, so a fork takes the two locks in the order that a look does. */
+    /* Registered after the sampler's, so a fork takes the two locks in the order that sampling does. */
     if (!handles_forks)
         handles_forks = pthread_atfork(take_lock, release_lock, reset_in_child) == 0;
     hp_follow_code_lifetimes();
     take_lock();
-    hp_look_forget();
-    settings = (hp_look_settings){.depth = Py_MAX(1, Py_MIN(depth, HP_MAX_LOOK_DEPTH))};
+    hp_forget_sampled_threads();
+    settings = (hp_stack_settings){.depth = Py_MAX(1, Py_MIN(depth, HP_MAX_SAMPLE_DEPTH))};
     for (Py_ssize_t i = 0; i < opcode_count; i++)
         settings.calls_out[(uint8_t)opcodes[i]] = true;
     release_lock();
@@ -83,7 +83,7 @@ static PyObject *sample_stacks_every(PyObject *Py_UNUSED(module), PyObject *argu
     if (wanted == 0)
         hp_watcher_remove(sample_on_time);
     take_lock();
-    hp_look_forget();
+    hp_forget_sampled_threads();
     interval_ns = wanted ? wanted : interval_ns;
     next_round = 0;
     release_lock();
@@ -98,7 +98,7 @@ static PyObject *sample_stacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 {
     take_lock();
     uint64_t start = hp_unix_ns();
-    hp_look_at_threads(&settings);
+    hp_sample_threads(&settings);
     uint64_t end = hp_unix_ns();
     release_lock();
     return Py_BuildValue("KK", (unsigned long long)start, (unsigned long long)end);

@@ -43,7 +43,7 @@ static void write_owner(const void *block, const void *object, bool is_counted)
 static uint64_t *claim_on(const void *start)
 {
     hp_block block;
-    return hp_block_at(start, &block) ? hp_map_place(&claims, (uintptr_t)start) : NULL;
+    return hp_block_at(start, &block) ? hp_map_slot(&claims, (uintptr_t)start) : NULL;
 }
 
 void hp_claim_block(const void *start)

@@ -137,7 +137,7 @@ void hp_describe_thread(PyThreadState *thread)
         frame_type = hp_synthetic_type("(frame)", "");
     }
     if (hp_innermost_frame(thread) != NULL)
-        *hp_map_place(&innermost_frames, (uintptr_t)hp_innermost_frame(thread)) = true;
+        *hp_map_slot(&innermost_frames, (uintptr_t)hp_innermost_frame(thread)) = true;
     bool wants_own = hp_walk.phase_flags & HP_IS_OWN, is_own = hp_is_own_thread((pid_t)thread->native_thread_id);
     if (is_own == wants_own)
         describe_thread_itself(thread);

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "format/writer.h"
-#include "walk/foreign.h"
+#include "walk/embedder_graph.h"
 #include "walk/layouts.h"
 
 /* Takes no lock, as the heap stands still. */
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     hp_walk_options options;
     const hp_layouts *layouts;      /* or NULL */
-    const hp_foreign_heap *foreign; /* or NULL */
+    const hp_embedder_graph *embedder_graph; /* or NULL */
     const void *caller_stack;       /* the innermost address in use on the stack of the thread that asked */
     volatile uint64_t *progress;    /* kept near the number of objects written */
 } hp_walk_request;

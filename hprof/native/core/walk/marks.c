@@ -12,7 +12,7 @@ uint64_t *hp_marks_find_bitmap(hp_marks *marks, uintptr_t key)
     uint64_t *bitmap = (uint64_t *)hp_map_get(&marks->regions, key);
     if (bitmap == NULL) {
         bitmap = hp_scratch(words_in_bitmap(marks) * sizeof *bitmap);
-        *hp_map_place(&marks->regions, key) = (uintptr_t)bitmap;
+        *hp_map_slot(&marks->regions, key) = (uintptr_t)bitmap;
     }
     marks->recent[key % HP_RECENT_REGIONS].key = key;
     marks->recent[key % HP_RECENT_REGIONS].bitmap = bitmap;

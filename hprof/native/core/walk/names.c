@@ -82,7 +82,7 @@ static uint64_t look_up(const char *text, size_t size, bool is_allowed, bool nee
     uint64_t hash = hash_of(text, size);
     if (size == 0 || (!is_allowed && hp_map_get(&by_text, hash) == 0 && withheld++ >= MAX_WITHHELD))
         return 0;
-    uint64_t *entry = hp_map_place(&by_text, hash);
+    uint64_t *entry = hp_map_slot(&by_text, hash);
     if (is_allowed)
         *entry |= IS_ALLOWED;
     if (needs_id && *entry >> ID_SHIFT == 0)

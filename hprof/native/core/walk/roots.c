@@ -162,8 +162,8 @@ void hp_walk_from_roots(void)
     in_each_interpreter(root_modules);
     in_each_interpreter(root_threads);
     in_each_interpreter(root_interpreter);
-    if (hp_walk.request->foreign != NULL)
-        hp_describe_foreign(hp_walk.request->foreign);
+    if (hp_walk.request->embedder_graph != NULL)
+        hp_describe_embedder_graph(hp_walk.request->embedder_graph);
     hp_describe_reached();
 
     hp_walk.phase_flags = HP_IS_OWN;

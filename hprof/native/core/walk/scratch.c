@@ -66,7 +66,7 @@ static void grow(hp_map *map)
     *map = larger;
 }
 
-uint64_t *hp_map_place(hp_map *map, uint64_t key)
+uint64_t *hp_map_slot(hp_map *map, uint64_t key)
 {
     if (map->count >= map->capacity / 4 * 3)
         grow(map);

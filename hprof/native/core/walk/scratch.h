@@ -20,6 +20,6 @@ typedef struct {
 uint64_t hp_map_get(const hp_map *map, uint64_t key);
 
 /* The key's value, which is 0 at first. Valid until the next call. */
-uint64_t *hp_map_place(hp_map *map, uint64_t key);
+uint64_t *hp_map_slot(hp_map *map, uint64_t key);
 
 void hp_map_free(hp_map *map);

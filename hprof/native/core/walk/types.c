@@ -69,26 +69,26 @@ static void add_field(hp_type *facts, Py_ssize_t offset, const char *name, unsig
     facts->least_size = Py_MAX(facts->least_size, facts->preheader + (uint32_t)offset + 8);
 }
 
-static void add_declared_fields(hp_type *facts, PyTypeObject *layer)
+static void add_declared_fields(hp_type *facts, PyTypeObject *ancestor)
 {
     const hp_library_type *library =
-        layer->tp_traverse == hp_class_traverse() ? NULL : hp_library_type_named(layer->tp_name);
+        ancestor->tp_traverse == hp_class_traverse() ? NULL : hp_library_type_named(ancestor->tp_name);
     if (library != NULL) {
         facts->unnamed_kind = library->unnamed_kind ? library->unnamed_kind : facts->unnamed_kind;
         facts->describe_more = facts->describe_more ? facts->describe_more : library->describe_more;
         for (const hp_named_offset *field = library->fields; field->name != NULL; field++)
             add_field(facts, field->offset, field->name, field->kind);
     }
-    if (layer == &PyType_Type || layer == &PyCode_Type) /* code.c names theirs */
+    if (ancestor == &PyType_Type || ancestor == &PyCode_Type) /* code.c names theirs */
         return;
-    for (const PyMemberDef *member = layer->tp_members; member != NULL && member->name != NULL; member++)
+    for (const PyMemberDef *member = ancestor->tp_members; member != NULL && member->name != NULL; member++)
         if (member->type == T_OBJECT || member->type == T_OBJECT_EX)
             add_field(facts, member->offset, member->name, HP_EDGE_SLOT);
 }
 
-static void add_getter_fields(hp_type *facts, PyTypeObject *layer)
+static void add_getter_fields(hp_type *facts, PyTypeObject *ancestor)
 {
-    for (const PyGetSetDef *property = layer->tp_getset; property != NULL && property->name != NULL; property++)
+    for (const PyGetSetDef *property = ancestor->tp_getset; property != NULL && property->name != NULL; property++)
         if (property->get != NULL)
             add_field(facts, hp_offset_read_by(property->get), property->name, HP_EDGE_SLOT | HP_EDGE_GUESSED);
 }
@@ -109,7 +109,7 @@ static void plan_traversal(hp_type *facts, PyTypeObject *native, PyTypeObject *s
         facts->opaque_size = (uint32_t)native->tp_basicsize;
 }
 
-static hp_type *study(PyTypeObject *type)
+static hp_type *inspect(PyTypeObject *type)
 {
     hp_type *facts = hp_scratch(sizeof *facts);
     facts->type = type;
@@ -123,10 +123,10 @@ static hp_type *study(PyTypeObject *type)
     facts->is_python_class = native != type;
     plan_traversal(facts, native, shaped);
 
-    for (PyTypeObject *layer = type; layer != NULL; layer = layer->tp_base)
-        add_declared_fields(facts, layer);
-    for (PyTypeObject *layer = native; layer != shaped && facts->calls_traverse; layer = layer->tp_base)
-        add_getter_fields(facts, layer);
+    for (PyTypeObject *ancestor = type; ancestor != NULL; ancestor = ancestor->tp_base)
+        add_declared_fields(facts, ancestor);
+    for (PyTypeObject *ancestor = native; ancestor != shaped && facts->calls_traverse; ancestor = ancestor->tp_base)
+        add_getter_fields(facts, ancestor);
     facts->fields = memcpy(hp_scratch(facts->field_count * sizeof *found), found, facts->field_count * sizeof *found);
     hp_find_layouts(facts);
     if (facts->layout_count > 0 || facts->describe_more != NULL)
@@ -136,14 +136,14 @@ static hp_type *study(PyTypeObject *type)
     return facts;
 }
 
-hp_type *hp_study_type(PyTypeObject *type)
+hp_type *hp_inspect_type(PyTypeObject *type)
 {
     if (!hp_is_type(type))
         return NULL;
     hp_type *facts = (hp_type *)hp_map_get(&known, (uintptr_t)type);
     if (facts == NULL) {
-        facts = study(type);
-        *hp_map_place(&known, (uintptr_t)type) = (uintptr_t)facts;
+        facts = inspect(type);
+        *hp_map_slot(&known, (uintptr_t)type) = (uintptr_t)facts;
     }
     return facts;
 }

@@ -193,7 +193,7 @@ extern struct hp_recent_type {
     hp_type *facts;
 } hp_recent_types[HP_RECENT_TYPES];
 
-hp_type *hp_study_type(PyTypeObject *type);
+hp_type *hp_inspect_type(PyTypeObject *type);
 void hp_types_reset(void);
 
 /* NULL if its type is none. */
@@ -201,7 +201,7 @@ static inline hp_type *hp_type_of(PyObject *object)
 {
     struct hp_recent_type *recent = &hp_recent_types[((uintptr_t)Py_TYPE(object) >> 4) % HP_RECENT_TYPES];
     if (hp_unlikely(recent->type != Py_TYPE(object)))
-        *recent = (struct hp_recent_type){Py_TYPE(object), hp_study_type(Py_TYPE(object))};
+        *recent = (struct hp_recent_type){Py_TYPE(object), hp_inspect_type(Py_TYPE(object))};
     return recent->facts;
 }
 
@@ -316,5 +316,5 @@ typedef struct {
 
 const hp_library_type *hp_library_type_named(const char *name);
 
-/* foreign.c */
-void hp_describe_foreign(const hp_foreign_heap *heap);
+/* embedder_graph.c */
+void hp_describe_embedder_graph(const hp_embedder_graph *graph);

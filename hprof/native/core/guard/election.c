@@ -1,8 +1,8 @@
 #include "guard/dump.h"
 
 #include "base/clock.h"
+#include "guard/election.h"
 #include "guard/folder.h"
-#include "guard/turn.h"
 #include "snapshot/snapshot.h"
 
 #define MAIN_SHARE 0.5
@@ -14,39 +14,39 @@
 
 /* Waiting holds this process's allocating threads, which leaves the other's dump its room.
  * It ends early if this process goes on growing in a way that no hook holds. */
-static void wait_for_folder(int folder, const hp_ladder *ladder)
+static void wait_for_folder(int folder, const hp_trigger *trigger)
 {
     uint64_t deadline = hp_monotonic_ns() + LONGEST_WAIT_NS;
-    uint64_t most_rss = ladder->latest.rss + hp_excess(ladder->limit, ladder->latest.used) / 3;
+    uint64_t most_rss = trigger->latest.rss + hp_excess(trigger->limit, trigger->latest.used) / 3;
     hp_snapshot_park();
-    while (!hp_folder_try_turn(folder) && hp_monotonic_ns() < deadline && hp_meter_read(false)->rss <= most_rss)
+    while (!hp_folder_try_lock(folder) && hp_monotonic_ns() < deadline && hp_meter_read(false)->rss <= most_rss)
         nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
     hp_snapshot_unpark();
 }
 
-hp_turn hp_await_turn(int folder, int index, hp_ladder *ladder)
+hp_election hp_elect_dumper(int folder, int index, hp_trigger *trigger)
 {
-    double share = hp_ladder_own_share(ladder);
+    double share = hp_trigger_own_share(trigger);
     bool is_bystander = share < HP_GROWER_SHARE;
-    if (ladder->reached_ns == 0)
-        ladder->reached_ns = hp_monotonic_ns();
+    if (trigger->reached_ns == 0)
+        trigger->reached_ns = hp_monotonic_ns();
     /* A machine may be filled by anything, and its OOM killer picks a large process. */
-    if (is_bystander && index == HP_LIMIT_MACHINE && ladder->latest.rss < ladder->limit / 4)
-        return HP_TURN_TAKEN;
-    if (folder >= 0 && !hp_folder_try_turn(folder)) {
+    if (is_bystander && index == HP_LIMIT_MACHINE && trigger->latest.rss < trigger->limit / 4)
+        return HP_DUMP_ELSEWHERE;
+    if (folder >= 0 && !hp_folder_try_lock(folder)) {
         if (is_bystander)
-            return HP_TURN_NOT_YET;
-        wait_for_folder(folder, ladder);
+            return HP_DUMP_UNDECIDED;
+        wait_for_folder(folder, trigger);
     }
     if (share >= MAIN_SHARE)
-        return HP_TURN_OURS;
-    uint64_t waited = hp_monotonic_ns() - ladder->reached_ns;
+        return HP_DUMP_HERE;
+    uint64_t waited = hp_monotonic_ns() - trigger->reached_ns;
     if (hp_dump_was_taken_by_another(folder, waited + (is_bystander ? RECENT_NS : HEAD_START_NS)))
-        return HP_TURN_TAKEN;
+        return HP_DUMP_ELSEWHERE;
     /* The smaller the share, the longer the wait: in time, or in bytes if usage rises fast. */
     double delay = 1 - share / MAIN_SHARE;
-    double beyond = (double)hp_excess(ladder->latest.used, ladder->rung);
-    double room = (double)hp_excess(ladder->top, ladder->rung);
+    double beyond = (double)hp_excess(trigger->latest.used, trigger->due_at);
+    double room = (double)hp_excess(trigger->ceiling, trigger->due_at);
     bool is_due = (double)waited >= delay * HEAD_START_NS || beyond >= delay * room / 2;
-    return is_due ? HP_TURN_OURS : HP_TURN_NOT_YET;
+    return is_due ? HP_DUMP_HERE : HP_DUMP_UNDECIDED;
 }

@@ -1,4 +1,4 @@
-/* The state of one measurement. Snapshots take turns, so there is only ever one.
+/* The state of one measurement. Under the snapshot lock there is only ever one.
  *
  * The mappings are listed first, with what is resident in each. The snapshot's child then
  * goes through the anonymous ones and tells each allocator's memory by its headers, which needs no lock. */
@@ -51,7 +51,7 @@ static inline bool hp_is_resident(const hp_run *run, uintptr_t address)
 uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end);
 
 /* Adds the resident memory of these regions to the spaces that it belongs to. */
-void hp_survey(const hp_region *regions, size_t count);
+void hp_attribute_regions(const hp_region *regions, size_t count);
 
 /* If a heap or a mapped block of glibc's malloc starts on this resident page, counts it and returns its end. */
 uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);

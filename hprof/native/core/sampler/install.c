@@ -1,4 +1,4 @@
-/* Installs and removes layers of hooks. The GIL guards all of it. */
+/* Installs and removes sets of hooks. The GIL guards all of it. */
 #include "sampler/sampler.h"
 
 #include "base/clock.h"
@@ -16,12 +16,12 @@ HP_COUNTER(failed, "hooks.not_installed")
 
 static unsigned users;
 
-/* The layers that were in the allocators' chains at the last look, and what was on top then. */
-static bool is_in_use[HP_LAYERS];
+/* The sets that were in the allocators' chains at the last check, and what was on top then. */
+static bool is_in_use[HP_HOOK_SETS];
 static PyMemAllocatorEx top[HP_DOMAINS];
 
-/* Whether what is on top differs from the last look. */
-static bool look_at_top(void)
+/* Whether what is on top differs from the last check. */
+static bool reread_top(void)
 {
     bool has_changed = false;
     for (int domain = 0; domain < HP_DOMAINS; domain++) {
@@ -35,11 +35,11 @@ static bool look_at_top(void)
 
 static PyMemAllocatorEx hooks_of(int number, int domain)
 {
-    const hp_layer *layer = &hp_layers[number];
-    bool is_lean = layer->is_lean && domain != PYMEM_DOMAIN_RAW;
+    const hp_hook_set *set = &hp_hook_sets[number];
+    bool is_lean = set->is_lean && domain != PYMEM_DOMAIN_RAW;
     PyMemAllocatorEx hooks = is_lean ? hp_lean_hooks[domain] : hp_full_hooks[number][domain];
-    hooks.ctx = layer->beneath[domain].ctx;
-    hooks.free = is_lean ? layer->beneath[domain].free : hooks.free;
+    hooks.ctx = set->beneath[domain].ctx;
+    hooks.free = is_lean ? set->beneath[domain].free : hooks.free;
     return hooks;
 }
 
@@ -51,10 +51,10 @@ static void put_on_top(int number)
     }
 }
 
-/* The layer that is on top in every domain, or -1. */
-static int layer_on_top(void)
+/* The set that is on top in every domain, or -1. */
+static int set_on_top(void)
 {
-    for (int number = 0; number < HP_LAYERS; number++) {
+    for (int number = 0; number < HP_HOOK_SETS; number++) {
         bool is_on_top = true;
         for (int domain = 0; domain < HP_DOMAINS; domain++)
             is_on_top &= top[domain].malloc == hooks_of(number, domain).malloc;
@@ -64,15 +64,15 @@ static int layer_on_top(void)
     return -1;
 }
 
-/* Sets `is_in_use`, and returns a bit for each layer that requests of all three domains reach. */
-static unsigned find_layers(void)
+/* Sets `is_in_use`, and returns a bit for each set that requests of all three domains reach. */
+static unsigned find_sets(void)
 {
     unsigned reached = 0, whole = 0;
     for (int domain = 0; domain < HP_DOMAINS; domain++)
         reached |= hp_probe(&top[domain], HP_SMALL_BLOCK + 1);
     if (reached == HP_PROBE_FAILED)
         return reached;
-    for (int number = 0; number < HP_LAYERS; number++) {
+    for (int number = 0; number < HP_HOOK_SETS; number++) {
         unsigned domains = reached >> number * HP_DOMAINS & ALL_DOMAINS;
         is_in_use[number] = domains != 0;
         whole |= (unsigned)(domains == ALL_DOMAINS) << number;
@@ -88,30 +88,30 @@ static bool is_pymalloc(const PyMemAllocatorEx *allocator)
            hp_probe(allocator, HP_SMALL_BLOCK + 1) == 1u << PYMEM_DOMAIN_RAW;
 }
 
-static int add_layer(void)
+static int add_set(void)
 {
     int number = 0;
-    while (number < HP_LAYERS && is_in_use[number])
+    while (number < HP_HOOK_SETS && is_in_use[number])
         number++;
-    if (number == HP_LAYERS)
+    if (number == HP_HOOK_SETS)
         return -1;
-    hp_layer *layer = &hp_layers[number];
-    if (memcmp(layer->beneath, top, sizeof top) != 0) /* a thread may still be in the hooks of an earlier start */
-        memcpy(layer->beneath, top, sizeof top);
-    layer->is_on_pymalloc = layer->is_lean = false;
+    hp_hook_set *set = &hp_hook_sets[number];
+    if (memcmp(set->beneath, top, sizeof top) != 0) /* a thread may still be in the hooks of an earlier start */
+        memcpy(set->beneath, top, sizeof top);
+    set->is_on_pymalloc = set->is_lean = false;
     is_in_use[number] = true;
     hp_hook_arenas();
     put_on_top(number);
-    layer->is_on_pymalloc = number == 0 && is_pymalloc(&layer->beneath[PYMEM_DOMAIN_MEM]) &&
-                            is_pymalloc(&layer->beneath[PYMEM_DOMAIN_OBJ]);
+    set->is_on_pymalloc = number == 0 && is_pymalloc(&set->beneath[PYMEM_DOMAIN_MEM]) &&
+                            is_pymalloc(&set->beneath[PYMEM_DOMAIN_OBJ]);
     return number;
 }
 
-static void remove_layers_on_top(void)
+static void remove_sets_on_top(void)
 {
-    for (int number; (number = layer_on_top()) >= 0; is_in_use[number] = false)
+    for (int number; (number = set_on_top()) >= 0; is_in_use[number] = false)
         for (int domain = HP_DOMAINS - 1; domain >= 0; domain--) {
-            top[domain] = hp_layers[number].beneath[domain];
+            top[domain] = hp_hook_sets[number].beneath[domain];
             PyMem_SetAllocator(domain, &top[domain]);
         }
 }
@@ -126,7 +126,7 @@ static bool needs_every_free(void)
 }
 
 /* The pump's round calls hp_hooks_settle. */
-static uint64_t ask_for_a_look(void)
+static uint64_t ask_for_a_check(void)
 {
     hp_pump_wake();
     return 100 * HP_MILLISECOND;
@@ -136,28 +136,28 @@ static uint64_t ask_for_a_look(void)
 static void watch_if_removable(int number)
 {
     static bool is_watching;
-    bool is_removable = number >= 0 && hp_layers[number].beneath[PYMEM_DOMAIN_OBJ].ctx != NULL;
+    bool is_removable = number >= 0 && hp_hook_sets[number].beneath[PYMEM_DOMAIN_OBJ].ctx != NULL;
     if (is_removable != is_watching) {
         is_watching = is_removable;
-        (is_removable ? hp_watcher_add : hp_watcher_remove)(ask_for_a_look);
+        (is_removable ? hp_watcher_add : hp_watcher_remove)(ask_for_a_check);
     }
 }
 
-/* The layer that does the work now, given the one that did. -1 if there is none. */
-static int choose_layer(int working)
+/* The set that does the work now, given the one that did. -1 if there is none. */
+static int choose_set(int working)
 {
     if (users == 0) {
-        remove_layers_on_top();
+        remove_sets_on_top();
         return -1;
     }
-    int number = layer_on_top();
-    if (number < 0 && working >= 0 && !(hp_layers[working].is_lean && needs_every_free()))
+    int number = set_on_top();
+    if (number < 0 && working >= 0 && !(hp_hook_sets[working].is_lean && needs_every_free()))
         return working;
-    if (number < 0 && (number = add_layer()) < 0)
+    if (number < 0 && (number = add_set()) < 0)
         return -1;
-    bool is_lean = hp_layers[number].is_on_pymalloc && !needs_every_free();
-    if (is_lean != hp_layers[number].is_lean) {
-        hp_layers[number].is_lean = is_lean;
+    bool is_lean = hp_hook_sets[number].is_on_pymalloc && !needs_every_free();
+    if (is_lean != hp_hook_sets[number].is_lean) {
+        hp_hook_sets[number].is_lean = is_lean;
         put_on_top(number);
     }
     return number;
@@ -166,15 +166,15 @@ static int choose_layer(int working)
 bool hp_hooks_settle(void)
 {
     static int working = -1;
-    if (look_at_top()) {
-        unsigned whole = find_layers();
+    if (reread_top()) {
+        unsigned whole = find_sets();
         if (working >= 0 && !(whole >> working & 1)) {
             hp_count(&removed, 1);
-            hp_ledger_drop_python_blocks();
+            hp_tables_drop_python_blocks();
             working = -1;
         }
     }
-    int number = working = choose_layer(working);
+    int number = working = choose_set(working);
     if (users != 0 && number < 0)
         hp_count(&failed, 1);
     watch_if_removable(number);

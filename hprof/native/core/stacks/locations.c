@@ -1,26 +1,26 @@
-#include "stacks/places.h"
+#include "stacks/locations.h"
 
 #include "base/pages.h"
 #include "code/lifetime.h"
 #include "compat/copies.h"
-#include "stacks/peek.h"
+#include "stacks/copy.h"
 
-#define PLACES 1024
+#define LOCATIONS 1024
 
-static hp_code_place *places; /* owned; one slot for each hash */
+static hp_code_location *locations; /* owned; one slot for each hash */
 
 static bool read_text(const PyObject *string, char *text, size_t capacity)
 {
     PyASCIIObject header;
-    if (!hp_peek(&header, string, sizeof header) || header.length < 0)
+    if (!hp_copy_cached(&header, string, sizeof header) || header.length < 0)
         return false;
     size_t width = header.state.kind, size = 0;
     const char *characters = (const char *)string + hp_string_header_bytes(&header);
-    if (!header.state.compact && !hp_peek(&characters, &((PyUnicodeObject *)string)->data, sizeof characters))
+    if (!header.state.compact && !hp_copy_cached(&characters, &((PyUnicodeObject *)string)->data, sizeof characters))
         return false;
     for (Py_ssize_t i = 0; i < header.length && size + 5 <= capacity; i++) {
         Py_UCS4 unit = 0;
-        if (width == 0 || width > sizeof unit || !hp_peek(&unit, characters + (size_t)i * width, width))
+        if (width == 0 || width > sizeof unit || !hp_copy_cached(&unit, characters + (size_t)i * width, width))
             return false;
         Py_UCS4 character = PyUnicode_READ((int)width, &unit, 0);
         int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
@@ -41,7 +41,7 @@ typedef struct {
 static int next_byte(byte_stream *stream)
 {
     uint8_t byte;
-    return stream->left-- > 0 && hp_peek(&byte, stream->next++, 1) ? byte : -1;
+    return stream->left-- > 0 && hp_copy_cached(&byte, stream->next++, 1) ? byte : -1;
 }
 
 static int next_signed(byte_stream *stream)
@@ -57,7 +57,7 @@ static int line_at(const PyCodeObject *copy, Py_ssize_t index)
 {
     const PyBytesObject *table = (const PyBytesObject *)copy->co_linetable;
     byte_stream stream = {table->ob_sval, 0};
-    hp_peek(&stream.left, &table->ob_base.ob_size, sizeof stream.left);
+    hp_copy_cached(&stream.left, &table->ob_base.ob_size, sizeof stream.left);
     int64_t line = copy->co_firstlineno;
     for (int byte; index >= 0 && (byte = next_byte(&stream)) >= 0;) {
         if (!(byte & 128))
@@ -72,37 +72,39 @@ static int line_at(const PyCodeObject *copy, Py_ssize_t index)
     return line > 0 && line <= INT_MAX ? (int)line : copy->co_firstlineno;
 }
 
-static bool read_place(hp_code_place *place, const PyCodeObject *code, const void *instruction)
+static bool read_location(hp_code_location *location, const PyCodeObject *code, const void *instruction)
 {
     PyCodeObject copy;
-    if (!hp_peek(&copy, code, offsetof(PyCodeObject, co_code_adaptive)) || copy.ob_base.ob_base.ob_type != &PyCode_Type)
+    if (!hp_copy_cached(&copy, code, offsetof(PyCodeObject, co_code_adaptive)) ||
+        copy.ob_base.ob_base.ob_type != &PyCode_Type)
         return false;
     Py_ssize_t index = (Py_ssize_t)((uintptr_t)instruction - (uintptr_t)code->co_code_adaptive) / 2;
     if (index < -1 || index >= copy.ob_base.ob_size) /* the frame was copied while it changed hands */
         return false;
-    place->has_begun = index >= copy._co_firsttraceable;
-    place->line = line_at(&copy, index);
-    return hp_peek(&place->opcode, instruction, 1) &&
-           read_text(copy.co_qualname, place->function, sizeof place->function) &&
-           read_text(copy.co_filename, place->file, sizeof place->file);
+    location->has_begun = index >= copy._co_firsttraceable;
+    location->line = line_at(&copy, index);
+    return hp_copy_cached(&location->opcode, instruction, 1) &&
+           read_text(copy.co_qualname, location->function, sizeof location->function) &&
+           read_text(copy.co_filename, location->file, sizeof location->file);
 }
 
-const hp_code_place *hp_place_in_code(const PyCodeObject *code, const void *instruction, uint64_t read_at)
+const hp_code_location *hp_location_in_code(const PyCodeObject *code, const void *instruction, uint64_t read_at)
 {
-    if (places == NULL && (places = hp_pages_map(PLACES * sizeof *places)) == NULL)
+    if (locations == NULL && (locations = hp_pages_map(LOCATIONS * sizeof *locations)) == NULL)
         return NULL;
-    hp_code_place *place = &places[((uintptr_t)instruction * UINT64_C(0x9E3779B97F4A7C15) >> 40) % PLACES];
-    if (place->code == code && place->instruction == instruction && !hp_code_was_freed_since(code, place->read_at))
-        return place;
-    bool is_read = read_place(place, code, instruction) && !hp_code_was_freed_since(code, read_at);
-    place->code = is_read ? code : NULL;
-    place->instruction = instruction;
-    place->read_at = read_at;
-    return is_read ? place : NULL;
+    hp_code_location *location = &locations[((uintptr_t)instruction * UINT64_C(0x9E3779B97F4A7C15) >> 40) % LOCATIONS];
+    if (location->code == code && location->instruction == instruction &&
+        !hp_code_was_freed_since(code, location->read_at))
+        return location;
+    bool is_read = read_location(location, code, instruction) && !hp_code_was_freed_since(code, read_at);
+    location->code = is_read ? code : NULL;
+    location->instruction = instruction;
+    location->read_at = read_at;
+    return is_read ? location : NULL;
 }
 
-void hp_places_free(void)
+void hp_locations_free(void)
 {
-    hp_pages_unmap(places, PLACES * sizeof *places);
-    places = NULL;
+    hp_pages_unmap(locations, LOCATIONS * sizeof *locations);
+    locations = NULL;
 }

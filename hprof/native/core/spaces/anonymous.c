@@ -9,7 +9,7 @@
 #include "os/elf.h"
 #include "os/glibc.h"
 #include "sampler/sampler.h"
-#include "spaces/census.h"
+#include "spaces/measurement.h"
 #include "walk/recover.h"
 
 #define MAX_KNOWN (64 * 1024)
@@ -30,7 +30,7 @@ typedef struct {
     hp_run run;
     int64_t last_interpreter;
     hp_space *pools; /* of that interpreter */
-} survey;
+} attribution;
 
 uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end)
 {
@@ -45,7 +45,7 @@ uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end)
     return (pages << run->page_shift) - before - after;
 }
 
-static void add_known(survey *job, const void *start, size_t size, bool is_own)
+static void add_known(attribution *job, const void *start, size_t size, bool is_own)
 {
     uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
     if (job->known_count < MAX_KNOWN)
@@ -78,14 +78,14 @@ static void sort_known(known_range *ranges, size_t count)
     }
 }
 
-static uintptr_t claim(survey *job, hp_space *space, uintptr_t start, uintptr_t end)
+static uintptr_t claim(attribution *job, hp_space *space, uintptr_t start, uintptr_t end)
 {
     space->size += end - start;
     space->resident += hp_resident_between(&job->run, start, end);
     return end;
 }
 
-static uintptr_t claim_known(survey *job, uintptr_t page)
+static uintptr_t claim_known(attribution *job, uintptr_t page)
 {
     while (job->next_known < job->known_count && job->known[job->next_known].end <= page)
         job->next_known++;
@@ -96,7 +96,7 @@ static uintptr_t claim_known(survey *job, uintptr_t page)
     return claim(job, space, page, Py_MIN(range->end, job->run.end));
 }
 
-static uintptr_t claim_pool(survey *job, uintptr_t page)
+static uintptr_t claim_pool(attribution *job, uintptr_t page)
 {
     const hp_pool_header *pool = (const hp_pool_header *)page;
     if (job->run.end - page < HP_POOL_BYTES || !hp_is_pool(pool))
@@ -131,7 +131,7 @@ static bool ends_a_stack(uintptr_t page, size_t page_size)
 }
 
 /* `start` to `end` bears no mark. */
-static void claim_leftover(survey *job, uintptr_t start, uintptr_t end)
+static void claim_leftover(attribution *job, uintptr_t start, uintptr_t end)
 {
     if (start < end && !hp_malloc_is_libc())
         claim(job, hp_space_named("malloc", "preloaded allocator"), start, end);
@@ -144,7 +144,7 @@ static void find_library_end(void *address)
 }
 
 /* The kernel joins a library's zero-filled data with whatever is mapped next to it. */
-static uintptr_t claim_library_data(survey *job, const hp_region *region)
+static uintptr_t claim_library_data(attribution *job, const hp_region *region)
 {
     uintptr_t end = region->library_start, page_mask = ((uintptr_t)1 << job->run.page_shift) - 1;
     if (!hp_attempt(find_library_end, &end) || end <= region->start)
@@ -153,7 +153,7 @@ static uintptr_t claim_library_data(survey *job, const hp_region *region)
 }
 
 /* Returns where it got to, which is beyond the region if its last block goes on in the next. */
-static uintptr_t survey_region(survey *job, const hp_region *region, uintptr_t at)
+static uintptr_t attribute_region(attribution *job, const hp_region *region, uintptr_t at)
 {
     size_t page_size = (size_t)1 << job->run.page_shift;
     if (region->library && at == region->start)
@@ -204,9 +204,9 @@ static void read_residency(hp_run *run, const hp_region *region)
     }
 }
 
-static void survey_run(void *context)
+static void attribute_run(void *context)
 {
-    survey *job = context;
+    attribution *job = context;
     const hp_region *regions = job->regions;
     for (size_t i = 0; i < job->region_count; i++)
         read_residency(&job->run, &regions[i]);
@@ -216,7 +216,7 @@ static void survey_run(void *context)
     }
     uintptr_t at = job->run.start;
     for (size_t i = 0; i < job->region_count; i++)
-        at = survey_region(job, &regions[i], at);
+        at = attribute_region(job, &regions[i], at);
 }
 
 /* Such as a sanitizer's shadow memory: going through it would take minutes. */
@@ -236,9 +236,9 @@ static void list_known(void *context)
     hp_each_block(add_if_mapped, context);
 }
 
-void hp_survey(const hp_region *regions, size_t count)
+void hp_attribute_regions(const hp_region *regions, size_t count)
 {
-    survey job = {.known = hp_pages_map(MAX_KNOWN * sizeof(known_range))};
+    attribution job = {.known = hp_pages_map(MAX_KNOWN * sizeof(known_range))};
     if (job.known != NULL)
         hp_attempt(list_known, &job);
     sort_known(job.known, job.known_count);
@@ -255,7 +255,7 @@ void hp_survey(const hp_region *regions, size_t count)
         job.run.end = regions[next - 1].end;
         size_t page_count = (job.run.end - job.run.start) >> job.run.page_shift;
         if ((job.run.pages = hp_pages_map(page_count)) != NULL)
-            hp_attempt(survey_run, &job);
+            hp_attempt(attribute_run, &job);
         hp_pages_unmap(job.run.pages, page_count);
     }
     hp_pages_unmap(job.known, MAX_KNOWN * sizeof(known_range));

@@ -1,4 +1,4 @@
-/* Names the instruction that a frame was at, from copies of its code object. Callers take turns. */
+/* Names the instruction that a frame was at, from copies of its code object. One caller at a time. */
 #pragma once
 
 #include "compat/python.h"
@@ -13,10 +13,10 @@ typedef struct {
     uint8_t opcode;
     bool has_begun; /* the frame has reached its first line */
     char function[200], file[792];
-} hp_code_place;
+} hp_code_location;
 
 /* `read_at` is hp_code_clock() from before the frame was copied. The result lasts until the next call.
  * NULL if this is no live code object, or it was freed since. */
-const hp_code_place *hp_place_in_code(const PyCodeObject *code, const void *instruction, uint64_t read_at);
+const hp_code_location *hp_location_in_code(const PyCodeObject *code, const void *instruction, uint64_t read_at);
 
-void hp_places_free(void);
+void hp_locations_free(void);

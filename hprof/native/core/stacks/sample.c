@@ -1,6 +1,6 @@
 #include "compat/copies.h"
 
-#include "stacks/look.h"
+#include "stacks/sample.h"
 
 #include <pthread.h>
 
@@ -14,8 +14,8 @@
 #include "sampler/thread.h"
 #include "sampler/tree.h"
 #include "service/service.h"
-#include "stacks/peek.h"
-#include "stacks/places.h"
+#include "stacks/copy.h"
+#include "stacks/locations.h"
 
 #define ATTEMPTS 4
 #define MAX_LIST_LENGTH 65536 /* a list that changes while it is read may seem endless */
@@ -32,9 +32,9 @@ typedef struct {
     uint64_t cpu_ns, time_ns;
     hp_stack_id stack;
     hp_thread_state state;
-} sighting;
+} thread_sample;
 
-static sighting last_seen[REMEMBERED_THREADS];
+static thread_sample last_seen[REMEMBERED_THREADS];
 
 /* The stack being taken, innermost first. */
 static struct {
@@ -42,7 +42,7 @@ static struct {
         const PyCodeObject *code;
         const void *instruction;
         bool is_generator;
-    } frames[HP_MAX_LOOK_DEPTH];
+    } frames[HP_MAX_SAMPLE_DEPTH];
     int count;
     bool is_cut;
 } path;
@@ -52,11 +52,12 @@ static bool copy_frames(const void *slot, int skipped, int depth, bool is_last_a
     const _PyInterpreterFrame *next;
     path.count = 0;
     path.is_cut = false;
-    if (!hp_peek_now(&next, slot, sizeof next))
+    if (!hp_copy_now(&next, slot, sizeof next))
         return false;
     for (int steps = 0; next != NULL; steps++) {
         _PyInterpreterFrame frame;
-        if (steps > 4 * HP_MAX_LOOK_DEPTH || !hp_peek(&frame, next, HP_FRAME_COPY_BYTES) || frame.previous == next)
+        if (steps > 4 * HP_MAX_SAMPLE_DEPTH || !hp_copy_cached(&frame, next, HP_FRAME_COPY_BYTES) ||
+            frame.previous == next)
             return false;
         next = frame.previous;
         const PyCodeObject *code = hp_code_of_copy(&frame);
@@ -79,21 +80,22 @@ static bool name_frames(uint64_t read_at, hp_stack_id *stack, uint8_t *opcode)
 {
     *stack = 0;
     for (int i = path.count; i-- > 0;) {
-        const hp_code_place *place = hp_place_in_code(path.frames[i].code, path.frames[i].instruction, read_at);
-        if (place == NULL)
+        const hp_code_location *location =
+            hp_location_in_code(path.frames[i].code, path.frames[i].instruction, read_at);
+        if (location == NULL)
             return false;
-        *opcode = place->has_begun ? place->opcode : 0;
-        if (!place->has_begun && !path.frames[i].is_generator)
+        *opcode = location->has_begun ? location->opcode : 0;
+        if (!location->has_begun && !path.frames[i].is_generator)
             continue;
         unsigned flags = path.is_cut && *stack == 0 ? HP_FRAME_IS_CUT : 0;
-        if ((*stack = hp_stack_child(*stack, place->function, place->file, place->line, flags)) == 0)
+        if ((*stack = hp_stack_child(*stack, location->function, location->file, location->line, flags)) == 0)
             break;
     }
     return true;
 }
 
 /* A thread that waits for the GIL wakes often but does next to nothing, and may then be runnable for long. */
-static hp_thread_state state_without_gil(const sighting *now, const sighting *before)
+static hp_thread_state state_without_gil(const thread_sample *now, const thread_sample *before)
 {
     bool was_idle = before && before->state != HP_STATE_NATIVE &&
                     now->cpu_ns - before->cpu_ns < (now->time_ns - before->time_ns) / 50;
@@ -103,18 +105,19 @@ static hp_thread_state state_without_gil(const sighting *now, const sighting *be
 static bool is_collecting(const PyInterpreterState *interpreter)
 {
     int collecting = 0;
-    return hp_peek_now(&collecting, &interpreter->gc.collecting, sizeof collecting) && collecting;
+    return hp_copy_now(&collecting, &interpreter->gc.collecting, sizeof collecting) && collecting;
 }
 
 /* Fills in the stack and state. False if there is none to record. */
-static bool look_at(sighting *now, const sighting *before, PyThreadState *copy, const hp_look_settings *settings)
+static bool read_thread(thread_sample *now, const thread_sample *before, PyThreadState *copy,
+                        const hp_stack_settings *settings)
 {
     bool is_caller = now->id == (pid_t)hp_calling_thread_id();
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint64_t read_at = hp_code_clock();
         uint8_t opcode = 0;
-        hp_peek_afresh();
-        if (attempt > 0 && !hp_peek_now(copy, now->thread, sizeof *copy))
+        hp_copy_clear_cache();
+        if (attempt > 0 && !hp_copy_now(copy, now->thread, sizeof *copy))
             return false;
         const void *slot = hp_innermost_frame_slot(copy, now->thread);
         bool holds_gil = hp_copy_holds_gil(copy, now->thread);
@@ -140,51 +143,51 @@ static bool runs_own_code(const PyThreadState *copy)
     uintptr_t distance = (uintptr_t)&hp_own_code - (uintptr_t)pthread_self();
     int depth = 0;
     return copy->thread_id != (unsigned long)pthread_self() &&
-           hp_peek_now(&depth, (const void *)(copy->thread_id + distance), sizeof depth) && depth > 0;
+           hp_copy_now(&depth, (const void *)(copy->thread_id + distance), sizeof depth) && depth > 0;
 }
 
 static void sample_thread(const PyThreadState *thread, PyThreadState *copy, int64_t interpreter_id,
-                          const hp_look_settings *settings)
+                          const hp_stack_settings *settings)
 {
     pid_t id = (pid_t)copy->native_thread_id;
     if (id <= 0 || hp_is_own_thread(id))
         return;
-    sighting now = {thread, id, hp_thread_cpu_ns(id), hp_monotonic_ns(), .stack = 0};
-    sighting *before = &last_seen[(uint64_t)(id + interpreter_id) % REMEMBERED_THREADS];
+    thread_sample now = {thread, id, hp_thread_cpu_ns(id), hp_monotonic_ns(), .stack = 0};
+    thread_sample *before = &last_seen[(uint64_t)(id + interpreter_id) % REMEMBERED_THREADS];
     bool is_known = before->thread == thread && before->id == id;
     if (is_known && now.cpu_ns != 0 && before->cpu_ns == now.cpu_ns) /* it has not run since */
         now = *before;
-    else if (runs_own_code(copy) || !look_at(&now, is_known ? before : NULL, copy, settings))
+    else if (runs_own_code(copy) || !read_thread(&now, is_known ? before : NULL, copy, settings))
         return;
     *before = now;
     hp_stack_sample_add((uint32_t)id, (uint32_t)interpreter_id, now.state, now.stack);
     hp_count(&taken, 1);
 }
 
-void hp_look_at_threads(const hp_look_settings *settings)
+void hp_sample_threads(const hp_stack_settings *settings)
 {
     int steps = 0;
     for (const PyInterpreterState *each = _PyRuntime.interpreters.head; each && steps++ < MAX_LIST_LENGTH;) {
         const PyThreadState *thread;
         PyThreadState copy;
         int64_t id;
-        if (!hp_peek_now(&id, &each->id, sizeof id) || !hp_peek_now(&thread, &each->threads.head, sizeof thread)) {
+        if (!hp_copy_now(&id, &each->id, sizeof id) || !hp_copy_now(&thread, &each->threads.head, sizeof thread)) {
             hp_count(&unreadable, 1);
             break;
         }
-        while (thread && steps++ < MAX_LIST_LENGTH && hp_peek_now(&copy, thread, sizeof copy) && copy.interp == each) {
+        while (thread && steps++ < MAX_LIST_LENGTH && hp_copy_now(&copy, thread, sizeof copy) && copy.interp == each) {
             const PyThreadState *next = copy.next;
             sample_thread(thread, &copy, id, settings);
             thread = next;
         }
-        if (!hp_peek_now(&each, &each->next, sizeof each))
+        if (!hp_copy_now(&each, &each->next, sizeof each))
             break;
     }
     hp_end_reading_memory();
 }
 
-void hp_look_forget(void)
+void hp_forget_sampled_threads(void)
 {
     memset(last_seen, 0, sizeof last_seen);
-    hp_places_free();
+    hp_locations_free();
 }

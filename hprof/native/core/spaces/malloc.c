@@ -1,7 +1,7 @@
 /* Counts glibc's malloc heaps. mallinfo would take locks that a snapshot's child can't, and it does not
  * say which free memory is resident. */
 #include "os/glibc.h"
-#include "spaces/census.h"
+#include "spaces/measurement.h"
 #include "walk/recover.h"
 
 typedef struct {

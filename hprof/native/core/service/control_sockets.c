@@ -7,13 +7,13 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
-#include "service/callers.h"
+#include "service/control_sockets.h"
 #include "service/pump.h"
 #include "service/service.h"
 
-#define LOOK_NS (100 * HP_MILLISECOND)
+#define POLL_NS (100 * HP_MILLISECOND)
 #define EXPLAIN_NS (500 * HP_MILLISECOND)
-#define PLACES 2
+#define ENDPOINTS 2
 
 /* `address` changes only while the tick is removed. The pump takes `is_waiting`; the rest is the tick's. */
 typedef struct {
@@ -21,9 +21,9 @@ typedef struct {
     atomic_bool is_waiting;
     struct stat seen; /* each socket is answered once, so one that was left behind costs nothing */
     uint64_t explain_at;
-} place;
+} endpoint;
 
-static place places[PLACES];
+static endpoint endpoints[ENDPOINTS];
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -36,7 +36,7 @@ static bool is_trusted(uid_t user)
     return user == 0 || user == geteuid();
 }
 
-static void explain_wait(const place *at)
+static void explain_wait(const endpoint *at)
 {
     int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (connection < 0)
@@ -54,7 +54,7 @@ static void explain_wait(const place *at)
     close(connection);
 }
 
-static void look_at(place *at)
+static void poll_endpoint(endpoint *at)
 {
     struct stat found;
     uint64_t now = hp_monotonic_ns();
@@ -73,42 +73,42 @@ static void look_at(place *at)
     }
 }
 
-static uint64_t look_for_callers(void)
+static uint64_t poll_endpoints(void)
 {
-    for (int i = 0; i < PLACES; i++)
-        look_at(&places[i]);
-    return LOOK_NS;
+    for (int i = 0; i < ENDPOINTS; i++)
+        poll_endpoint(&endpoints[i]);
+    return POLL_NS;
 }
 
 static PyObject *watch_for_callers(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    const char *paths[PLACES];
+    const char *paths[ENDPOINTS];
     if (!PyArg_ParseTuple(arguments, "yy", &paths[0], &paths[1]))
         return NULL;
-    hp_watcher_remove(look_for_callers);
-    for (int i = 0; i < PLACES; i++) {
-        places[i] = (place){.address.sun_family = AF_UNIX};
-        snprintf(places[i].address.sun_path, sizeof places[i].address.sun_path, "%s", paths[i]);
+    hp_watcher_remove(poll_endpoints);
+    for (int i = 0; i < ENDPOINTS; i++) {
+        endpoints[i] = (endpoint){.address.sun_family = AF_UNIX};
+        snprintf(endpoints[i].address.sun_path, sizeof endpoints[i].address.sun_path, "%s", paths[i]);
     }
-    hp_watcher_add(look_for_callers);
+    hp_watcher_add(poll_endpoints);
     Py_RETURN_NONE;
 }
 
 static PyObject *ignore_callers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    hp_watcher_remove(look_for_callers);
+    hp_watcher_remove(poll_endpoints);
     Py_RETURN_NONE;
 }
 
 static PyObject *take_caller(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    for (int i = 0; i < PLACES; i++)
-        if (atomic_exchange(&places[i].is_waiting, false))
-            return PyBytes_FromString(places[i].address.sun_path);
+    for (int i = 0; i < ENDPOINTS; i++)
+        if (atomic_exchange(&endpoints[i].is_waiting, false))
+            return PyBytes_FromString(endpoints[i].address.sun_path);
     Py_RETURN_NONE;
 }
 
-PyMethodDef hp_caller_methods[] = {
+PyMethodDef hp_control_socket_methods[] = {
     {"watch_for_callers", watch_for_callers, METH_VARARGS, "Wake the pump when a socket appears at either path."},
     {"ignore_callers", ignore_callers, METH_NOARGS, "Undo watch_for_callers()."},
     {"take_caller", take_caller, METH_NOARGS, "The path of a socket that waits for an answer, once; or None."},

@@ -1,6 +1,6 @@
 #include "compat/python.h"
 
-#include "stacks/peek.h"
+#include "stacks/copy.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -16,7 +16,7 @@ static struct {
 } kept[KEPT_PAGES];
 static unsigned next_to_go;
 
-bool hp_peek_now(void *into, const void *address, size_t size)
+bool hp_copy_now(void *into, const void *address, size_t size)
 {
     /* The main interpreter and its first thread lie in here, which is always mapped. */
     if ((uintptr_t)address - (uintptr_t)&_PyRuntime <= sizeof _PyRuntime - size) {
@@ -32,11 +32,11 @@ static const char *page_at(uintptr_t address)
         if (kept[i].address == address)
             return address ? kept[i].bytes : NULL;
     unsigned slot = next_to_go++ % KEPT_PAGES;
-    kept[slot].address = hp_peek_now(kept[slot].bytes, (void *)address, PAGE) ? address : 0;
+    kept[slot].address = hp_copy_now(kept[slot].bytes, (void *)address, PAGE) ? address : 0;
     return kept[slot].address ? kept[slot].bytes : NULL;
 }
 
-bool hp_peek(void *into, const void *address, size_t size)
+bool hp_copy_cached(void *into, const void *address, size_t size)
 {
     for (uintptr_t at = (uintptr_t)address; size > 0;) {
         size_t offset = at % PAGE, part = size < PAGE - offset ? size : PAGE - offset;
@@ -50,7 +50,7 @@ bool hp_peek(void *into, const void *address, size_t size)
     return true;
 }
 
-void hp_peek_afresh(void)
+void hp_copy_clear_cache(void)
 {
     for (int i = 0; i < KEPT_PAGES; i++)
         kept[i].address = 0;

@@ -27,7 +27,7 @@ typedef enum {
 typedef struct {
     const void *address;
     size_t size;
-    uint32_t interval; /* the verdict's; 0 for a block that stands only for itself */
+    uint32_t interval; /* the decision's; 0 for a block that stands only for itself */
     hp_origin origin;
     uint16_t heap;
     bool is_tracked;               /* hp_is_tracking was true, and the interval is 0 */
@@ -73,7 +73,7 @@ void hp_note_free(const void *address);
 /* Before the real munmap, a mapping over the range, or the like. Parts of mappings stay live. */
 void hp_note_unmap(const void *address, size_t size);
 
-/* A realloc or mremap is a free and a new request for the whole new size, judged afresh; a block that
+/* A realloc or mremap is a free and a new request for the whole new size, decided afresh; a block that
  * is a sample before and after keeps its id. Call begin before the real call, then one of the others. */
 typedef struct {
     hp_record record; /* its id is 0 if the block was no sample */

@@ -230,7 +230,7 @@ void hp_resize_end(const hp_resize *resize, const hp_allocation *sample)
     leave_after_allocation();
 }
 
-void hp_ledger_start_tracking(bool with_stacks)
+void hp_tables_start_tracking(bool with_stacks)
 {
     hp_lock_tables();
     if (!hp_is_tracking)
@@ -242,7 +242,7 @@ void hp_ledger_start_tracking(bool with_stacks)
 }
 
 /* Blocks that are let go here are not freed, so they make no event. */
-void hp_ledger_stop_tracking(uint32_t interval)
+void hp_tables_stop_tracking(uint32_t interval)
 {
     hp_lock_tables();
     hp_slices_clear();
@@ -258,7 +258,7 @@ void hp_ledger_stop_tracking(uint32_t interval)
     }
     hp_is_tracking = false;
     hp_blocks_shrink();
-    hp_ledger_publish_counts();
+    hp_tables_publish_counts();
     hp_unlock_tables();
 }
 
@@ -271,22 +271,22 @@ static void drop_blocks(bool native)
     hp_unlock_tables();
 }
 
-void hp_ledger_drop_python_blocks(void)
+void hp_tables_drop_python_blocks(void)
 {
     drop_blocks(false);
 }
 
-void hp_ledger_drop_native_blocks(void)
+void hp_tables_drop_native_blocks(void)
 {
     drop_blocks(true);
 }
 
-void hp_ledger_clear(void)
+void hp_tables_clear(void)
 {
     hp_lock_tables();
     era++;
     hp_is_tracking = false;
-    hp_ledger_publish_counts();
+    hp_tables_publish_counts();
     hp_observer.before_clear();
     hp_forget_code_addresses();
     hp_events_clear();

@@ -5,16 +5,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define HP_MAX_LOOK_DEPTH 255
+#define HP_MAX_SAMPLE_DEPTH 255
 
 typedef struct {
     int depth;
     bool calls_out[256]; /* by opcode: a frame that stays at such an instruction is in a C function */
-} hp_look_settings;
+} hp_stack_settings;
 
 /* Adds one stack sample for each thread. The caller's own, if it is a Python thread, starts at the frame
- * that called its innermost one. Callers take turns. */
-void hp_look_at_threads(const hp_look_settings *settings);
+ * that called its innermost one. One caller at a time. */
+void hp_sample_threads(const hp_stack_settings *settings);
 
-/* Drops what is remembered from earlier looks. */
-void hp_look_forget(void);
+/* Drops what is remembered from earlier samples. */
+void hp_forget_sampled_threads(void);

@@ -1,4 +1,5 @@
-/* Objects that an embedder keeps outside Python's heap, as flat arrays that engine/embedding/graph.py packs. */
+/* Objects that an embedder keeps outside Python's heap, as flat arrays
+ * that engine/snapshot/embedded_graph.py packs. */
 #pragma once
 
 #include <stddef.h>

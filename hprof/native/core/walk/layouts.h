@@ -1,4 +1,4 @@
-/* What plugins declare about C types, as hprof/hooks/layout.py describes and engine/layouts.py packs it. */
+/* What plugins declare about C types, as hooks/layout.py describes and engine/snapshot/options.py packs it. */
 #pragma once
 
 #include <stddef.h>

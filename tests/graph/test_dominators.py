@@ -137,7 +137,7 @@ def graph_of(targets, counts):
         "edges": {"target": targets * 32},
         "roots": {"address": [32]},
     }
-    return Graph(Contents("made", True, {}, tables), consume=True)
+    return Graph(Contents("made", True, {}, tables))
 
 
 def test_a_linked_list_of_five_million_nodes():

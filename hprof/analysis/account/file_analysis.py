@@ -38,7 +38,7 @@ class FileAnalysis:
         if not self.contents.has_graph:
             why = "it was cut before that" if not self.contents.complete else "it has only allocation sites"
             raise DumpError(f"{self.contents.path} has no object graph: {why}")
-        return Graph(self.contents, self._progress, consume=True)
+        return Graph(self.contents, self._progress)
 
     @cached_property
     def blocks(self) -> Blocks:

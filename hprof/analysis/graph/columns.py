@@ -33,13 +33,12 @@ class Columns:
     The edges of a node run from `first_edge[node]` up to `first_edge[node + 1]`. Columns are decoded
     on first use, into the narrowest unsigned type that holds them: widen before doing arithmetic.
 
-    With `consume`, the `objects` and `edges` tables of `contents` are freed as they are decoded.
+    The `objects` and `edges` tables of `contents` are freed as they are decoded.
     """
 
-    def __init__(self, contents: Contents, progress: Progress | None = None, consume: bool = False) -> None:
+    def __init__(self, contents: Contents, progress: Progress | None = None) -> None:
         self._contents = contents
         self.progress = progress or (lambda stage, fraction: None)
-        self._consume = consume
         self._objects = contents.table("objects")
         self._edges = contents.table("edges")
         self._roots = contents.table("roots")
@@ -76,7 +75,7 @@ class Columns:
         for row, ids in self._objects.pieces("type"):
             rows = index.find(ids)
             types[row + 1 : row + 1 + len(ids)] = np.where(rows < 0, unknown, rows + 1)
-        self._release(self._objects, "type")
+        self._objects.release("type")
         return types
 
     @cached_property
@@ -86,7 +85,7 @@ class Columns:
         sizes[self.flags & ObjectFlag.OWN != 0] = 0
         if sizes.itemsize == 8 and sizes.sum(dtype=np.float64) > _MAX_TOTAL_BYTES:
             raise DumpError(f"{self._contents.path} is damaged: its objects are larger than any memory")
-        self._release(self._objects, "size")
+        self._objects.release("size")
         return sizes
 
     @cached_property
@@ -179,12 +178,8 @@ class Columns:
 
     def _take(self, table: Table, column: str, lead: int) -> NDArray[Any]:
         values = table.numbers(column, lead)
-        self._release(table, column)
+        table.release(column)
         return values
-
-    def _release(self, table: Table, column: str) -> None:
-        if self._consume:
-            table.release(column)
 
     def _count_edges(self) -> NDArray[np.int32]:
         """Objects whose edges a cut dump lacks get none."""
@@ -212,7 +207,7 @@ class Columns:
             targets[start : start + len(addresses)] = index.find(addresses) + 1
             self.progress("Linking objects", (start + len(addresses)) / max(len(targets), 1))
         targets[self.first_edge[-1] :] = 0  # a cut dump may lack the objects that own its last edges
-        self._release(self._edges, "target")
+        self._edges.release("target")
         return targets
 
     def _drop_dangling_edges(self) -> None:

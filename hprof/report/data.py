@@ -78,11 +78,11 @@ def build(account: ProcessAccount) -> dict[str, Any]:
         "counters": contents.record("counters") | account.latest.contents.record("counters"),
         "timeline": account.history("timeline"),
         "collections": account.history("collections"),
-        **(_run(account.run, SiteEncoder(contents)) if account.run else {"processes": []}),
+        **(_folder(account.run, SiteEncoder(contents)) if account.run else {"processes": []}),
     }
 
 
-def _run(run: Run, encoder: SiteEncoder) -> dict[str, Any]:
+def _folder(run: Run, encoder: SiteEncoder) -> dict[str, Any]:
     """The keys that a folder adds to the report. `merged` sums the processes, shared pages included."""
     return {
         "folder": run.folder,

@@ -32,12 +32,12 @@ class Blocks:
         self.weight = self.profile.weights * self.is_block
         self._size = samples["size"].astype(np.float64)
         self.bytes = self.weight * self._size
-        self.absent = np.zeros(samples.rows)  # the bytes that were never touched, and so take no memory
-        if absent := untouched(contents):
-            rows = RowIndex(samples["address"], aligned=True).find(np.array(list(absent), np.uint64))
-            self.absent[rows[rows >= 0]] = np.array(list(absent.values()), np.float64)[rows >= 0]
-            self.absent = np.minimum(self.absent, self._size) * self.weight
-            self.bytes -= self.absent
+        self.untouched = np.zeros(samples.rows)  # bytes that take no memory, and are not in `bytes`
+        if by_address := untouched(contents):
+            rows = RowIndex(samples["address"], aligned=True).find(np.array(list(by_address), np.uint64))
+            self.untouched[rows[rows >= 0]] = np.array(list(by_address.values()), np.float64)[rows >= 0]
+            self.untouched = np.minimum(self.untouched, self._size) * self.weight
+            self.bytes -= self.untouched
         self.owner = np.zeros(samples.rows, np.int32)  # a node, or 0
         self.counted = np.zeros(samples.rows, np.bool_)  # whether the owner's size includes the block
         self.is_object = np.zeros(samples.rows, np.bool_)  # whether the block is the owner itself

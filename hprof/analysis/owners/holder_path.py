@@ -14,7 +14,10 @@ from hprof.analysis.owners.type_counts import TypeCount
 from hprof.dumpfile.schema import EdgeKind
 
 _STEPS_ABOVE, _STEPS_BELOW = 12, 7
-_WIDE = 100
+# A later step is the holder if each of its objects holds at least so many, and so many times what the first
+# step's do. Past classes, functions and threads, which seldom leak themselves, less is enough.
+_LEAST_WIDTH = 100
+_WIDER, _WIDER_IF_FIXED = 10, 0.5
 
 
 class HolderPath(NamedTuple):
@@ -48,7 +51,7 @@ def holder_path(accumulation: Accumulation, made_of: Sequence[TypeCount] = ()) -
     line = shown_steps([*accumulation.holder.from_root(), *inside[1:]])
     start = next((i for i, step in enumerate(line) if step.owners in inside), len(line) - 1)
     at = start + _holder_among(line[start:])
-    # The inner workings of a C type are told by the object that has them.
+    # For the inner workings of a C type, the object that has them is the holder.
     while at > 1 and line[at].owners.is_nameless:
         at -= 1
     whole = _whole_among(line)
@@ -101,4 +104,5 @@ def _holder_among(line: Sequence[Step]) -> int:
     # Classes, functions and threads are more often such a fixed set than what leaks.
     is_fixed = first.tree.graph.name[first.node] != 0 and first.kind != EdgeKind.KEY and len(ratios) > 1
     widest = max(range(int(is_fixed), len(ratios)), key=ratios.__getitem__)
-    return widest if ratios[widest] >= max(ratios[0] * (0.5 if is_fixed else 10), _WIDE) else 0
+    least = max(ratios[0] * (_WIDER_IF_FIXED if is_fixed else _WIDER), _LEAST_WIDTH)
+    return widest if ratios[widest] >= least else 0

@@ -1,4 +1,4 @@
-"""The ownership tree as a person reads it, in which objects that the same step reaches are told together."""
+"""The ownership tree as a person reads it, with the objects that one step reaches taken together."""
 
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,9 @@ from hprof.analysis.graph.labels import CONTAINER_KINDS
 from hprof.analysis.owners.ownership import Ownership, split_step
 from hprof.dumpfile.schema import EdgeKind
 
-FEW = 4  # up to so many objects are told one by one
+FEW = 4  # up to so many objects are looked at one by one
 _MOST_OF_IT = 0.85  # the share of a set's bytes that its few largest objects must hold to stand for it
+_MOST_FOLLOWED = 10  # `is_spread_out` follows only sets with at least one part in so many of the bytes
 
 
 class OwnerSet:
@@ -68,8 +69,8 @@ class OwnerSet:
     @property
     def is_chain(self) -> bool:
         """Whether its objects lead to more of their kind, and not as nested containers do."""
-        is_builtin = self.tree.graph.types[self.type].is_builtin
-        return self.looped > 0 and not (is_builtin and self.kind in CONTAINER_KINDS)
+        is_nested = self.tree.graph.types[self.type].is_builtin and self.kind in CONTAINER_KINDS
+        return self.looped > 0 and not is_nested
 
     @property
     def is_nameless(self) -> bool:
@@ -97,7 +98,7 @@ class OwnerSet:
             if owners.is_few:
                 narrow += owners.bytes
             else:
-                waiting += owners.children(max(self.bytes / 10, 1))
+                waiting += owners.children(max(self.bytes / _MOST_FOLLOWED, 1))
         return narrow < self.bytes / 2
 
     def one_by_one(self, at_least: float) -> list["OwnerSet"]:

@@ -41,6 +41,7 @@ def split_step(step: int) -> tuple[int, int, int]:
 class Ownership:
     """`parent_edge` and `group` have a row for each node; the other arrays one for each group.
 
+    A group is the nodes that one step leads to from one group, such as all the values of one dict.
     Groups form a tree under group 0, and a parent comes before its children (native/graph/groups.c).
     A namespace dict counts as part of the object that it serves.
     """
@@ -176,7 +177,7 @@ class Ownership:
         adds = (blocks.owner > 0) & (flags & ObjectFlag.OWN == 0) & (is_sampled | ~blocks.counted)
         np.add.at(own_bytes, group[adds], blocks.bytes[adds])
         shrinks = (blocks.owner > 0) & ~adds & (flags & ObjectFlag.OWN == 0)
-        np.subtract.at(own_bytes, group[shrinks], blocks.absent[shrinks])
+        np.subtract.at(own_bytes, group[shrinks], blocks.untouched[shrinks])
         scaled = adds & is_sampled & blocks.is_object
         self.count += (
             np.bincount(group[scaled], blocks.weight[scaled] - 1, len(self)).round().astype(np.int64)

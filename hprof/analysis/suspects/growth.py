@@ -82,6 +82,5 @@ class GrowthHistory:
     def _allocated(self, rows: Rows) -> tuple[float, float]:
         """The bytes and the blocks that these blocks' sites have allocated in all."""
         same = np.isin(self._sites["stack"], self._blocks.stack[rows])
-        return float(self._sites["allocated_bytes"][same].sum()), float(
-            self._sites["allocated_count"][same].sum()
-        )
+        amount, count = (self._sites[column][same].sum() for column in ("allocated_bytes", "allocated_count"))
+        return float(amount), float(count)

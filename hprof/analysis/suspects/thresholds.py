@@ -2,6 +2,7 @@
 
 Each comment says what the number guards against. The values themselves were tuned on the cases in
 tests/system/leaks, so run those after a change. A share is of all live bytes unless it says otherwise.
+The numbers that shape a path serve `why` and `diff` too, and so stand in the `owners` package.
 """
 
 from typing import Final

@@ -1,6 +1,6 @@
 /* How the sampler reaches the layers above it. Each registers from a constructor, so before any hook is
- * installed, and nothing changes after that, across forks too. Until then each callback does nothing: a call
- * needs no test, and costs a hook what a direct one would. */
+ * installed, and nothing changes after that, across forks too. Until then each callback does nothing, so no
+ * call needs a test. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,4 +1,4 @@
-"""The names, numbers and limits of docs/dump-format.md."""
+"""The names, numbers and limits of docs/internals/dump-format.md."""
 
 from typing import Final
 

@@ -5,7 +5,7 @@ connects if the socket is its own user's or root's. Each side checks the other w
 
 The first byte of a connection says what it is. After READY, the command sends one msgpack map with the key
 "request", perhaps with a descriptor, and gets one map back: the answer, or {"error": text}. The other two
-come from core/service/callers.c while Python can't run, and the command goes on listening.
+come from core/service/control_sockets.c while Python can't run, and the command goes on listening.
 """
 
 from typing import TYPE_CHECKING

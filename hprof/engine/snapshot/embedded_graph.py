@@ -18,7 +18,7 @@ Packed = tuple[bytes, bytes, bytes, bytes]
 
 
 class EmbeddedGraph:
-    """The rows are those of core/walk/foreign.h. An object is added whole or not at all."""
+    """The rows are those of core/walk/embedder_graph.h. An object is added whole or not at all."""
 
     def __init__(self) -> None:
         self._texts = bytearray(1)

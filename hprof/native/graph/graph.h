@@ -3,7 +3,7 @@
 
 #include "arrays.h"
 
-enum { HP_EDGE_MASK = 15, HP_EDGE_WEAK = 11, HP_EDGE_BORROWED = 32 }; /* of docs/dump-format.md */
+enum { HP_EDGE_MASK = 15, HP_EDGE_WEAK = 11, HP_EDGE_BORROWED = 32 }; /* of docs/internals/dump-format.md */
 
 typedef struct {
     int32_t nodes, edges;

@@ -1,4 +1,4 @@
-/* Checks and decodes the column codings of docs/dump-format.md. The bytes are untrusted. */
+/* Checks and decodes the column codings of docs/internals/dump-format.md. The bytes are untrusted. */
 #include "arrays.h"
 
 enum { VARINT, DELTA, DELTA8 };

@@ -14,7 +14,7 @@ ROWS = 100_000
 IDS = range(1, ROWS + 1)
 ADDRESSES = [16 * number for number in IDS]
 
-# The bounds that docs/dump-format.md states.
+# The bounds that docs/internals/dump-format.md states.
 BASE_BYTES, BYTES_PER_BYTE = 1 << 30, 500
 CPU_SECONDS = 90  # to tell a hang, or quadratic work, from the few seconds that the worst takes
 

@@ -1,4 +1,4 @@
-/* Writes the records of docs/dump-format.md. No malloc, no lock and no Python, so it runs in the
+/* Writes the records of docs/internals/dump-format.md. No malloc, no lock and no Python, so it runs in the
  * snapshot child. After the first failure every call does nothing, and `error` keeps the errno. */
 #pragma once
 

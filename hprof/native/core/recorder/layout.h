@@ -1,4 +1,4 @@
-/* The recorder's file, as in docs/recorder-format.md. The process may die between any two instructions,
+/* The recorder's file, as in docs/internals/recorder-format.md. The process may die between any two instructions,
  * so what is written in several steps is made part of the file by one last store of a word. */
 #pragma once
 

@@ -10,7 +10,7 @@
 
 typedef struct {
     int fd;             /* borrowed; open for writing */
-    const char *reason; /* as in docs/dump-format.md */
+    const char *reason; /* as in docs/internals/dump-format.md */
     hp_usage usage;
     uint64_t failed_bytes; /* the request that did not fit, or 0 */
     hp_stack_id failed_stack;

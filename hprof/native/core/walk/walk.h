@@ -9,7 +9,7 @@
 #include "walk/marks.h"
 #include "walk/recover.h"
 
-/* As in docs/dump-format.md. */
+/* As in docs/internals/dump-format.md. */
 enum {
     HP_EDGE_INTERNAL, HP_EDGE_ATTRIBUTE, HP_EDGE_SLOT, HP_EDGE_GLOBAL, HP_EDGE_LOCAL, HP_EDGE_CELL,
     HP_EDGE_ITEM, HP_EDGE_KEY, HP_EDGE_VALUE, HP_EDGE_MEMBER, HP_EDGE_TYPE, HP_EDGE_WEAK,

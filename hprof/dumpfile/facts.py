@@ -17,8 +17,12 @@ _AT_LIMIT_SHARE = 0.85
 
 def is_at_limit(facts: Mapping[str, Any]) -> bool:
     """Whether so much of the limit was in use that a death which nobody saw is put down to memory."""
-    limit, used = facts.get("limit_bytes") or 0, facts.get("used_bytes") or facts.get("rss_bytes") or 0
-    return 0 < _AT_LIMIT_SHARE * limit <= used
+    return 0 < _AT_LIMIT_SHARE * (facts.get("limit_bytes") or 0) <= bytes_in_use(facts)
+
+
+def bytes_in_use(facts: Mapping[str, Any]) -> int:
+    """What counted against the limit, or the RSS where that was not read."""
+    return int(facts.get("used_bytes") or facts.get("rss_bytes") or 0)
 
 
 def read_facts(path: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reads a flight recorder's file, as in docs/internals/recorder-format.md. Any bytes give Contents or a DumpError."""
+"""Reads a recorder file, as in docs/internals/recorder-format.md. Any bytes give Contents or a DumpError."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """What runs in the profiled process.
 
-The files here are the profiler's life cycle, and the `Context` that is all its parts may touch. The parts are
-in the folders, which import only from those after them: control, embedding, oom, snapshot, sampling,
-delivery, process.
+The files here are the profiler's life cycle, and the `Context` that is all that its parts see of it. The
+parts are in the folders, which import only from those after them: control, embedding, oom, snapshot,
+sampling, delivery, process.
 """

@@ -253,4 +253,5 @@ class Engine:
 
     def before_kill(self, pid: object, signal: object) -> Callable[[], object] | None:
         with own_code:
-            return worker_exit.before_kill(self.output, pid, signal)
+            # The engine's one use of a plugin's option: no public call says that a plugin will dump at exit.
+            return worker_exit.before_kill(self.output, bool(self.config.get("dump.at_exit")), pid, signal)

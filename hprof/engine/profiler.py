@@ -5,7 +5,7 @@ from __future__ import annotations
 import _thread
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 from hprof.config.option import Option
 from hprof.config.sources import Sources
@@ -13,12 +13,13 @@ from hprof.engine import context
 from hprof.engine.lifecycle import Engine
 from hprof.engine.oom.guard import Guard
 from hprof.engine.own_code import own_code
-from hprof.engine.process import before_exit
+from hprof.engine.process import lifecycle_hooks
 from hprof.engine.process.signals import Signals
 from hprof.engine.sampling.recorder import Recorder
 from hprof.engine.sampling.sampler import Sampler
 from hprof.engine.sampling.stack_sampler import StackSampler
 from hprof.engine.sampling.tracker import Tracker
+from hprof.engine.snapshot import api  # noqa: F401 - on first use, its import would count as the program's
 from hprof.engine.snapshot.snapshots import Snapshots
 from hprof.engine.snapshot.spaces import Spaces
 from hprof.errors import ConfigError, Error
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from hprof.engine.snapshot.targets import Destination
     from hprof.hooks.events import DumpEvent
 
+_Value = TypeVar("_Value")
 _SECONDS = Option("seconds", "duration", None)
 
 _starting = _thread.RLock()
@@ -76,9 +78,11 @@ def _with_config(sources: Sources, config: str | os.PathLike[str] | Mapping[str,
 
 
 def start_engine(engine: Engine) -> Profiler:
-    """Only while no profiler runs."""
-    engine.start(profiler := Profiler(engine))
-    return profiler
+    with _starting:
+        if context.current is not None:
+            raise Error("hprof runs in this process already")
+        engine.start(profiler := Profiler(engine))
+        return profiler
 
 
 def start_attached(file: str | None, assignments: list[str]) -> None:
@@ -104,11 +108,31 @@ def _checked_callback(callback: Callable[[], object]) -> Callable[[], object]:
     return callback
 
 
+class _OfEngine(Generic[_Value]):
+    """An attribute of a profiler that is its engine's attribute of the same name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, profiler: Profiler | None, owner: type | None = None) -> _Value:
+        return cast(_Value, self if profiler is None else getattr(profiler._engine, self._name))
+
+    def __set__(self, profiler: Profiler, value: _Value) -> None:
+        setattr(profiler._engine, self._name, value)
+
+
 class Profiler:
     """What `hprof.start()` returns and plugins are given. Any thread may use it.
 
     Leaving the outermost `with` block stops it, unless it was started from outside, as by `hprof run`.
+    `exiting` is true while it stops because the process ends, `is_child` is true in all but a run's first
+    process, and `labels` go into every dump.
     """
+
+    config: _OfEngine[Config] = _OfEngine()
+    exiting: _OfEngine[bool] = _OfEngine()
+    is_child: _OfEngine[bool] = _OfEngine()
+    labels: _OfEngine[dict[str, str]] = _OfEngine()
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -124,31 +148,8 @@ class Profiler:
             self.stop()
 
     @property
-    def config(self) -> Config:
-        return self._engine.config
-
-    @property
     def running(self) -> bool:
         return self._engine.running
-
-    @property
-    def exiting(self) -> bool:
-        """Whether it is stopping because the process ends."""
-        return self._engine.exiting
-
-    @property
-    def is_child(self) -> bool:
-        """True in all but a run's first process."""
-        return self._engine.is_child
-
-    @property
-    def labels(self) -> dict[str, str]:
-        """These go into every dump."""
-        return self._engine.labels
-
-    @labels.setter
-    def labels(self, labels: dict[str, str]) -> None:
-        self._engine.labels = labels
 
     @property
     def output_dir(self) -> str:
@@ -215,7 +216,7 @@ class Profiler:
     def before_exit(self, callback: Callable[[], object]) -> Callable[[], None]:
         """Call back once the threads have ended, before any `atexit` handler. Returns what cancels that."""
         self._engine.require_running()
-        return before_exit.register(callback)
+        return lifecycle_hooks.before_exit(callback)
 
     def on_signal(self, number: int, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` on the pump after this signal arrives. Returns a function that cancels."""
@@ -226,6 +227,6 @@ class Profiler:
         """As `hprof.snapshot`. With no target, the dump goes into the output folder, named after `reason`."""
         if not (isinstance(reason, str) and reason):
             raise ConfigError(f'a snapshot\'s reason is a word such as "manual", not {reason!r:.80}')
-        if self._engine.has_stopped:
+        if self._engine.has_stopped:  # a plugin may still dump from its `hprof_stop`
             self._engine.require_running()
         return self._engine.part(Snapshots).take(target, reason, **options)

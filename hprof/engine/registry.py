@@ -21,7 +21,7 @@ class PartRegistry:
 
     def get(self, kind: type[PartType]) -> PartType:
         if kind not in self._made:
-            if self._context.has_stopped:
+            if self._context.has_stopped:  # while it is only stopping, parts may still be made
                 self._context.require_running()
             with own_code:
                 self._made.setdefault(kind, kind(self._context))  # another thread may have been faster

@@ -1,4 +1,4 @@
-"""What is written is what is read, by hprof's reader and by one that knows only docs/internals/dump-format.md."""
+"""What is written is what is read, by hprof and by a reader that knows only docs/internals/dump-format.md."""
 
 import zlib
 

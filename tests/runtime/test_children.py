@@ -95,6 +95,7 @@ def test_short_lived_children_leave_no_files(tmp_path):
 @pytest.mark.parametrize(("at_exit", "reasons"), [("1", ["exit"]), ("0", [None])])
 def test_a_terminated_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, reasons):
     source = """
+        hprof.current().before_exit(lambda: None)  # this is no promise of a dump
         reader, writer = os.pipe()
 
         def work():
@@ -109,34 +110,6 @@ def test_a_terminated_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit,
     pid = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": at_exit}).stdout.split()[0])
     assert [file.reason for file in files_in(tmp_path) if file.pid == pid] == reasons
     assert len(files_in(tmp_path)) == 1 + int(at_exit)
-
-
-@pytest.mark.parametrize(("cancel", "stopped"), [("", True), ("cancel()", False)])
-def test_any_plugin_with_work_at_exit_gets_a_grown_worker_stopped_first(tmp_path, cancel, stopped):
-    source = f"""
-        import hprof
-        parent = os.getpid()
-
-        class Mine:
-            @hprof.hookimpl
-            def hprof_stop(self):
-                if os.getpid() != parent:
-                    open({str(tmp_path / "stopped")!r}, "w").close()
-
-        hprof.current().add_plugin(Mine())
-        cancel = hprof.current().before_exit(lambda: None)
-        {cancel}
-        reader, writer = os.pipe()
-        if (worker := os.fork()) == 0:
-            leak()
-            os.write(writer, b".")
-            os.read(os.pipe()[0], 1)
-        os.read(reader, 1)
-        os.kill(worker, 15)
-        os.waitpid(worker, 0)
-    """
-    python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "0"})
-    assert (tmp_path / "stopped").exists() == stopped
 
 
 def test_an_event_loop_does_not_wait_for_a_terminated_workers_dump(tmp_path):

@@ -60,6 +60,30 @@ def test_a_wrong_config_changes_nothing(tmp_path):
     assert python(tmp_path, source).stdout == "True 1\nTrue\nTrue 1048576\n"
 
 
+def test_a_snapshot_imports_no_part_of_hprof_once_it_has_started(tmp_path):
+    """On hprof's thread that would change sys.modules under the program, and on another be sampled."""
+    source = """
+    import sys, hprof
+
+    hprof.start()
+    before = set(sys.modules)
+    hprof.snapshot()
+    print([name for name in set(sys.modules) - before if name.startswith("hprof.engine")])
+    """
+    assert python(tmp_path, source).stdout == "[]\n"
+
+
+def test_a_profilers_attributes_can_be_set(tmp_path):
+    source = """
+    import hprof
+
+    profiler = hprof.start()
+    profiler.labels, profiler.is_child = {"role": "worker"}, True
+    print(profiler.is_child, hprof.load(profiler.snapshot().path).process["labels"])
+    """
+    assert python(tmp_path, source).stdout == "True {'role': 'worker'}\n"
+
+
 TELL = """
     import sys
     modules = {name.partition(".")[0] for name in sys.modules}

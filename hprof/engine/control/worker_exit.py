@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from hprof.dumpfile.names import dump_name, recorder_name
 from hprof.engine.control import protocol
-from hprof.engine.process import before_exit, sigterm
+from hprof.engine.process import sigterm
 from hprof.system import proc
 from hprof.system.output_folder import OutputFolder
 
@@ -19,7 +19,9 @@ _GROWTH_KIB = 16 * 1024
 _PATIENCE_SECONDS, _DUMP_SECONDS = 3.0, 10.0
 
 
-def before_kill(output: OutputFolder, pid: object, signal: object) -> Callable[[], None] | None:
+def before_kill(
+    output: OutputFolder, dumps_at_exit: bool, pid: object, signal: object
+) -> Callable[[], None] | None:
     """If `os.kill(pid, signal)` ends a worker, as pools do, return what removes its file afterwards.
 
     A worker that has grown keeps the file, unless it can write its exit dump first.
@@ -29,8 +31,7 @@ def before_kill(output: OutputFolder, pid: object, signal: object) -> Callable[[
             return None
         recorder = os.path.join(output.path, recorder_name(output.run, pid))
         if int(proc.status(pid)["VmHWM"][0]) > int(proc.status()["VmRSS"][0]) + _GROWTH_KIB:
-            # The worker has the same plugins, so it has work to do at exit if this process has.
-            if before_exit.is_wanted() and os.path.exists(recorder) and not _is_in_event_loop():
+            if dumps_at_exit and os.path.exists(recorder) and not _is_in_event_loop():
                 _let_it_finish(pid, recorder, os.path.join(output.path, dump_name(output.run, pid, "exit")))
             return None
     except (OSError, KeyError):

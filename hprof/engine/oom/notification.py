@@ -74,10 +74,10 @@ def _dump_event(file: OwnFile) -> OOMEvent:
 
 
 def _kill_event(recorder: OwnFile, files: list[OwnFile], oom_kill: bool | None) -> OOMEvent | None:
-    from hprof.dumpfile.facts import is_at_limit
+    from hprof.dumpfile.facts import bytes_in_use, is_at_limit
 
     facts = _facts(recorder)
-    used, limit = facts.get("used_bytes", 0), facts.get("limit_bytes") or None
+    used, limit = bytes_in_use(facts), facts.get("limit_bytes") or None
     if oom_kill is None:
         oom_kill = facts.get("reason") == "killed" and is_at_limit(facts)
     since = facts.get("time_ns", 0) - _SAME_INCIDENT_NS

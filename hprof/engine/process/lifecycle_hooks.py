@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable
 from typing import Protocol
 
-from hprof.engine.process import before_exit, fork_warning, signal_mask, sigterm
+from hprof.engine.process import fork_warning, signal_mask, sigterm
 from hprof.native import _core
+from hprof.notice import warn
 
 # These warn or fail in a process with threads, so the core ends ours for the length of the call.
 _NEED_ONE_THREAD = ("fork", "forkpty", "unshare", "setns")
@@ -43,12 +45,12 @@ class Listener(Protocol):
 _listener: Listener | None = None
 _pid = 0
 _is_registered = False
+_before_exit: list[Callable[[], object]] = []
 
 
 def follow(listener: Listener) -> None:
     global _listener, _pid, _is_registered
     _listener, _pid = listener, os.getpid()
-    before_exit.follow()
     atexit.register(_exit)
     if not _is_registered:  # neither of these can be undone
         _is_registered = True
@@ -60,9 +62,32 @@ def unfollow(listener: Listener) -> None:
     global _listener
     if _listener is listener:  # else another thread has started the next profiler
         _listener = None
-        before_exit.cancel_all()
+        del _before_exit[:]
         if not listener.exiting:
             atexit.unregister(_exit)
+
+
+def before_exit(callback: Callable[[], object]) -> Callable[[], None]:
+    _get_ahead_of_exit_handlers()
+    _before_exit.append(callback)
+    return lambda: _before_exit.remove(callback) if callback in _before_exit else None
+
+
+@functools.cache
+def _get_ahead_of_exit_handlers() -> None:
+    import threading
+
+    # This runs just before the exit handlers do, and the handler that was registered last runs first.
+    with contextlib.suppress(AttributeError, RuntimeError):
+        threading._register_atexit(atexit.register, _call_before_exit)  # type: ignore[attr-defined]
+
+
+def _call_before_exit() -> None:
+    while _before_exit and _own_listener():
+        try:
+            _before_exit.pop(0)()
+        except Exception as error:
+            warn(f"a call before exit failed: {type(error).__name__}: {error}")
 
 
 def _intercept() -> None:
@@ -122,5 +147,4 @@ def _after_fork() -> None:
     # A child that subprocess makes for a `preexec_fn` execs at once, from C.
     if _listener is not None and not (caller and caller.f_globals.get("__name__") == "subprocess"):
         _pid = os.getpid()
-        before_exit.follow()
         _listener.after_fork()

@@ -10,8 +10,9 @@ import sys
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+from hprof.engine.snapshot.descriptor import Descriptor
 from hprof.errors import DumpError
-from hprof.system.descriptors import Descriptor, open_aside
+from hprof.system.descriptors import open_aside
 from hprof.system.output_folder import OutputFolder, create_private, is_in_memory
 
 # What a program may name as the target. None is the output folder.

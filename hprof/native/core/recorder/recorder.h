@@ -1,5 +1,6 @@
 /* The flight recorder: a copy of the sites, their stacks and the timeline in a shared file mapping,
- * laid out as in docs/internals/recorder-format.md. It observes the sampler's tables, and does nothing while no file is open. */
+ * laid out as in docs/internals/recorder-format.md. It observes the sampler's tables, and does nothing
+ * while no file is open. */
 #pragma once
 
 #include "compat/python.h"

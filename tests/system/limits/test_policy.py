@@ -295,8 +295,8 @@ def test_the_budget_holds_even_if_death_follows_the_dump(tmp_path):
     assert report_of(*oom_dumps(tmp_path))["complete"]
 
 
-@pytest.mark.parametrize(("budget", "is_replaced"), [(40, True), (1, False)])
-def test_the_last_dump_gives_way_only_to_a_whole_one(tmp_path, budget, is_replaced):
+@pytest.mark.parametrize(("budget", "is_whole"), [(40, True), (1, False)])
+def test_a_new_dump_takes_the_room_of_the_last_one(tmp_path, budget, is_whole):
     last = tmp_path / "hprof-dumps" / names.dump_name("20200101-000000-abcd", 1, "near_limit")
     last.parent.mkdir()
     with open(last, "wb") as file:
@@ -306,15 +306,11 @@ def test_the_last_dump_gives_way_only_to_a_whole_one(tmp_path, budget, is_replac
         start(limit="80MiB")
         profiler.configure({{"disk_budget": os.path.getsize(profiler.recorder.path) + {budget} * MIB}})
         HOARD.extend([number] for number in range(700_000))
-        print(dumps() + profiler.counters()["oom.dumps_failed"])
     """
-    done = program(tmp_path, body)
-    assert int(done.stdout) > 0
-    if is_replaced:
-        assert not last.exists() and report_of(oom_dumps(tmp_path)[-1])["complete"]
-    else:
-        assert oom_dumps(tmp_path) == [str(last)]
-        assert "no dump was written" in done.stderr and "cut short" not in done.stderr
+    program(tmp_path, body)
+    report = report_of(oom_dumps(tmp_path)[-1])
+    assert not last.exists() and report["complete"] == is_whole
+    assert report["sites"][0]["live_bytes"] > 30 * MIB
 
 
 def test_a_dump_larger_than_the_budget_is_cut_and_still_tells(tmp_path):

@@ -7,10 +7,8 @@
 
 #include "base/pages.h"
 #include "base/sizes.h"
-#include "guard/own_files.h"
 #include "os/disk.h"
 
-#define FIRST_BATCH 8
 #define BATCH_GROWTH 8
 
 /* Sparse files can add up to more than 64 bits hold. */
@@ -22,43 +20,34 @@ typedef struct {
     size_t count, capacity;
 } batch;
 
-static uint64_t budget_left_by_files_in_use(int folder, uint64_t budget)
+/* Leaves it in `work`, with no name and no size if there is none. */
+static void find_last_oom_dump(hp_budget_work *work, int folder)
 {
-    hp_file_listing files;
-    for (hp_list_own_files(&files, folder); hp_next_own_file(&files);)
-        if (hp_file_is_in_use(folder, &files.file))
-            budget = hp_excess(budget, files.file.size);
-    return budget;
+    const hp_own_file *file = &work->files.file;
+    memset(&work->last_oom_dump, 0, sizeof work->last_oom_dump);
+    for (hp_list_own_files(&work->files, folder); hp_next_own_file(&work->files);)
+        if (file->is_out_of_memory_dump && file->size > 0 && hp_file_is_older(&work->last_oom_dump, file) &&
+            !hp_file_is_in_use(folder, file))
+            work->last_oom_dump = *file;
 }
 
-/* With no name and no size if there is none. */
-static hp_own_file find_last_oom_dump(int folder)
+uint64_t hp_room_for_dump(hp_budget_work *work, int folder, uint64_t budget, uint64_t spare_memory,
+                          hp_last_oom_dump last)
 {
-    hp_own_file last = {0};
-    hp_file_listing files;
-    for (hp_list_own_files(&files, folder); hp_next_own_file(&files);)
-        if (files.file.is_out_of_memory_dump && files.file.size > 0 && hp_file_is_older(&last, &files.file) &&
-            !hp_file_is_in_use(folder, &files.file))
-            last = files.file;
-    return last;
-}
-
-uint64_t hp_room_for_dump(int folder, uint64_t budget, uint64_t spare_memory, hp_last_oom_dump last)
-{
-    uint64_t room = budget_left_by_files_in_use(folder, budget);
-    if (last == HP_KEEP_LAST_OOM_DUMP)
-        room = hp_excess(room, find_last_oom_dump(folder).size);
+    uint64_t room = budget;
+    for (hp_list_own_files(&work->files, folder); hp_next_own_file(&work->files);)
+        if (hp_file_is_in_use(folder, &work->files.file))
+            room = hp_excess(room, work->files.file.size);
+    if (last == HP_KEEP_LAST_OOM_DUMP) {
+        find_last_oom_dump(work, folder);
+        room = hp_excess(room, work->last_oom_dump.size);
+    }
     hp_disk disk = hp_disk_of(folder);
     if (disk.is_in_memory)
         room = MIN(room, spare_memory);
     if (disk.tells_size)
         room = MIN(room, disk.available_bytes - MIN(disk.available_bytes / 4, 64 * HP_MIB));
     return room;
-}
-
-bool hp_last_oom_dump_is_crowded_out(int folder, uint64_t budget)
-{
-    return find_last_oom_dump(folder).size > budget_left_by_files_in_use(folder, budget);
 }
 
 /* Puts `file` in place of the top of a heap of `count`. */
@@ -87,28 +76,28 @@ static void offer(batch *oldest, const hp_own_file *file)
     }
 }
 
-/* Fills the batch with the files that come next after `after`, oldest first. Returns the size of all files. */
-static byte_total pick_oldest(int folder, const hp_own_file *after, batch *oldest)
+/* Fills the batch with the files that come next after `work->tried`, oldest first. Returns the size of all files. */
+static byte_total pick_oldest(hp_budget_work *work, int folder, batch *oldest)
 {
+    hp_own_file *file = &work->files.file;
     byte_total total = 0;
-    hp_file_listing files;
     oldest->count = 0;
-    for (hp_list_own_files(&files, folder); hp_next_own_file(&files);) {
-        total += files.file.size;
-        if (hp_file_is_older(after, &files.file))
-            offer(oldest, &files.file);
+    for (hp_list_own_files(&work->files, folder); hp_next_own_file(&work->files);) {
+        total += file->size;
+        if (hp_file_is_older(&work->tried, file))
+            offer(oldest, file);
     }
     for (size_t end = oldest->count; end-- > 1;) { /* not qsort, which calls malloc */
-        hp_own_file displaced = oldest->files[end];
+        *file = oldest->files[end];
         oldest->files[end] = oldest->files[0];
-        replace_newest(oldest->files, end, &displaced);
+        replace_newest(oldest->files, end, file);
     }
     return total;
 }
 
 static void release(batch *oldest)
 {
-    if (oldest->capacity > FIRST_BATCH)
+    if (oldest->capacity > HP_FIRST_BATCH)
         hp_pages_unmap(oldest->files, oldest->capacity * sizeof *oldest->files);
 }
 
@@ -130,22 +119,22 @@ static bool evict(int folder, const hp_own_file *file)
 }
 
 /* Memory may be all but gone, and as a rule few files have to go: so the batches start small. */
-void hp_enforce_disk_budget(int folder, uint64_t budget, hp_last_oom_dump last)
+void hp_enforce_disk_budget(hp_budget_work *work, int folder, uint64_t budget, hp_last_oom_dump last)
 {
-    hp_own_file first_batch[FIRST_BATCH], tried = {0}, kept = {0};
-    batch oldest = {.files = first_batch, .capacity = FIRST_BATCH};
-    byte_total total = pick_oldest(folder, &tried, &oldest);
+    memset(work, 0, sizeof *work);
+    batch oldest = {.files = work->first_batch, .capacity = HP_FIRST_BATCH};
+    byte_total total = pick_oldest(work, folder, &oldest);
     if (total > budget && last == HP_KEEP_LAST_OOM_DUMP)
-        kept = find_last_oom_dump(folder);
+        find_last_oom_dump(work, folder);
     for (;;) {
         for (size_t i = 0; i < oldest.count && total > budget; i++)
-            if (strcmp(oldest.files[i].name, kept.name) != 0 && evict(folder, &oldest.files[i]))
+            if (strcmp(oldest.files[i].name, work->last_oom_dump.name) != 0 && evict(folder, &oldest.files[i]))
                 total -= oldest.files[i].size;
         if (total <= budget || oldest.count < oldest.capacity)
             break;
-        tried = oldest.files[oldest.count - 1];
+        work->tried = oldest.files[oldest.count - 1];
         enlarge(&oldest);
-        total = pick_oldest(folder, &tried, &oldest);
+        total = pick_oldest(work, folder, &oldest);
     }
     release(&oldest);
 }

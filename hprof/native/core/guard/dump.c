@@ -19,6 +19,7 @@ static hp_outcome outcomes[HP_MOST_DUMPS + 2];
 static int outcome_count;
 static int last_numbers[2]; /* in the names, for each reason */
 static int folder_error;
+static hp_budget_work budget_work;
 static uint64_t began_ns;
 
 static const char *own_prefix(void)
@@ -126,8 +127,8 @@ static void keep_at_most(int folder, int most)
 static int write_file(int folder, hp_outcome *outcome, const hp_measurement *reading)
 {
     const hp_cause *cause = &outcome->cause;
-    uint64_t budget = hp_settings.disk_budget;
-    uint64_t room = folder < 0 ? 0 : hp_room_for_dump(folder, budget, spare_memory(reading), HP_REPLACE_LAST_OOM_DUMP);
+    uint64_t budget = hp_settings.disk_budget, spare = spare_memory(reading);
+    uint64_t room = folder < 0 ? 0 : hp_room_for_dump(&budget_work, folder, budget, spare, HP_REPLACE_LAST_OOM_DUMP);
     int fd = room ? create(folder, outcome) : -1;
     if (fd < 0) {
         outcome->error = folder < 0 ? folder_error : room ? errno : ENOSPC;
@@ -150,18 +151,6 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         outcome->name[0] = '\0';
     }
     return fd;
-}
-
-/* The new dump counted on the room of the last one. If it was cut short, it has not earned that room. */
-static void enforce_budget(int folder, hp_outcome *newest)
-{
-    uint64_t budget = hp_settings.disk_budget;
-    if (newest->error && hp_last_oom_dump_is_crowded_out(folder, budget)) {
-        unlinkat(folder, newest->name, 0);
-        newest->name[0] = '\0';
-        newest->size = 0;
-    }
-    hp_enforce_disk_budget(folder, budget, newest->error ? HP_KEEP_LAST_OOM_DUMP : HP_REPLACE_LAST_OOM_DUMP);
 }
 
 static void announce(const hp_outcome *outcome)
@@ -211,7 +200,7 @@ void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *read
     outcome = &outcomes[outcome_count - 1];
     if (fd >= 0) {
         if (outcome->name[0])
-            enforce_budget(folder, outcome);
+            hp_enforce_disk_budget(&budget_work, folder, hp_settings.disk_budget, HP_REPLACE_LAST_OOM_DUMP);
         flock(fd, LOCK_UN);
         close(fd);
     }

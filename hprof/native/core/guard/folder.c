@@ -42,7 +42,7 @@ void hp_folder_close(int folder)
 
 bool hp_folder_has_other_dump(int folder, const char *own_prefix, uint64_t since_ns)
 {
-    hp_file_listing files;
+    static hp_file_listing files; /* off the stack, which may be the program's and nearly full */
     for (hp_list_own_files(&files, folder); hp_next_own_file(&files);)
         if (files.file.modified_ns >= since_ns && strstr(files.file.name, ".near_limit") != NULL &&
             strncmp(files.file.name, own_prefix, strlen(own_prefix)) != 0)

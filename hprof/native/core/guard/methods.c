@@ -167,12 +167,13 @@ static PyObject *room_for_dump(PyObject *Py_UNUSED(module), PyObject *arguments)
     uint64_t room, spare_memory;
     if (!PyArg_ParseTuple(arguments, "yO&O&", &path, read_bound, &room, read_bound, &spare_memory))
         return NULL;
+    hp_budget_work work;
     Py_BEGIN_ALLOW_THREADS
     int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (folder < 0) /* one that can't be listed is still on a disk that can fill */
         folder = hp_open_aside(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (folder >= 0) {
-        room = hp_room_for_dump(folder, room, spare_memory, HP_KEEP_LAST_OOM_DUMP);
+        room = hp_room_for_dump(&work, folder, room, spare_memory, HP_KEEP_LAST_OOM_DUMP);
         close(folder);
     }
     Py_END_ALLOW_THREADS
@@ -185,10 +186,11 @@ static PyObject *enforce_disk_budget(PyObject *Py_UNUSED(module), PyObject *argu
     uint64_t budget;
     if (!PyArg_ParseTuple(arguments, "yO&", &path, read_bound, &budget))
         return NULL;
+    hp_budget_work work;
     Py_BEGIN_ALLOW_THREADS
     int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (folder >= 0) {
-        hp_enforce_disk_budget(folder, budget, HP_KEEP_LAST_OOM_DUMP);
+        hp_enforce_disk_budget(&work, folder, budget, HP_KEEP_LAST_OOM_DUMP);
         close(folder);
     }
     Py_END_ALLOW_THREADS

@@ -92,6 +92,7 @@ bool hp_file_is_in_use(int folder, const hp_own_file *file)
         close(fd);
     if (error == 0 || error == ENOENT)
         return false;
-    /* For want of a descriptor, which passes, a file is taken to be in use. */
-    return error == EWOULDBLOCK || error == EMFILE || error == ENFILE || hp_process_exists(file->pid);
+    /* For want of a descriptor or of memory, which passes, a file is taken to be in use. */
+    bool is_shortage = error == EMFILE || error == ENFILE || error == ENOMEM;
+    return error == EWOULDBLOCK || is_shortage || hp_process_exists(file->pid);
 }

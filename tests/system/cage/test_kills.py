@@ -1,39 +1,55 @@
-"""Deaths by a real kernel's OOM killer, in a guest. HPROF_TEST_ALL_KILLS=1 runs every way in every cgroup."""
+"""Deaths by a real kernel's OOM killer, in a guest."""
 
+import functools
 import os
+import re
+import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from running import report, run, script
+from running import python, report, run, script
 from running_out import MIB, RUN_OUT, WAYS, assert_names_the_cause, facts, oom_dumps
 
 HERE = Path(__file__).parent
 CGROUPS = {"v2": [], "oom-group": ["--oom-group"], "v1": ["--cgroup", "v1"]}
-ALWAYS = {"v2": [], "oom-group": ["large_blocks", "one_request", "touched_pages"], "v1": []}
-RUNS_ALL = bool(os.environ.get("HPROF_TEST_ALL_KILLS"))
-WHY_NOT = "HPROF_TEST_ALL_KILLS is not set"
 # Only this shell is exempt from the kill, and all that it does is start the next program.
+# Dumps go to the guest's own disk. To make a file in the shared folder is to wait for the host, and on a
+# busy one, a thread that only touches pages fills the last 10% meanwhile.
 ONE_AFTER_ANOTHER = """
     echo -1000 > /proc/self/oom_score_adj
     program=$1; shift
     for way; do
-        mkdir $way
-        (echo 0 > /proc/self/oom_score_adj; cd $way; HPROF=1 exec "$0" "$program" $way)
+        folder=$(mktemp -d -p /var/tmp)
+        (echo 0 > /proc/self/oom_score_adj; cd $folder; HPROF=1 exec "$0" "$program" $way)
         status=$?
+        cp -a $folder $way
         echo $status > $way/status
     done
     exit $status
 """
 
 pytestmark = pytest.mark.timeout(1600)
-on_request = pytest.mark.skipif(not RUNS_ALL, reason=WHY_NOT)
+
+
+@functools.cache
+def code_files():
+    """What a profiled program maps. A kernel that can evict these does so over and over, rather than kill."""
+    source = """
+        import ctypes, mmap, hprof
+        with hprof.start():
+            print(open("/proc/self/maps").read())
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        return re.findall(r" r-xp .*? (/.*)", python(Path(folder), source).stdout)
 
 
 def caged(folder, cgroup, *command, status=137):
     cache = os.environ.get("MEMCAGE_CACHE", HERE.parents[2] / ".ci/cache/memcage")
-    cage = [sys.executable, HERE / "memcage", "--limit", "200M", "--timeout", "1500", *CGROUPS[cgroup], "--"]
+    cage = [sys.executable, HERE / "memcage", "--limit", "200M", "--timeout", "1500", *CGROUPS[cgroup]]
+    cage += ["--cached", *code_files(), "--"]
     done = run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=1560)
     assert ("oom_kill=0" in done.stderr) == (status == 0), done.stderr
     return done
@@ -42,31 +58,29 @@ def caged(folder, cgroup, *command, status=137):
 @pytest.fixture(scope="module", params=CGROUPS)
 def killed(request, tmp_path_factory):
     """A folder for each way. They run in one guest, whose start takes longer than most of them."""
-    ways = list(WAYS) if RUNS_ALL else ALWAYS[request.param]
-    if not ways:
-        pytest.skip(WHY_NOT)
     folder = tmp_path_factory.mktemp(request.param)
-    caged(folder, request.param, "sh", "-c", ONE_AFTER_ANOTHER, sys.executable, RUN_OUT, *ways)
+    caged(folder, request.param, "sh", "-c", ONE_AFTER_ANOTHER, sys.executable, RUN_OUT, *WAYS)
     return folder
+
+
+def test_no_way_to_die_and_no_kind_of_cgroup_is_left_out():
+    assert set(WAYS) == set(runpy.run_path(str(RUN_OUT))["WAYS"])
+    assert set(CGROUPS) == {"v2", "oom-group", "v1"}
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_kill_leaves_a_dump_that_names_the_cause(killed, way):
     folder = killed / way
-    if not RUNS_ALL and not folder.exists():
-        pytest.skip(WHY_NOT)
     assert (folder / "status").read_text() == "137\n"
     assert {(dump["limit_kind"], dump["limit_bytes"]) for dump in facts(folder)} == {("cgroup", 200 * MIB)}
     assert_names_the_cause(report(folder), way)
 
 
-@on_request
 def test_hprof_run_gives_its_verdict_inside_the_limit(tmp_path):
     done = caged(tmp_path, "v2", sys.executable, "-m", "hprof", "run", RUN_OUT, "large_blocks")
     assert "was killed at" in done.stderr and "HOARD" in done.stderr, done.stderr
 
 
-@on_request
 @pytest.mark.parametrize("cgroup", ["v2", "v1"])
 def test_page_cache_raises_no_alarm(tmp_path, cgroup):
     program = """
@@ -83,7 +97,6 @@ def test_page_cache_raises_no_alarm(tmp_path, cgroup):
     assert oom_dumps(tmp_path) == []
 
 
-@on_request
 def test_tmpfs_counts(tmp_path):
     program = """
         with open("/dev/shm/large", "wb", buffering=0) as file:
@@ -94,17 +107,16 @@ def test_tmpfs_counts(tmp_path):
     assert report(tmp_path)["complete"] and facts(tmp_path)[0]["rss_bytes"] < 50 * MIB
 
 
-@on_request
 def test_of_four_workers_only_the_one_that_grew_dumps(tmp_path):
     program = """
-        import os, time
+        import os, signal
         HOARD = []
         for size in (40, 5, 5):
             ready, tell = os.pipe()
             if os.fork() == 0:
                 HOARD.append(b"x" * (size << 20))
                 os.write(tell, b".")
-                time.sleep(600)
+                signal.pause()
             os.read(ready, 1)
         if os.fork() == 0:
             print(os.getpid(), flush=True)
@@ -117,7 +129,6 @@ def test_of_four_workers_only_the_one_that_grew_dumps(tmp_path):
     assert "HOARD" in " ".join(report(tmp_path)["suspects"][0]["path"])
 
 
-@on_request
 def test_a_folder_on_tmpfs_is_not_the_cause_of_death(tmp_path):
     program = """
         import hprof
@@ -130,7 +141,6 @@ def test_a_folder_on_tmpfs_is_not_the_cause_of_death(tmp_path):
     assert "is on tmpfs" in done.stderr and "cut short" in done.stderr
 
 
-@on_request
 def test_a_full_or_read_only_disk_costs_only_the_dump(tmp_path):
     program = """
         import hprof, subprocess

@@ -171,6 +171,8 @@ def test_bad_arguments_are_named(check_stacks):
                 profiler.stack_sampler.start(**arguments)
             except hprof.Error as error:
                 assert next(iter(arguments)) in str(error)
+            else:
+                raise AssertionError(f"{arguments} was taken")
             assert not profiler.stack_sampler.running
     """)
 

@@ -4,21 +4,22 @@ import os
 import sys
 import sysconfig
 
-import pytest
-
+from libraries import compile_library
 from running import run, script
 
+# Not every interpreter has a libpython to link. Preloaded into its executable, this runs in place of main.
 HOST = """
     #include <Python.h>
 
-    int main(int count, char **arguments)
+    __attribute__((constructor)) static void host(int count, char **arguments)
     {
+        unsetenv("LD_PRELOAD");
         for (int round = 0; round < 2; round++) {
             Py_Initialize();
             if (PyRun_SimpleString(arguments[count - 1]) < 0 || Py_FinalizeEx() < 0)
-                return 1;
+                exit(1);
         }
-        return 0;
+        exit(0);
     }
 """
 GUEST = """
@@ -31,17 +32,9 @@ except hprof.Error as error:
 
 
 def test_a_second_life_is_refused_and_the_program_runs_on(tmp_path):
-    folder, version = sysconfig.get_config_vars("LIBDIR", "LDVERSION")
-    if not os.path.exists(f"{folder}/libpython{version}.so"):
-        pytest.skip("needs a shared libpython")
-    flags = [
-        f"-I{sysconfig.get_path('include')}",
-        f"-L{folder}",
-        f"-Wl,-rpath,{folder}",
-        f"-lpython{version}",
-    ]
-    run([os.environ.get("CC", "cc"), script(tmp_path, HOST, "host.c"), "-o", "host", *flags], tmp_path)
+    include = f"-I{sysconfig.get_path('include')}"
+    host = compile_library(script(tmp_path, HOST, "host.c"), tmp_path / "host.so", include)
     places = {"PYTHONHOME": sys.base_prefix, "PYTHONPATH": os.pathsep.join(sys.path)}
-    done = run([tmp_path / "host", GUEST], tmp_path, env=places)
+    done = run([sys.executable, GUEST], tmp_path, env=places | {"LD_PRELOAD": host})
     first, second = done.stdout.splitlines()
     assert first == "True" and second.endswith("can't be used again after Py_Finalize")

@@ -132,7 +132,7 @@ def test_no_round_begins_while_cpython_has_swapped_the_raw_allocator(tmp_path):
     swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
     sleep = ctypes.PyDLL(None).usleep
     sys.setswitchinterval(10)
-    # A round that ends just as the swap begins is another matter: see docs/limits.md.
+    # A round that ends just as the swap begins is another matter: see docs/reference/limits.md.
     on_pump(int)
     tasks = [pathlib.Path(task, "stat") for task in glob.glob("/proc/self/task/*")]
     [pump] = [task for task in tasks if "hprof-pump" in task.read_text()]

@@ -329,7 +329,6 @@ def test_a_dump_larger_than_the_budget_is_cut_and_still_tells(tmp_path):
     assert not report["complete"] and report["sites"][0]["live_bytes"] > 30 * MIB
 
 
-@pytest.mark.skipif(not output_folder.is_in_memory("/dev/shm"), reason="there is no tmpfs here")
 def test_a_folder_on_tmpfs_is_warned_of_and_takes_little(tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         body = """

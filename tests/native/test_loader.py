@@ -1,6 +1,7 @@
 """The loader behaves as it does without hprof, and what it loads is patched."""
 
 import ctypes
+import os
 
 import pytest
 
@@ -109,8 +110,8 @@ def test_the_loaders_lock_is_not_waited_for_here_or_in_a_child(check):
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "_dl_find_object"), reason="needs glibc 2.35")
 def test_a_library_that_is_never_asked_for_a_symbol_is_found_too(check, build):
-    build("private/libunasked.so")
-    check("""
+    unasked = build("unasked/libunasked.so")
+    source = """
         class Listener:
             @hprof.hookimpl
             def hprof_code(self, events):
@@ -120,4 +121,5 @@ def test_a_library_that_is_never_asked_for_a_symbol_is_found_too(check, build):
         profiler, library, found = start(), Library(LIBRARY), threading.Event()
         profiler.add_plugin(Listener)
         assert library.open_library(b"libunasked.so") and found.wait(60)
-    """)
+    """
+    check(source, env={"LD_LIBRARY_PATH": f"{unasked.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"})

@@ -229,15 +229,13 @@ def test_an_out_of_memory_dump_has_the_providers_last_figures(check, tmp_path):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         profiler = start(oom_enabled=True)
         profiler.add_plugin(Pool), profiler.flush()
-        import resource
-        resource.setrlimit(resource.RLIMIT_AS, (8 << 30, resource.RLIM_INFINITY))
         try:
-            bytearray(16 << 30)
+            bytearray(1 << 60)
         except MemoryError:
             pass
     """)
     dump = hprof.load(tmp_path / "hprof-dumps")
-    assert dump.report()["reason"] in ("memory_error", "near_limit")
+    assert dump.report()["reason"] == "memory_error"
     assert by_path(dump.spaces())["pool"]["objects"] == 7
 
 

@@ -147,6 +147,7 @@ print(p.counters()["recorder.file_lost"])
     assert python(tmp_path, START + source).stdout == "1\n"
 
     shim = compile_library(Path(__file__).parent / "programs" / "old_kernel.c", tmp_path / "old_kernel.so")
+    source = "import signal; signal.signal(signal.SIGBUS, signal.SIG_DFL)  # a sanitizer catches it" + source
     source += """
 import mmap
 with open("own", "wb+") as file:

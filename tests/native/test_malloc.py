@@ -1,8 +1,12 @@
 """Native blocks are seen once, however they are made, and go when they are freed."""
 
 import ctypes.util
+import os
+from pathlib import Path
 
 import pytest
+
+from libraries import compile_library
 
 EVERY_FORM = """
     if sys.argv[2] == "before":
@@ -77,6 +81,18 @@ def test_mappings(check):
                 mapped.resize(4 * MIB)
                 assert sizes() == []
     """)
+
+
+def test_mappings_through_a_preloaded_wrapper(check, build, tmp_path):
+    wrapper = compile_library(Path(__file__).parent / "programs" / "mmap_wrapper.c", tmp_path / "wrapper.so")
+    source = """
+        profiler = start()
+        for path in (LIBRARY, sys.argv[2]):
+            Library(path).by_mmap(MIB)
+        assert sizes() == [MIB, MIB]
+    """
+    calls_mmap64 = build("libmmap64.so", "-D_FILE_OFFSET_BITS=64", "-Wl,-z,now")
+    check(source, calls_mmap64, env={"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {wrapper}".strip()})
 
 
 def test_a_mapping_that_was_no_sample_is_seen_once_it_grows(check):

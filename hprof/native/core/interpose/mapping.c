@@ -10,7 +10,9 @@
 #include "os/mappings.h"
 #include "sampler/countdown.h"
 
-static void *(*real_mmap)(void *, size_t, int, int, int, off_t);
+typedef void *mmap_function(void *, size_t, int, int, int, off_t);
+
+static mmap_function *real_mmap, *real_mmap64; /* one function in libc, but two in a library that wraps it */
 static int (*real_munmap)(void *, size_t);
 static void *(*real_mremap)(void *, size_t, size_t, int, ...);
 
@@ -41,14 +43,14 @@ static bool counts(int protection, int flags, uintptr_t caller)
     return flags & MAP_ANONYMOUS && protection & PROT_WRITE && !hp_is_nested();
 }
 
-static void *hook_mmap(void *wish, size_t size, int protection, int flags, int fd, off_t offset)
+static inline Py_ALWAYS_INLINE void *map(mmap_function *real, hp_call_site caller, void *wish, size_t size,
+                                         int protection, int flags, int fd, off_t offset)
 {
-    hp_call_site caller = HP_CALL_SITE;
     bool is_memory = counts(protection, flags, caller.pc);
     hp_decision decision = !is_memory || hp_request_passes(size) ? (hp_decision){0} : hp_decide_request(size);
     if (decision.refused)
         return refuse();
-    void *pages = real_mmap(wish, size, protection, flags, fd, offset);
+    void *pages = real(wish, size, protection, flags, fd, offset);
     if (pages == MAP_FAILED) {
         if (is_memory && errno == ENOMEM)
             hp_request_failed(size);
@@ -61,6 +63,16 @@ static void *hook_mmap(void *wish, size_t size, int protection, int flags, int f
     if (decision.interval)
         hp_note_native(&(hp_allocation){pages, size, decision.interval, .origin = HP_FROM_MMAP}, NULL, caller);
     return pages;
+}
+
+static void *hook_mmap(void *wish, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    return map(real_mmap, HP_CALL_SITE, wish, size, protection, flags, fd, offset);
+}
+
+static void *hook_mmap64(void *wish, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    return map(real_mmap64, HP_CALL_SITE, wish, size, protection, flags, fd, offset);
 }
 
 static int hook_munmap(void *pages, size_t size)
@@ -119,7 +131,7 @@ static void *hook_mremap(void *old, size_t old_size, size_t size, int flags, voi
 
 const hp_import hp_mapping_imports[] = {
     HP_IMPORT("mmap", HP_MAPPING, mmap),
-    HP_IMPORT("mmap64", HP_MAPPING, mmap),
+    HP_IMPORT("mmap64", HP_MAPPING, mmap64),
     HP_IMPORT("munmap", HP_MAPPING, munmap),
     HP_IMPORT("mremap", HP_MAPPING, mremap),
     {0},

@@ -3,15 +3,21 @@
 
 #include <stddef.h>
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define HP_HAS_SANITIZER 1
+/* For a function that looks at memory which is not its own, such as an allocator's headers. */
+#define HP_READS_ANY_MEMORY __attribute__((no_sanitize("address", "thread")))
+#else
+#define HP_HAS_SANITIZER 0
+#define HP_READS_ANY_MEMORY
+#endif
+
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 
-/* For a function that looks at memory which is not its own, such as an allocator's headers. */
-#define HP_READS_ANY_MEMORY __attribute__((no_sanitize_address))
 #define HP_FORBID(start, size) ASAN_POISON_MEMORY_REGION(start, size)
 #define HP_ALLOW(start, size) ASAN_UNPOISON_MEMORY_REGION(start, size)
 #else
-#define HP_READS_ANY_MEMORY
 #define HP_FORBID(start, size) ((void)(start), (void)(size))
 #define HP_ALLOW(start, size) ((void)(start), (void)(size))
 #endif

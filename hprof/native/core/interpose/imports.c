@@ -149,8 +149,10 @@ static unsigned families_to_spare(const patching *job)
 {
     if (hp_range_has(job->range, (uintptr_t)&libc) || hp_range_has(job->range, hp_loader_address()))
         return ~0u; /* hprof, and the loader */
-    if (HP_HAS_THREAD_SANITIZER && job->range.start == libc.start)
-        return ~0u; /* it allocates for a new thread before instrumented code may run there */
+    /* libc allocates for a new thread before instrumented code may run there: TSan has no state for the
+     * thread yet, and ASan has not cleared a stack that it inherits from a thread that a fork left behind. */
+    if (HP_HAS_SANITIZER && job->range.start == libc.start)
+        return ~0u;
     /* An allocator's own mappings hold blocks that are counted already. It and the unwinder also
      * call out while they hold locks that taking a sample may need. */
     if (job->range.start == allocator.start && !hp_malloc_is_libc())

@@ -99,7 +99,8 @@ bool hp_attempt(void (*work)(void *context), void *context)
         return true;
     }
     sigjmp_buf here, *outer = innermost;
-    if (sigsetjmp(here, 0) != 0) {
+    /* TSan blocks every signal in a handler, whatever its flags, so there the jump has to restore the mask. */
+    if (sigsetjmp(here, HP_HAS_THREAD_SANITIZER) != 0) {
         /* After a jump from the handler's stack, ASan still guards the frames that were left. */
         HP_ALLOW((void *)((uintptr_t)__builtin_frame_address(0) - JUMPED_BYTES), JUMPED_BYTES);
         innermost = outer;

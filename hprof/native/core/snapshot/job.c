@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -50,7 +51,7 @@ static int run_child(void *context)
     lift_soft_limit(RLIMIT_DATA);
     job->status->error = hp_write_dump(job, true);
     job->status->has_ended = true;
-    _exit(job->status->error);
+    _Exit(job->status->error); /* TSan wraps _exit, where it would complain that it still ignores this process */
 }
 
 /* 0 if the kernel refuses. */

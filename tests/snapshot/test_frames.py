@@ -84,6 +84,22 @@ def test_the_value_stack_of_a_frame_that_calls_c_is_seen(tmp_path, run):
     assert sum(way[-2][:2] == (EdgeKind.LOCAL, "") for way in ways) == 50
 
 
+def test_an_operand_that_is_already_freed_is_not_taken_for_an_object(tmp_path):
+    source = """
+        import hprof
+
+        class Finalized:
+            def __del__(self):
+                hprof.snapshot("heap.hpdump")
+
+        "".format(bytes(70_001), Finalized(), bytes(70_001))  # the call drops these in turn, from either end
+    """
+    python(tmp_path, source)
+    seen = Seen(tmp_path / "heap.hpdump")
+    assert (seen.graph.length == 70_001).sum() <= 1
+    assert seen.contents.maps["counters"]["walk.crashed_objects"] == 0
+
+
 def test_the_value_stack_of_a_sleeping_thread_is_seen(tmp_path):
     lock, inside = threading.Lock(), []
 

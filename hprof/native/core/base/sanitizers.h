@@ -17,9 +17,11 @@
 
 #define HP_FORBID(start, size) ASAN_POISON_MEMORY_REGION(start, size)
 #define HP_ALLOW(start, size) ASAN_UNPOISON_MEMORY_REGION(start, size)
+#define HP_IS_FORBIDDEN(address) __asan_address_is_poisoned(address)
 #else
 #define HP_FORBID(start, size) ((void)(start), (void)(size))
 #define HP_ALLOW(start, size) ((void)(start), (void)(size))
+#define HP_IS_FORBIDDEN(address) 0
 #endif
 
 #ifdef __SANITIZE_THREAD__

@@ -18,13 +18,14 @@ typedef struct {
     size_t size;
 } hp_buffer;
 
+HP_READS_ANY_MEMORY
 static inline bool hp_is_immortal(PyObject *object)
 {
 #if PY_VERSION_HEX >= 0x030C0000
     return _Py_IsImmortal(object);
 #else
     /* Static objects start at 999999999. Frozen code refers to the two bools without counting. */
-    return object->ob_refcnt > 900000000 || Py_TYPE(object) == &PyBool_Type;
+    return object->ob_refcnt > 900000000 || object->ob_type == &PyBool_Type;
 #endif
 }
 

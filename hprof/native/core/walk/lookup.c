@@ -1,6 +1,7 @@
 /* Finds things in the heap without hashing, comparing or calling any object. */
 #include "walk/walk.h"
 
+#include "base/sanitizers.h"
 #include "compat/holders.h"
 
 #define MAX_REFCOUNT (1 << 28) /* a freed block starts with 0 or an address */
@@ -24,6 +25,7 @@ PyObject *hp_find_in_dict(PyObject *dict, const char *key)
     return dict != NULL && PyDict_Check(dict) ? hp_find_entry(hp_dict_entries(dict), key) : NULL;
 }
 
+HP_READS_ANY_MEMORY
 bool hp_is_type(const void *address)
 {
     const PyObject *candidate = address;
@@ -38,9 +40,12 @@ bool hp_is_type(const void *address)
     return false;
 }
 
+HP_READS_ANY_MEMORY
 static void check_header(void *address)
 {
     PyObject *object = address;
+    if (HP_IS_FORBIDDEN(address)) /* ASan's free leaves a small number where the count was */
+        hp_give_up();
     bool is_counted = (uint64_t)object->ob_refcnt - 1 < MAX_REFCOUNT && *(uint64_t *)object >> 32 == 0;
     if (!(is_counted || hp_is_immortal(object)) || !hp_is_type(object->ob_type) ||
         !(object->ob_type->tp_flags & Py_TPFLAGS_READY))

@@ -61,8 +61,9 @@ def test_names_follow_a_library_that_takes_anothers_place(check, build):
     check(source, build("libone.so"), build("libtwo.so"))
 
 
-def test_beside_loading_forking_and_restarting(check, build):
-    source = """
+@pytest.mark.parametrize("forks", [True, False], ids=["forking", "not forking"])
+def test_beside_loading_forking_and_restarting(check, build, forks):
+    source = f"""
         import warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         profiler, library = start(), Library(LIBRARY)
@@ -71,6 +72,11 @@ def test_beside_loading_forking_and_restarting(check, build):
         for turn in range(12):
             profiler.sampler.start(native=False)
             profiler.sampler.start(native=True)
+            if not {forks}:
+                block = library.by_other_helpers(MIB)
+                assert sizes() == [MIB]
+                library.release(block)
+                continue
             if (child := os.fork()) == 0:
                 library.by_other_helpers(MIB)
                 os._exit(sizes() != [MIB])

@@ -1,0 +1,114 @@
+"""The tests that a sanitizer skips, and why. `.ci/sanitize` loads this as a pytest plugin."""
+
+import pytest
+
+ASAN, TSAN, BOTH = {"asan"}, {"tsan"}, {"asan", "tsan"}
+
+# Which sanitizers, the reason, and then files, tests or single cases, from tests/.
+SKIPPED = [
+    (
+        BOTH,
+        "it preloads another malloc in place of the sanitizer's",
+        "native/test_malloc.py::test_under_a_preloaded_jemalloc",
+        "native/test_spaces.py::test_under_a_preloaded_jemalloc",
+    ),
+    (
+        BOTH,
+        "it takes libc's malloc for the process's, and frees the blocks of each with the other",
+        "native/test_malloc.py::test_ctypes_also_with_functions_from_before_the_start",
+    ),
+    (
+        BOTH,
+        "it measures glibc's heaps, which the sanitizer's malloc does not use",
+        "native/test_spaces.py::test_each_kind_of_memory_has_its_place",
+        "native/test_spaces.py::test_fragmentation_is_named",
+    ),
+    (
+        BOTH,
+        "it needs little native memory, and the sanitizer's own is tens of MiB",
+        "native/test_spaces.py::test_the_rounding_of_small_objects_is_not_called_native",
+        "native/test_spaces.py::test_providers_come_and_go",
+    ),
+    (
+        BOTH,
+        "the sanitizer's own memory all but fills its fixed limit; test_guard_at_any_size.py stands in",
+        "oom/test_guard.py::test_one_climb_leaves_one_dump_before_the_limit",
+        "oom/test_guard.py::test_growth_that_passes_no_hook_is_seen_while_the_main_thread_sleeps",
+        "oom/test_guard.py::test_untouched_requests_leave_the_real_death_its_dump",
+        "oom/test_guard.py::test_raise_gives_a_memory_error_after_the_dump",
+        "oom/test_guard.py::test_exit_ends_the_program_and_the_next_start_tells_plugins_once",
+        "oom/test_guard.py::test_a_folder_that_cannot_be_written_costs_only_the_dump",
+    ),
+    (
+        BOTH,
+        "with terabytes of shadow memory, an rlimit just above the address space is as good as reached",
+        "oom/test_guard.py::test_a_caught_memory_error_in_a_thread_is_dumped_once",
+    ),
+    (
+        BOTH,
+        "the sanitizer wraps dlopen, so the search path is the sanitizer's and not the caller's",
+        "native/test_loader.py::test_dlopen_keeps_the_callers_search_path",
+    ),
+    (
+        TSAN,
+        "TSan's dlopen waits for the loader's lock, which the test holds",
+        "native/test_loader.py::test_the_loaders_lock_is_not_waited_for_here_or_in_a_child",
+    ),
+    (
+        ASAN,
+        "it forks while a thread is in malloc, and now and then the child inherits a lock of ASan's, taken",
+        "native/test_fork_handlers.py::test_a_handler_may_wait_for_a_thread_that_allocates[busy]",
+        "native/test_loader.py::test_beside_loading_forking_and_restarting[forking]",
+        "sampler/test_sampling.py::test_threads_allocate_while_others_fork_start_and_stop",
+    ),
+    (
+        TSAN,
+        "TSan takes two libraries that are loaded at one address in turn for one, and can't fork in dlopen",
+        "native/test_loader.py::test_beside_loading_forking_and_restarting",
+    ),
+    (
+        TSAN,
+        "TSan holds a timer's signal back until the next call into libc, and the endless loop makes none",
+        "snapshot/test_extensions.py::test_a_traversal_that_hangs_is_given_up_once_for_its_type",
+    ),
+    (
+        TSAN,
+        "it computes at length in one thread, where TSan is slow and has nothing to find",
+        "graph/test_dominators.py",
+        "graph/test_kernels.py",
+        "sampler/test_estimates.py",
+        "sampler/test_sampling.py::test_tracemalloc_that_came_later_is_undisturbed",
+        "sampler/test_tracking.py::test_live_bytes_by_line_agree_with_tracemalloc",
+        "sampler/test_tracking.py::test_its_memory_follows_the_live_heap",
+        "sampler/test_tracking.py::test_a_stop_leaves_a_fair_sample_and_a_sound_interpreter",
+        "sampler/test_tracking.py::test_stopping_keeps_every_large_block_however_full_the_table_is",
+        "snapshot/test_edges.py",
+        "snapshot/test_options.py::test_values_and_keys_are_shown_only_when_not_private",
+        "snapshot/test_options.py::test_full_gc_collects_first",
+        "snapshot/test_options.py::test_simplify_leaves_out_shared_constants",
+        "snapshot/test_options.py::test_without_internals_code_takes_in_its_parts",
+        "snapshot/test_options.py::test_a_private_marker_is_in_no_file_that_hprof_writes",
+        "snapshot/test_sizes.py",
+    ),
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sanitizer", choices=sorted(BOTH), help="skip the tests that can't run under it")
+
+
+def pytest_configure(config):
+    for name in (name for _, _, *names in SKIPPED for name in names):
+        file, _, test = name.partition("[")[0].partition("::")
+        path = config.rootpath / "tests" / file
+        if not path.exists() or (test and f"def {test}(" not in path.read_text()):
+            raise pytest.UsageError(f"{__file__} names {name}, which does not exist")
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("sanitizer")
+    reasons = {f"tests/{name}": why for which, why, *names in SKIPPED if chosen in which for name in names}
+    for item in items:
+        file, test = item.nodeid.partition("::")[0], item.nodeid.partition("[")[0]
+        if why := reasons.get(file) or reasons.get(test) or reasons.get(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason=why))

@@ -59,11 +59,18 @@ static inline hp_gil *hp_gil_of_caller(void)
 {
 #if PY_VERSION_HEX >= 0x030D0000
     PyThreadState *thread = PyThreadState_GetUnchecked();
+#elif PY_VERSION_HEX >= 0x030C0000
+    PyThreadState *thread = _PyThreadState_UncheckedGet();
 #else
-    PyThreadState *thread = _PyThreadState_UncheckedGet(); /* in 3.11, that of whoever holds the GIL */
-    if (thread != NULL && thread != PyGILState_GetThisThreadState() &&
-        thread->thread_id != (unsigned long)pthread_self())
-        return NULL;
+    PyThreadState *thread = _PyThreadState_UncheckedGet(); /* that of whoever holds the GIL */
+    if (thread != NULL && thread != PyGILState_GetThisThreadState()) {
+        /* It may be the caller's in a subinterpreter. If it is another's, the mutex keeps that from ending. */
+        pthread_mutex_lock(&_PyRuntime.ceval.gil.mutex);
+        thread = _PyThreadState_UncheckedGet();
+        if (thread != NULL && thread->thread_id != (unsigned long)pthread_self())
+            thread = NULL;
+        pthread_mutex_unlock(&_PyRuntime.ceval.gil.mutex);
+    }
 #endif
     hp_gil *gil = thread ? hp_gil_of(thread->interp) : NULL;
     return gil && hp_gil_holder(gil) ? gil : NULL;

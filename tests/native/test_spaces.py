@@ -41,7 +41,7 @@ def about(mebibytes, within=2):
 def dumps(check, tmp_path):
     """Runs a program that calls dump(), and gives those dumps."""
 
-    def run(source, **options):
+    def run(source, without_spaces=(), **options):
         helper = """
             dumped = []
             def dump():
@@ -50,8 +50,8 @@ def dumps(check, tmp_path):
         """
         printed = check(textwrap.dedent(helper) + textwrap.dedent(source), **options).split()
         loaded = [hprof.load(tmp_path / f"{number}.hpdump") for number in range(len(printed))]
-        for dump, rss in zip(loaded, printed, strict=True):
-            assert not dump.spaces() or mib(dump.spaces()) == about(int(rss) / MIB, 3)
+        for number, (dump, rss) in enumerate(zip(loaded, printed, strict=True)):
+            assert number in without_spaces or mib(dump.spaces()) == about(int(rss) / MIB, 3)
         return loaded
 
     return run
@@ -190,7 +190,8 @@ def test_under_a_preloaded_jemalloc(dumps):
 
 
 def test_providers_come_and_go(dumps):
-    with_provider, without, disabled = dumps("""
+    with_provider, without, disabled = dumps(
+        """
         class Pool:
             @hprof.hookimpl
             def hprof_memory_dump(self, dump):
@@ -207,7 +208,9 @@ def test_providers_come_and_go(dumps):
         dump()
         profiler.configure({"spaces.enabled": False})
         dump()
-    """)
+    """,
+        without_spaces=[2],
+    )
     found = by_path(with_provider.spaces())
     figures = ("size_bytes", "used_bytes", "available_bytes", "resident_bytes", "objects")
     assert [found["pool/host"][key] for key in figures] == [40 * MIB, MIB, 39 * MIB, 20 * MIB, 7]

@@ -75,6 +75,8 @@ for n in range(200):
     del function
 assert len(addresses) < 100
 found = {site.stack[0][:3] for site in sampler.sites() if site.live_bytes >= 400_000}
+# New names may make compile() enlarge the table of interned strings, which is as large.
+found = {frame for frame in found if frame[:2] != ("<module>", __file__)}
 assert found == {(f"é_{n}", f"\\udcff/𝔣{n}.py", n + 1) for n in range(200)}
 """,
     )

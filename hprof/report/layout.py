@@ -46,7 +46,7 @@ def kept_by(kind: str, path: Sequence[str]) -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]], numbers: int) -> list[str]:
-    """SiteEncoder whose first `numbers` columns are aligned to the right."""
+    """Rows whose first `numbers` columns are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "    "

@@ -106,7 +106,7 @@ def spaces(root: Row) -> Markup:
 
 
 def _tree(root: Row, key: str, label: Callable[[Row], Content]) -> Markup:
-    """SiteEncoder that open with no script. Those that hold a third of the whole start open."""
+    """Rows that open with no script. Those that hold a third of the whole start open."""
     whole = root[key] or 0
     numbers = count()
 

@@ -1,6 +1,7 @@
 #include "sampler/symbols.h"
 
 #include "base/counters.h"
+#include "base/utf8.h"
 #include "format/table.h"
 
 #define TEXT_BYTES_PER_NODE 16
@@ -73,7 +74,6 @@ hp_location hp_location_named(const char *function, const char *file, int line, 
     return (hp_location){intern(function, may_add), intern(file, may_add), (uint32_t)Py_MAX(line, 0), flags};
 }
 
-/* The interpreter's own encoder allocates, and refuses the lone surrogates of an undecodable path. */
 static const char *encode(PyObject *string, char text[HP_MAX_TEXT + 1])
 {
     if (string == NULL || !PyUnicode_Check(string))
@@ -81,13 +81,8 @@ static const char *encode(PyObject *string, char text[HP_MAX_TEXT + 1])
     int kind = PyUnicode_KIND(string);
     const void *characters = PyUnicode_DATA(string);
     size_t size = 0;
-    for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && size + 4 <= HP_MAX_TEXT; i++) {
-        Py_UCS4 character = PyUnicode_READ(kind, characters, i);
-        int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-        text[size++] = (char)("\x00\xC0\xE0\xF0"[following] | character >> 6 * following);
-        while (following-- > 0)
-            text[size++] = (char)(0x80 | (character >> 6 * following & 0x3F));
-    }
+    for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && size + 4 <= HP_MAX_TEXT; i++)
+        size += hp_put_utf8(text + size, PyUnicode_READ(kind, characters, i));
     text[size] = '\0';
     return text;
 }

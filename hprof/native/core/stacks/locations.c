@@ -1,6 +1,7 @@
 #include "stacks/locations.h"
 
 #include "base/pages.h"
+#include "base/utf8.h"
 #include "code/lifetime.h"
 #include "compat/copies.h"
 #include "stacks/copy.h"
@@ -22,11 +23,7 @@ static bool read_text(const PyObject *string, char *text, size_t capacity)
         Py_UCS4 unit = 0;
         if (width == 0 || width > sizeof unit || !hp_copy_cached(&unit, characters + (size_t)i * width, width))
             return false;
-        Py_UCS4 character = PyUnicode_READ((int)width, &unit, 0);
-        int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-        text[size++] = (char)("\x00\xC0\xE0\xF0"[following] | character >> 6 * following);
-        while (following-- > 0)
-            text[size++] = (char)(0x80 | (character >> 6 * following & 0x3F));
+        size += hp_put_utf8(text + size, PyUnicode_READ((int)width, &unit, 0));
     }
     text[size] = '\0';
     return true;

@@ -7,6 +7,7 @@ import tempfile
 import time
 
 from hprof.errors import Error
+from hprof.system import proc
 
 _SETTINGS = ("auto-load off", "debuginfod enabled off", "print thread-events off", "pagination off")
 
@@ -59,11 +60,12 @@ def run_if_asleep(pid: int, code: str) -> bool:
     return "hprof: ran" in _drive(pid, code, f"(long) $sp == {before[0]}", _RUN_NOW)
 
 
-def _sleep_of(pid: int) -> tuple[str, list[str]] | None:
+def _sleep_of(pid: int) -> tuple[str, list[list[str]]] | None:
     """The stack pointer of a main thread that is in a system call, and how often it has been woken."""
     try:
-        with open(f"/proc/{pid}/syscall") as call, open(f"/proc/{pid}/status", errors="replace") as status:
-            words, switches = call.read().split(), [line for line in status if "ctxt_switches" in line]
+        with open(f"/proc/{pid}/syscall") as call:
+            words = call.read().split()
+        switches = [count for name, count in proc.status(pid).items() if "ctxt_switches" in name]
     except OSError:
         return None
     return (words[-2], switches) if len(words) > 3 else None

@@ -11,9 +11,10 @@ import pytest
 import hprof
 import running
 from fuzzing import raw_record
+from handmade import encode_table
 from hprof.cli import main
 from hprof.dumpfile.read import read
-from hprof.dumpfile.write import HEADER, encode_record, encode_table
+from hprof.dumpfile.write import HEADER, encode_record
 from sample_heap import sample_heap
 
 WHOLE = sample_heap().encode()

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handmade import HandmadeHeap
+from handmade import HandmadeHeap, encode_table
 from hprof.analysis.graph.row_index import RowIndex
 from hprof.dumpfile.read import read
 from hprof.dumpfile.table import Table
-from hprof.dumpfile.write import HEADER, encode_record, encode_table
+from hprof.dumpfile.write import HEADER, encode_record
 
 examples = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 

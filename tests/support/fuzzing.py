@@ -24,10 +24,11 @@ from pathlib import Path
 import msgpack
 
 import running
+from handmade import encode_table
 from hprof.cli import main
 from hprof.dumpfile.read import read
 from hprof.dumpfile.schema import TABLES
-from hprof.dumpfile.write import HEADER, encode_record, encode_table
+from hprof.dumpfile.write import HEADER, encode_record
 
 CPU_SECONDS = 20  # for one command; a sound file takes well under one
 EXTRA_BYTES = 512 << 20  # of peak resident memory, above what the sound file took

@@ -16,10 +16,11 @@ from pathlib import Path
 
 from hprof.analysis.graph.graph import Graph
 from hprof.dumpfile.read import read
-from hprof.dumpfile.schema import TABLES, TEXT_COLUMNS, EdgeKind, ObjectFlag, RootKind, StackFlag
-from hprof.dumpfile.write import HEADER, encode_record, encode_table
+from hprof.dumpfile.schema import MAX_TEXT, TABLES, TEXT_COLUMNS, EdgeKind, ObjectFlag, RootKind, StackFlag
+from hprof.dumpfile.write import HEADER, encode_record
 
 START_NS = 1_700_000_000 * 10**9
+_CHUNK_ROWS = 512  # with MAX_TEXT, keeps a chunk well inside MAX_PAYLOAD
 
 
 class HandmadeHeap:
@@ -140,3 +141,38 @@ class HandmadeHeap:
             ids[key] = len(ids) + 1
             self.row(table, id=ids[key], **columns)
         return ids[key]
+
+
+def encode_table(name, columns):
+    """Encode equally long columns, of text or of numbers from 0 to 2**64 - 1, as the records of a table."""
+    lengths = {len(values) for values in columns.values()}
+    if len(lengths) > 1:
+        raise ValueError(f"the columns of {name} differ in length")
+    rows, records = max(lengths, default=0), []
+    for start in range(0, rows, _CHUNK_ROWS):
+        stop = min(start + _CHUNK_ROWS, rows)
+        chunk = {column: _encode_column(values[start:stop]) for column, values in columns.items()}
+        records.append(encode_record(name, {"rows": stop - start, "columns": chunk}))
+    return b"".join(records)
+
+
+def _encode_column(values):
+    data = bytearray()
+    if isinstance(values[0], str):
+        for value in values:
+            text = value[:MAX_TEXT].encode("utf-8", "surrogatepass")
+            _put_varint(data, len(text))
+            data += text
+        return "text", data
+    for value in values:
+        _put_varint(data, int(value))
+    return "varint", data
+
+
+def _put_varint(data, value):
+    if not 0 <= value < 1 << 64:
+        raise ValueError(f"{value} does not fit in a column of unsigned 64-bit numbers")
+    while value >= 0x80:
+        data.append(value & 0x7F | 0x80)
+        value >>= 7
+    data.append(value)

@@ -8,7 +8,8 @@ import pytest
 
 import running
 from fuzzing import raw_record
-from hprof.dumpfile.write import HEADER, encode_record, encode_table
+from handmade import encode_table
+from hprof.dumpfile.write import HEADER, encode_record
 
 ROWS = 100_000
 IDS = range(1, ROWS + 1)

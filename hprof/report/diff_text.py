@@ -1,66 +1,90 @@
-"""The answer of `hprof diff` for a terminal."""
+"""The answer of `hprof diff` for a terminal, and the words that the page shares with it."""
 
-import math
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
-from hprof.report import layout, sentences
-from hprof.report.formatting import signed_size, size
+from hprof.analysis.queries.comparison import leading
+from hprof.report import layout
+from hprof.report.formatting import counted, signed_size, size, type_names
 from hprof.report.layout import labelled, wrapped_path
 
 Row = Mapping[str, Any]
 
+MOST_OWNERS = 5
 _ROWS = 8
 
 
 def render_diff(diff: Row) -> str:
+    nothing = no_growth(diff)
     sections = [
         [f"hprof: {diff['verdict']}"],
-        *map(_owner, _largest(diff["owners"], 5)),
-        _types(_largest(diff["types"], _ROWS)),
-        _sites(diff["sites"]),
+        [f"  {nothing}"] if nothing else [],
+        *map(_owner, main_changes(diff["owners"], MOST_OWNERS)),
+        _types(diff["types"]),
+        _lines(main_changes(diff["sites"], _ROWS)),
+        [f"  Note: {note}" for note in diff["notes"]],
     ]
-    if not any(sections[1:]):
-        sections.append(["  Nothing changed."])
-    sections.append([f"  Note: {note}" for note in diff["notes"]])
     return layout.finished(line for section in sections if section for line in (*section, "")).rstrip()
 
 
-def _largest(rows: Sequence[Row], most: int) -> list[Row]:
-    """The largest changes either way, growth first, without those too small to matter beside them."""
-    largest = sorted(rows, key=lambda row: -abs(row["growth_bytes"]))[:most]
-    kept = (row for row in largest if abs(row["growth_bytes"]) >= abs(largest[0]["growth_bytes"]) / 100)
-    return sorted(kept, key=lambda row: -row["growth_bytes"])
+def main_changes(rows: Sequence[Row], most: int) -> list[Row]:
+    """The rows that there is room for, without tiny ones. Growth is not tiny beside what shrank."""
+    rows = leading(rows, most, itemgetter("growth_bytes"))
+    sizes = [row["growth_bytes"] for row in rows]
+    return [
+        row
+        for row, growth in zip(rows, sizes, strict=True)
+        if 100 * abs(growth) >= (sizes[0] if growth > 0 else max(sizes[0], -sizes[-1]))
+    ]
+
+
+def no_growth(diff: Row) -> str | None:
+    """A sentence, if no owner and no line grew."""
+    if any(row["growth_bytes"] > 0 for row in (*diff["owners"], *diff["sites"])):
+        return None
+    return (
+        "No owner or line grew." if diff["owners"] or diff["types"] or diff["sites"] else "Nothing changed."
+    )
+
+
+def how_it_changed(owner: Row) -> str:
+    text = f"{signed_size(owner['growth_bytes'])}, {_from_to(owner)}"
+    if owner["old_count"] != owner["new_count"]:
+        text += f" and from {owner['old_count']:,} to {counted(owner['new_count'], 'entry', 'entries')}"
+    return text
+
+
+def _from_to(row: Row) -> str:
+    return f"from {size(row['old_bytes'])} to {size(row['new_bytes'])}"
 
 
 def _owner(owner: Row) -> list[str]:
-    line = f"  {sentences.how_it_changed(owner)}"
     path, holder = owner["path"], owner["holder_step"] + 1
     return [
-        line,
+        f"  {how_it_changed(owner)}",
         *layout.kept_by(owner["kind"], path[:holder]),
         *labelled("holding", wrapped_path(path[holder:])),
     ]
 
 
 def _types(types: Sequence[Row]) -> list[str]:
+    named = [{**each, "name": name} for each, name in zip(types, type_names(types), strict=True)]
     rows = [
         (signed_size(each["growth_bytes"]), f"{each['new_count'] - each['old_count']:+,}", each["name"])
-        for each in types
+        for each in main_changes(named, _ROWS)
     ]
     return ["  By type", *layout.table(rows, 2)] if rows else []
 
 
-def _sites(sites: Sequence[Row]) -> list[str]:
-    """A change within the sampling error is left out."""
-    lines: dict[str, dict[str, Any]] = {}
-    for site in sites:
-        text = layout.place_and_source(site["location"])
-        line = lines.setdefault(text, {"text": text, "growth_bytes": 0, "error": 0})
-        line["growth_bytes"] += site["growth_bytes"]
-        line["error"] = math.hypot(line["error"], site["error_bytes"])
-    clear = _largest(
-        [line for line in lines.values() if abs(line["growth_bytes"]) > line["error"] * 1.1], _ROWS
-    )
-    rows = [(signed_size(line["growth_bytes"]), f"±{size(line['error'])}", line["text"]) for line in clear]
+def _lines(lines: Sequence[Row]) -> list[str]:
+    rows = [
+        (
+            signed_size(line["growth_bytes"]),
+            f"±{size(line['error_bytes'])}",
+            _from_to(line),
+            layout.place_and_source(line["location"]),
+        )
+        for line in lines
+    ]
     return ["  By line", *layout.table(rows, 2)] if rows else []

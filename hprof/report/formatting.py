@@ -1,5 +1,9 @@
 """Sizes, times, counts and the program's own text, as people read them."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
@@ -34,6 +38,15 @@ def rate(bytes_per_second: float) -> str:
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def type_names(types: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each type's `name`, with its `module` if another in the list has that name too."""
+    uses = Counter(each["name"] for each in types)
+    return [
+        f"{each['module']}.{each['name']}" if uses[each["name"]] > 1 and each["module"] else each["name"]
+        for each in types
+    ]
 
 
 def printable(text: str) -> str:

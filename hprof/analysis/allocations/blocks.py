@@ -26,6 +26,7 @@ class Blocks:
         self.user_code = user_code
         samples = contents.table("samples")
         self.stack: NDArray[np.int64] = samples["stack"]
+        self.address: NDArray[Any] = samples["address"]
         self.time_ns: NDArray[np.int64] = samples["time_ns"]
         self.heap: NDArray[np.int64] = samples["heap"]
         self.native, self.is_block = self.profile.is_native, self.profile.is_block

@@ -1,27 +1,23 @@
 """The page of `hprof diff --html`."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from math import hypot
-from typing import Any
 
-from hprof.dumpfile.model import Frame
-from hprof.report import layout, sentences
+from hprof.analysis.queries.comparison import Comparison
+from hprof.report import diff_data, diff_text
 from hprof.report.dump import Dump, account_of
-from hprof.report.formatting import signed_size
+from hprof.report.formatting import signed_size, type_names
 from hprof.report.html import charts, components, libraries, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, Markup, bar, bytes_cell, count_cell, section, table, tag
 from hprof.report.html.page import NO_CHARTS, page
 
 _MEASURES = (
-    ("Grew", "Gained by the stacks that grew"),
-    ("Shrank", "Lost by the stacks that shrank"),
+    ("Grew", "Gained by the lines that grew"),
+    ("Shrank", "Lost by the lines that shrank"),
     ("Before", "Live in the old dump"),
     ("After", "Live in the new dump"),
 )
-_MOST_CARDS = 4
-_MOST_LINES = 50
+_LINES_ON_A_CARD = 3
 _NO_ROOT = {
     "unrooted": "C code, or a cycle that the collector can't see",
     "garbage": "nothing: it is garbage",
@@ -29,10 +25,11 @@ _NO_ROOT = {
 
 
 def render(old: Dump, new: Dump) -> str:
-    diff = new.diff(old)
-    diff["sites"] = _by_line(diff["sites"])
-    drawn, sites = libraries.installed(), _flame_sites(old, new)
-    is_user = account_of(new).analysis.user_code.is_user
+    before, after = account_of(old), account_of(new)
+    comparison = diff_data.comparison_of(before, after)
+    diff = diff_data.encode(comparison, before.analysis, after.analysis)
+    drawn, sites = libraries.installed(), _flame_sites(comparison)
+    is_user = after.analysis.user_code.is_user
     data = {"flame": charts.flame_data([sites], is_user)} if drawn and sites else {}
     sections: dict[tuple[str, str], Content] = {}
     if data:
@@ -51,53 +48,33 @@ def render(old: Dump, new: Dump) -> str:
     return page(title, [("top", "Summary"), *sections], [header, first_screen, sections.values()], data)
 
 
-def _flame_sites(old: Dump, new: Dump) -> list[charts.FlameSite]:
-    live: dict[tuple[Frame, ...], list[int]] = defaultdict(lambda: [0, 0])
-    for side, dump in enumerate((old, new)):
-        for site in dump.sites():
-            live[site.stack][side] += site.live_bytes
+def _flame_sites(comparison: Comparison) -> list[charts.FlameSite]:
     return [
-        charts.FlameSite(stack, (max(after - before, 0), max(before - after, 0), before, after))
-        for stack, (before, after) in live.items()
-        if before or after
+        charts.FlameSite(stack, (max(growth, 0), max(-growth, 0), before, after))
+        for line in comparison.lines
+        for stack, before, after, growth in line.stacks
     ]
 
 
 def _findings(diff: Row) -> list[Content]:
-    """The largest changes by owner, growth first, and the lines that grew most."""
-    largest = _largest(diff["owners"])[:_MOST_CARDS]
-    major = [row for row in largest if 20 * abs(row["growth_bytes"]) >= abs(largest[0]["growth_bytes"])]
-    major.sort(key=lambda row: -row["growth_bytes"])
-    cards: list[Content] = [_owner_card(row, first=row is major[0]) for row in major]
-    growing = [line for line in diff["sites"] if line["growth_bytes"] > 0]
+    """The owners that the text tells of, in its order, and after the first the lines that grew most."""
+    owners = diff_text.main_changes(diff["owners"], diff_text.MOST_OWNERS)
+    cards: list[Content] = [_owner_card(row, first=row is owners[0]) for row in owners]
     lines = [
         (signed_size(line["growth_bytes"]), components.folded_site(line))
-        for line in growing[:3]
-        if 10 * line["growth_bytes"] >= growing[0]["growth_bytes"]
+        for line in diff_text.main_changes(diff["sites"], _LINES_ON_A_CARD)
+        if line["growth_bytes"] > 0
     ]
     if lines:
-        cards.insert(1, tag("article", tag("h3", "The lines that grew most"), components.facts(*lines)))
-    return cards or [tag("article", tag("h3", "No owner or line grew"))]
-
-
-def _by_line(sites: Sequence[Row]) -> list[Row]:
-    """Each line once, with the stack that changed most; the most growth first."""
-    lines: dict[str, dict[str, Any]] = {}
-    for site in _largest(sites):
-        if (line := lines.get(place := layout.place(site["location"]))) is None:
-            lines[place] = dict(site)
-        else:
-            line |= {key: line[key] + site[key] for key in ("old_bytes", "new_bytes", "growth_bytes")}
-            line["error_bytes"] = round(hypot(line["error_bytes"], site["error_bytes"]))
-    return sorted(lines.values(), key=lambda line: -line["growth_bytes"])
-
-
-def _largest(rows: Sequence[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: -abs(row["growth_bytes"]))
+        card = tag("article", tag("h3", "The lines that grew most"), components.facts(*lines))
+        cards.insert(int(bool(owners) and owners[0]["growth_bytes"] > 0), card)
+    if nothing := diff_text.no_growth(diff):
+        cards.insert(0, tag("article", tag("h3", nothing)))
+    return cards
 
 
 def _owner_card(row: Row, first: bool) -> Markup:
-    title = sentences.how_it_changed(row)
+    title = diff_text.how_it_changed(row)
     holder = row["holder_step"] + 1 if row["kind"] == "retained" else 0
     body = components.facts(
         ("Kept by", _NO_ROOT.get(row["kind"]) or components.path(row["path"][:holder], bold_end=True)),
@@ -119,11 +96,13 @@ def _totals(old: Row, new: Row) -> Markup:
     return tag("section", tag("h2", "Before and after"), totals, tag("div.files", files))
 
 
-def _sizes(before: int, after: int, most: int = 0) -> list[Markup]:
-    change = after - before
+def _sizes(before: int, after: int) -> list[Markup]:
+    return [_change(after - before), bytes_cell(before), bytes_cell(after)]
+
+
+def _change(change: int, most: int = 0) -> Markup:
     style = "td.number.grew" if change > 0 else "td.number.shrank" if change else "td.number"
-    cell = tag(style, signed_size(change), bar(abs(change), most) if most else None, data_value=change)
-    return [cell, bytes_cell(before), bytes_cell(after)]
+    return tag(style, signed_size(change), bar(abs(change), most) if most else None, data_value=change)
 
 
 def _count_change(change: int) -> Markup:
@@ -132,11 +111,18 @@ def _count_change(change: int) -> Markup:
 
 def _changes(rows: Sequence[Row]) -> list[list[Markup]]:
     most = max(abs(row["growth_bytes"]) for row in rows)
-    return [_sizes(row["old_bytes"], row["new_bytes"], most) for row in rows]
+    unclear = tag("td.number.muted", "within the error", data_value=0)
+    return [
+        [
+            _change(row["growth_bytes"], most) if row["growth_bytes"] else unclear,
+            bytes_cell(row["old_bytes"]),
+            bytes_cell(row["new_bytes"]),
+        ]
+        for row in rows
+    ]
 
 
 def _lines(rows: Sequence[Row]) -> Markup:
-    rows = sorted(_largest(rows)[:_MOST_LINES], key=lambda row: -row["growth_bytes"])
     cells = (
         [tag("td", components.folded_site(row)), *sizes, bytes_cell(row["error_bytes"])]
         for row, sizes in zip(rows, _changes(rows), strict=True)
@@ -158,8 +144,8 @@ def _owners(rows: Sequence[Row]) -> Markup:
 
 def _types(rows: Sequence[Row]) -> Markup:
     cells = (
-        [tag("td", tag("code", row["name"])), *sizes, _count_change(row["new_count"] - row["old_count"])]
-        for row, sizes in zip(rows, _changes(rows), strict=True)
+        [tag("td", tag("code", name)), *sizes, _count_change(row["new_count"] - row["old_count"])]
+        for row, name, sizes in zip(rows, type_names(rows), _changes(rows), strict=True)
     )
     field = tag("input.filter", type="search", placeholder="Filter", aria_label="Filter the types")
     headings = ["Type", "#Change", "#Before", "#After", "#Objects"]

@@ -101,8 +101,8 @@ def test_the_loaders_lock_is_not_waited_for_here_or_in_a_child(check):
         threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
         inside.wait()
         block = Library(LIBRARY).by_calloc(MIB)
-        assert native_names(large_blocks()[0]) == ["by_calloc"]
-        assert profiler.counters()["native.stacks_failed"]
+        needs_no_lock = hasattr(ctypes.CDLL(None), "_dl_find_object")
+        assert native_names(large_blocks()[0])[0] == ("by_calloc" if needs_no_lock else "(unknown)")
         library.release(block)
         if (child := os.fork()) == 0:
             library.by_malloc(MIB)

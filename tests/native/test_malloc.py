@@ -2,11 +2,15 @@
 
 import ctypes.util
 import os
+import random
+import struct
 from pathlib import Path
 
 import pytest
 
 from libraries import compile_library
+
+PT_LOAD, PT_GNU_EH_FRAME = 1, 0x6474E550
 
 EVERY_FORM = """
     if sys.argv[2] == "before":
@@ -159,6 +163,40 @@ def test_frames_are_the_same_once_they_are_known(check):
                 assert names[: len(expected)] == expected and "(unknown)" not in names, names
                 library.release(block)
         assert profiler.counters()["native.stacks_failed"] == 0
+    """)
+
+
+def test_a_frame_whose_size_varies_is_not_followed_off_the_stack(check, tmp_path):
+    source = """
+        profiler = start()
+        assert Library(LIBRARY).run()
+        assert native_names(large_blocks()[0])[:2] == ["with_array", "large_then_small"]
+    """
+    program = Path(__file__).parent / "programs" / "varying_frame.c"
+    check(source, library=compile_library(program, tmp_path / "libvarying.so"))
+
+
+def test_a_damaged_unwind_table_ends_the_frames(check, library, tmp_path):
+    whole, chance = library.read_bytes(), random.Random(1)
+    segments_at, count = struct.unpack_from("32xQ16xH", whole)
+    segments = [struct.unpack_from("I4xQ16xQ", whole, segments_at + 56 * n) for n in range(count)]
+    [table] = [offset for kind, offset, _ in segments if kind == PT_GNU_EH_FRAME]
+    end = min(offset + size for kind, offset, size in segments if kind == PT_LOAD and offset + size > table)
+    for n in range(100):
+        damaged = bytearray(whole)
+        for _ in range(1 + n):
+            damaged[chance.randrange(table, end)] = chance.randrange(256)
+        (tmp_path / f"libdamaged{n}.so").write_bytes(damaged)
+    check("""
+        profiler, depths = start(), set()
+        for n in range(100):
+            library = Library(f"./libdamaged{n}.so")
+            block = library.by_helpers(MIB)
+            names = native_names(large_blocks()[0])
+            assert names[0] == "hidden_inner", names
+            depths.add(len(names))
+            library.release(block)
+        assert min(depths) == 1 and max(depths) > 3
     """)
 
 

@@ -1,45 +1,31 @@
-/* libgcc unwinds a path the first time. What it finds is kept for each return address: the name, and
- * the size of the frame. With those sizes, the same path is later walked by a few loads. */
+/* What is found for a return address is kept: its name, and the rule that leads to its caller. */
 #include "interpose/frames.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <unwind.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/pages.h"
-#include "base/sanitizers.h"
 #include "interpose/imports.h"
 #include "interpose/names.h"
 #include "os/loader.h"
+#include "os/unwind.h"
 #include "sampler/countdown.h"
 
 #define MAX_FRAMES 32
 #define MAX_INTERPRETER_FRAMES 6
+#define MAX_OWN_FRAMES 8
 #define KNOWN_FRAMES 4096 /* a power of two */
 #define PATIENCE_NS (200 * HP_MILLISECOND)
-#define LOADER_PATIENCE_NS (5 * HP_MILLISECOND)
-
-/* A frame may be smaller next time, so a large size could lead off the stack. */
-#define LARGEST_FRAME 8192
-enum { SIZE_UNKNOWN = 0, SIZE_VARIES = -1, OUTERMOST = -2 };
-
-/* Only there is a return address always the word below the caller's stack pointer. */
-#if defined(__x86_64__)
-#define CAN_WALK_BY_SIZE true
-#else
-#define CAN_WALK_BY_SIZE false
-#endif
 
 HP_COUNTER(failed_stacks, "native.stacks_failed")
 
 typedef struct {
     hp_native_frame frame;
-    int32_t size; /* from this frame's stack pointer to its caller's */
-    bool runs_bytecode;
+    hp_unwind_rule rule;
+    bool follows_call, runs_bytecode;
 } known_frame;
 
 /* Guards `known_frames` and the names. Every wait for it is bounded: its holder may be stopped for a snapshot. */
@@ -47,10 +33,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static known_frame *known_frames; /* owned; open addressing by return address */
 static size_t known_count;
 static atomic_bool known_are_stale;
-
-static __typeof__(_Unwind_Backtrace) *unwind;
-static __typeof__(_Unwind_GetIP) *pc_of;
-static __typeof__(_Unwind_GetCFA) *stack_of;
 
 static bool take_lock(void)
 {
@@ -83,22 +65,10 @@ static void after_fork_in_child(void)
     fork_holds_lock = false;
 }
 
-static _Unwind_Reason_Code stop_at_once(struct _Unwind_Context *context, void *unused)
-{
-    (void)context, (void)unused;
-    return _URC_END_OF_STACK;
-}
-
 void hp_frames_prepare(void)
 {
     known_frames = hp_pages_map(KNOWN_FRAMES * sizeof(known_frame));
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW);
-    if (libgcc && (*(void **)&pc_of = dlsym(libgcc, "_Unwind_GetIP")) &&
-        (*(void **)&stack_of = dlsym(libgcc, "_Unwind_GetCFA")) &&
-        (*(void **)&unwind = dlsym(libgcc, "_Unwind_Backtrace")))
-        unwind(stop_at_once, NULL); /* it sets itself up on first use */
-    dlerror();
 }
 
 void hp_frames_forget(void)
@@ -115,26 +85,30 @@ static known_frame *slot_for(uintptr_t pc)
     return &known_frames[index % KNOWN_FRAMES];
 }
 
-static known_frame *learn(uintptr_t pc)
+/* Code outside any library may be replaced unnoticed, so what is found for it lasts only until the next call. */
+static const known_frame *learn(uintptr_t pc)
 {
+    static known_frame passing;
     known_frame *known = slot_for(pc);
-    if (known->frame.pc == NULL) {
-        *known = (known_frame){.frame.pc = (void *)pc};
-        hp_name_frame(&known->frame);
-        known->runs_bytecode = strncmp(known->frame.function, "_PyEval_", 8) == 0 ||
-                               strncmp(known->frame.function, "_TAIL_CALL_", 11) == 0;
-        known_count++;
-    }
+    if (known->frame.pc != NULL)
+        return known;
+    hp_image image;
+    uintptr_t call = pc - 1; /* a call may be its function's last instruction */
+    bool is_in_library = hp_library_at(call, &image);
+    known = is_in_library ? known : &passing;
+    known_count += is_in_library;
+    *known = (known_frame){.frame.pc = (void *)pc, .follows_call = hp_follows_call(pc)};
+    if (is_in_library)
+        known->rule = hp_unwind_rule_at(image.unwind_index, call);
+    hp_name_frame(&known->frame, is_in_library ? &image : NULL);
+    known->runs_bytecode = strncmp(known->frame.function, "_PyEval_", 8) == 0 ||
+                           strncmp(known->frame.function, "_TAIL_CALL_", 11) == 0;
     return known;
 }
 
 typedef struct {
     hp_native_frame frames[MAX_FRAMES];
     int count;
-    hp_call_site start;
-    known_frame *previous; /* while unwinding, with its stack pointer */
-    uintptr_t previous_stack;
-    bool is_whole;
 } trace;
 
 static bool is_interpreter(const hp_native_frame *frame)
@@ -154,69 +128,33 @@ static bool add_frame(trace *path, const known_frame *next)
     return path->count < MAX_FRAMES;
 }
 
-HP_READS_ANY_MEMORY
-static bool walk_by_size(trace *path)
-{
-    for (hp_call_site at = path->start; at.pc != 0; at.pc = ((const uintptr_t *)at.stack)[-1]) {
-        const known_frame *known = slot_for(at.pc);
-        if (known->frame.pc == NULL)
-            return false;
-        if (!add_frame(path, known) || known->size == OUTERMOST)
-            return true;
-        if (known->size <= 0)
-            return false;
-        at.stack += (uintptr_t)known->size;
-    }
-    return false;
-}
-
-static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument)
-{
-    trace *path = argument;
-    uintptr_t pc = pc_of(context), stack = stack_of(context);
-    if (path->previous == NULL && pc != path->start.pc) /* still in hprof */
-        return _URC_NO_REASON;
-    if (pc == 0)
-        return _URC_END_OF_STACK;
-    if (path->previous != NULL) {
-        uintptr_t size = stack - path->previous_stack;
-        bool is_steady = path->previous->size == SIZE_UNKNOWN || path->previous->size == (int32_t)size;
-        path->previous->size = is_steady && size <= LARGEST_FRAME ? (int32_t)size : SIZE_VARIES;
-    }
-    path->previous = learn(pc);
-    path->previous_stack = stack;
-    path->is_whole = !add_frame(path, path->previous);
-    return path->is_whole ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
-
-/* Many builds of libgcc take the loader's lock. In here it is this thread's already. */
-static int unwind_once(struct dl_phdr_info *library, size_t size, void *path)
-{
-    (void)library, (void)size;
-    unwind(visit_frame, path);
-    return 1;
-}
-
-static void take_frames(trace *path)
+static void make_room(void)
 {
     bool is_stale = known_are_stale && atomic_exchange(&known_are_stale, false);
     if (is_stale)
         hp_forget_code_addresses();
-    if (is_stale || known_count + MAX_FRAMES > KNOWN_FRAMES * 3 / 4) {
+    if (is_stale || known_count + MAX_OWN_FRAMES + MAX_FRAMES > KNOWN_FRAMES * 3 / 4) {
         memset(known_frames, 0, KNOWN_FRAMES * sizeof(known_frame));
         known_count = 0;
     }
-    if (CAN_WALK_BY_SIZE && walk_by_size(path))
-        return;
-    path->count = 0;
-    if (unwind != NULL)
-        hp_each_library(unwind_once, path, LOADER_PATIENCE_NS);
-    if (path->previous == NULL) {
+}
+
+/* A stack that can't be followed ends early: no frame is guessed. */
+static void take_frames(trace *path, hp_call_site caller)
+{
+    make_room();
+    hp_unwinder at = hp_unwind_from_here();
+    for (int own = 0; at.pc != caller && own < MAX_OWN_FRAMES; own++)
+        if (!hp_unwind_step(&at, &learn(at.pc)->rule))
+            break;
+    if (at.pc != caller) {
         hp_count(&failed_stacks, 1);
-        add_frame(path, learn(path->start.pc));
-    } else if (!path->is_whole && path->previous->size == SIZE_UNKNOWN) {
-        path->previous->size = OUTERMOST;
+        add_frame(path, learn(caller));
+        return;
     }
+    for (const known_frame *known = learn(caller); known->follows_call; known = learn(at.pc))
+        if (!add_frame(path, known) || !hp_unwind_step(&at, &known->rule))
+            break;
 }
 
 void hp_note_native(hp_allocation *sample, const hp_resize *resize, hp_call_site caller)
@@ -225,9 +163,9 @@ void hp_note_native(hp_allocation *sample, const hp_resize *resize, hp_call_site
     uint64_t outer = hp_nest();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* malloc is no cancellation point */
     trace path;
-    path.count = 0, path.start = caller, path.previous = NULL, path.is_whole = false;
+    path.count = 0;
     if (known_frames != NULL && !fork_holds_lock && take_lock()) {
-        take_frames(&path);
+        take_frames(&path, caller);
         pthread_mutex_unlock(&lock);
     } else {
         hp_count(&failed_stacks, 1);

@@ -5,15 +5,13 @@
 
 #include "sampler/allocations.h"
 
-/* Where a hook returns to, and its caller's stack pointer at the call. */
-typedef struct {
-    uintptr_t pc, stack;
-} hp_call_site;
+/* Where a hook returns to. */
+typedef uintptr_t hp_call_site;
 
 /* Only in the hook itself. */
-#define HP_CALL_SITE ((hp_call_site){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa()})
+#define HP_CALL_SITE ((hp_call_site)__builtin_return_address(0))
 
-/* Loads the unwinder. Call once, outside any hook. */
+/* Call once, outside any hook. */
 void hp_frames_prepare(void);
 
 /* Records a sample with its frames, as the end of `resize` if there is one. Keeps errno. */

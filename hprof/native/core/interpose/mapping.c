@@ -46,7 +46,7 @@ static bool counts(int protection, int flags, uintptr_t caller)
 static inline Py_ALWAYS_INLINE void *map(mmap_function *real, hp_call_site caller, void *wish, size_t size,
                                          int protection, int flags, int fd, off_t offset)
 {
-    bool is_memory = counts(protection, flags, caller.pc);
+    bool is_memory = counts(protection, flags, caller);
     hp_decision decision = !is_memory || hp_request_passes(size) ? (hp_decision){0} : hp_decide_request(size);
     if (decision.refused)
         return refuse();

@@ -73,17 +73,16 @@ static const char *in_hex(uintptr_t value, char name[HP_MAX_NAME])
     return memcpy(next - 2, "0x", 2);
 }
 
-void hp_name_frame(hp_native_frame *frame)
+void hp_name_frame(hp_native_frame *frame, const hp_image *image)
 {
     frame->function = frame->library = UNKNOWN;
-    uintptr_t call = (uintptr_t)frame->pc - 1; /* a call may be its function's last instruction */
-    hp_image image;
-    if ((store == NULL && (store = hp_pages_map(sizeof *store)) == NULL) || !hp_library_at(call, &image))
+    if (image == NULL || (store == NULL && (store = hp_pages_map(sizeof *store)) == NULL))
         return;
+    uintptr_t call = (uintptr_t)frame->pc - 1 - image->bias;
     char buffer[HP_MAX_NAME];
-    const char *name = hp_exported_name(&image, call - image.bias);
+    const char *name = hp_exported_name(image, call);
     if (name == NULL)
-        name = private_name(&image, call - image.bias, buffer) ? buffer : in_hex(call - image.bias, buffer);
+        name = private_name(image, call, buffer) ? buffer : in_hex(call, buffer);
     frame->function = keep(name);
-    frame->library = keep(hp_library_path(image.path));
+    frame->library = keep(hp_library_path(image->path));
 }

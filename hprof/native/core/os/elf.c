@@ -36,10 +36,17 @@ bool hp_image_read(hp_image *image, uintptr_t bias, const char *path, const Elf6
 bool hp_image_of(hp_image *image, const struct dl_phdr_info *library)
 {
     const Elf64_Dyn *dynamic = NULL;
-    for (int i = 0; i < library->dlpi_phnum; i++)
+    uintptr_t unwind_index = 0;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        uintptr_t start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
         if (library->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            dynamic = (const Elf64_Dyn *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
-    return hp_image_read(image, library->dlpi_addr, library->dlpi_name, dynamic);
+            dynamic = (const Elf64_Dyn *)start;
+        else if (library->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME)
+            unwind_index = start;
+    }
+    bool has_symbols = hp_image_read(image, library->dlpi_addr, library->dlpi_name, dynamic);
+    image->unwind_index = unwind_index;
+    return has_symbols;
 }
 
 typedef struct {

@@ -10,6 +10,7 @@ typedef struct {
     uintptr_t bias;   /* added to the file's addresses */
     const char *path; /* empty for the program itself */
     const void *header; /* the start of the file as loaded, or NULL if that is not known */
+    uintptr_t unwind_index; /* its .eh_frame_hdr, or 0 if that is not known */
     const Elf64_Sym *symbols;
     const char *strings;
     const uint32_t *gnu_hash, *sysv_hash;

@@ -16,7 +16,7 @@
 
 static _Atomic int listings, forks; /* under way; each keeps the other from beginning */
 static pthread_mutex_t *list_lock;  /* the loader's, if it was found */
-static bool has_inherited_lock;               /* this process inherited the lock */
+static bool has_inherited_lock;     /* taken, from the parent of this process */
 static HP_THREAD_LOCAL int own_listings;
 
 /* glibc 2.35's _dl_find_object. It takes no lock, and knows a library only once that is relocated. */
@@ -24,7 +24,8 @@ typedef struct {
     uint64_t flags;
     void *start, *end;
     struct link_map *map;
-    uint64_t rest[12];
+    uintptr_t unwind_index;
+    uint64_t rest[11];
 } found_object;
 static int (*find_object)(const void *address, found_object *found);
 
@@ -103,6 +104,7 @@ bool hp_library_at(uintptr_t address, hp_image *image)
         !hp_image_read(image, found.map->l_addr, found.map->l_name, found.map->l_ld))
         return false;
     image->header = (uintptr_t)found.start == image->bias ? found.start : NULL;
+    image->unwind_index = found.unwind_index;
     return true;
 }
 
@@ -141,18 +143,29 @@ static void after_fork_in_child(void)
 
 typedef struct {
     const char *start, *end;
-} loader_state;
+    pthread_mutex_t *candidate;
+} lock_search;
 
-/* During a visit, it is the one recursive mutex in the loader's state that this thread owns. */
+static int confirm_list_lock(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)library, (void)size;
+    const lock_search *job = context;
+    if (job->candidate->__data.__count == 2)
+        list_lock = job->candidate;
+    return 1;
+}
+
+/* During a visit, it is a recursive mutex in the loader's state that this thread owns. So is dlopen's, if a
+ * constructor led here, but only the list's is taken again by a visit within the visit. */
 static int find_list_lock(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)library, (void)size;
-    const loader_state *state = context;
+    lock_search *job = context;
     int self = hp_kernel_thread_id();
-    for (const char *at = state->start; at + sizeof *list_lock <= state->end; at += _Alignof(pthread_mutex_t)) {
-        pthread_mutex_t *lock = (pthread_mutex_t *)at;
+    for (const char *at = job->start; at + sizeof *list_lock <= job->end; at += _Alignof(pthread_mutex_t)) {
+        pthread_mutex_t *lock = job->candidate = (pthread_mutex_t *)at;
         if (lock->__data.__owner == self && lock->__data.__count == 1 && lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE)
-            list_lock = lock;
+            dl_iterate_phdr(confirm_list_lock, job);
     }
     return 1;
 }
@@ -163,7 +176,7 @@ void hp_loader_prepare(void)
     const char *state = dlsym(RTLD_DEFAULT, "_rtld_global");
     const Elf64_Sym *symbol = NULL;
     if (state && dladdr1(state, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
-        dl_iterate_phdr(find_list_lock, &(loader_state){state, state + symbol->st_size});
+        dl_iterate_phdr(find_list_lock, &(lock_search){state, state + symbol->st_size, NULL});
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     dlerror();
 }

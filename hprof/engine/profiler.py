@@ -11,7 +11,7 @@ from hprof.config.option import Option
 from hprof.config.sources import Sources
 from hprof.engine import context
 from hprof.engine.lifecycle import Engine
-from hprof.engine.oom.guard import Guard
+from hprof.engine.oom.guard import Guard, await_dumps
 from hprof.engine.own_code import own_code
 from hprof.engine.process import lifecycle_hooks
 from hprof.engine.process.signals import Signals
@@ -206,6 +206,7 @@ class Profiler:
 
     def flush(self) -> None:
         """Deliver pending events to plugins now, on this thread."""
+        await_dumps()
         self._engine.flush()
 
     def every(self, seconds: float | str, callback: Callable[[], object]) -> Callable[[], None]:

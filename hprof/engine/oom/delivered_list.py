@@ -8,6 +8,8 @@ import fcntl
 import os
 from collections.abc import Iterator
 
+from hprof.system.descriptors import open_aside, read_aside
+
 _NAME = ".hprof-delivered"
 
 
@@ -16,7 +18,7 @@ def opened(folder: str) -> Iterator[int | None]:
     """None if it can't be written."""
     flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_CLOEXEC | os.O_NOFOLLOW
     try:
-        descriptor = os.open(os.path.join(folder, _NAME), flags, 0o600)
+        descriptor = open_aside(os.path.join(folder, _NAME), flags)
     except OSError:
         yield None
         return
@@ -31,8 +33,7 @@ def opened(folder: str) -> Iterator[int | None]:
 
 def read(folder: str) -> set[str]:
     try:
-        with open(os.path.join(folder, _NAME), "rb", buffering=0) as file:
-            return set(os.fsdecode(file.read()).split())
+        return set(os.fsdecode(read_aside(os.path.join(folder, _NAME))).split())
     except OSError:
         return set()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import NamedTuple
 
 from hprof.engine.context import Context, Part
@@ -55,10 +56,12 @@ class Guard(Part):
         if max_dumps < 0 or (limit is not None and limit <= 0):
             raise Error("max_dumps can't be negative, and a limit must be above 0")
         with self._context.lock.hold():
+            output = self._context.output
+            if self._folder != output.path:
+                await_dumps()
             self._tell_plugins()
             if self._folder is None:
                 limits.follow_cgroups()
-            output = self._context.output
             folder, run, budget = output.path, output.run, output.budget
             try:
                 _core.arm_guard(
@@ -75,6 +78,7 @@ class Guard(Part):
     def disarm(self) -> None:
         with self._context.lock.hold():
             if self._folder is not None:
+                await_dumps()
                 self._tell_plugins()
                 self._folder = None
                 _core.disarm_guard()
@@ -103,6 +107,8 @@ class Guard(Part):
     def _drain(self) -> None:
         if _core.has_changed_cgroup():
             limits.follow_cgroups()
+        if not self._context.running:  # plugins are to hear of the last dump before their `hprof_stop`
+            await_dumps()
         if _core.begin_guard_work():
             try:
                 self._tell_plugins()
@@ -130,6 +136,13 @@ class Guard(Part):
 
     def _close(self) -> None:
         self.disarm()
+
+
+def await_dumps() -> None:
+    """Wait for the dumps that are being written while the program runs on. Other threads are not held up."""
+    with own_code:
+        while _core.is_guard_writing():
+            time.sleep(0.002)
 
 
 def dumps_to_keep(guard: Guard) -> int | None:

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "guard/action.h"
+#include "guard/background.h"
 #include "guard/decide.h"
 #include "guard/election.h"
 #include "guard/folder.h"
@@ -90,7 +91,7 @@ static void on_dump_due(const hp_measurement *reading, int index, uint64_t reque
         int folder = hp_dump_open_folder();
         hp_election elected = hp_limit_is_shared(index) ? hp_elect_dumper(folder, index, trigger) : HP_DUMP_HERE;
         if (elected == HP_DUMP_HERE) {
-            hp_cause cause = {"near_limit", hp_usage_of(reading, index), request, 0, false};
+            hp_cause cause = {.reason = "near_limit", .usage = hp_usage_of(reading, index), .request = request};
             if (is_touched) {
                 cause.request = oversized.bytes;
                 cause.stack = oversized.stack;
@@ -115,7 +116,8 @@ static void on_dump_due(const hp_measurement *reading, int index, uint64_t reque
 
 static bool dump_within(hp_rate_limit *rate_limit, const hp_measurement *reading, const hp_cause *cause)
 {
-    if (!hp_rate_limit_take_for(rate_limit, &hp_guard_rate_policy, hp_settings.max_dumps, cause->stack, reading->rss)) {
+    if ((cause->is_harmless && hp_background_count() == HP_MOST_IN_BACKGROUND) ||
+        !hp_rate_limit_take_for(rate_limit, &hp_guard_rate_policy, hp_settings.max_dumps, cause->stack, reading->rss)) {
         hp_count(&spared_dumps, 1);
         return false;
     }
@@ -130,7 +132,9 @@ static bool dump_within(hp_rate_limit *rate_limit, const hp_measurement *reading
 static void on_large_request(const hp_measurement *reading, int index, uint64_t request)
 {
     const hp_trigger *trigger = &triggers[index];
-    hp_cause cause = {"near_limit", hp_usage_of(reading, index), request, hp_stack_of_caller(), true};
+    bool is_refused =
+        hp_settings.action == HP_ACTION_RAISE && request > hp_excess(trigger->ceiling, reading->of[index].used);
+    hp_cause cause = {"near_limit", hp_usage_of(reading, index), request, hp_stack_of_caller(), true, is_refused};
     bool is_wanted = !trigger->awaits_rest && cause.usage.used_bytes < trigger->ceiling;
     bool was_written = is_wanted && dump_within(&large_requests, reading, &cause);
     oversized.bytes = request;
@@ -238,7 +242,8 @@ void hp_decide_on_failure(const hp_measurement *reading, uint64_t request)
     uint64_t began_ns = hp_monotonic_ns();
     if (began_ns >= aftermath_ends_ns) {
         hp_reserve_spend();
-        hp_cause cause = {"memory_error", usage, request, hp_stack_of_caller(), !is_at_limit};
+        bool is_harmless = !is_at_limit && hp_settings.action != HP_ACTION_EXIT;
+        hp_cause cause = {"memory_error", usage, request, hp_stack_of_caller(), !is_at_limit, is_harmless};
         was_written = dump_within(is_at_limit ? &failures_at_limit : &large_failures, reading, &cause);
     }
     oversized.bytes = 0;
@@ -249,6 +254,17 @@ void hp_decide_on_failure(const hp_measurement *reading, uint64_t request)
     }
     if (hp_settings.action == HP_ACTION_EXIT)
         hp_exit_now();
+}
+
+bool hp_is_short_of_shared_memory(const hp_measurement *reading)
+{
+    for (int i = 0; i < HP_LIMITS; i++) {
+        const hp_trigger *trigger = &triggers[i];
+        uint64_t next = hp_settings.action == HP_ACTION_RAISE ? 0 : Py_MIN(trigger->due_at, trigger->ceiling);
+        if (hp_limit_is_shared(i) && trigger->limit && reading->of[i].used >= Py_MAX(next, trigger->threshold))
+            return true;
+    }
+    return false;
 }
 
 uint64_t hp_room_before_decision(const hp_measurement *reading)

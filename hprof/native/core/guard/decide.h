@@ -18,6 +18,9 @@ bool hp_decide_on_usage(const hp_measurement *reading, hp_demand demand);
 
 void hp_decide_on_failure(const hp_measurement *reading, uint64_t request);
 
+/* Whether a limit that counts other processes too is so near that a decision is due, or that no dump has room. */
+bool hp_is_short_of_shared_memory(const hp_measurement *reading);
+
 /* How much usage may grow before there could be something to decide. */
 uint64_t hp_room_before_decision(const hp_measurement *reading);
 

@@ -1,14 +1,18 @@
 #include "guard/dump.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/files.h"
 #include "guard/action.h"
+#include "guard/background.h"
 #include "guard/disk_budget.h"
 #include "guard/folder.h"
 #include "guard/settings.h"
+#include "service/service.h"
 #include "snapshot/snapshot.h"
 
 HP_COUNTER(written_dumps, "oom.dumps")
@@ -21,6 +25,7 @@ static int last_numbers[2]; /* in the names, for each reason */
 static int folder_error;
 static hp_budget_work budget_work;
 static uint64_t began_ns;
+static atomic_bool has_news;
 
 static const char *own_prefix(void)
 {
@@ -60,7 +65,7 @@ static int create(int folder, hp_outcome *outcome)
         if (++*number > 1)
             snprintf(suffix, sizeof suffix, "-%d", *number);
         snprintf(outcome->name, sizeof outcome->name, "%s%s%s.hpdump", own_prefix(), reason, suffix);
-        fd = openat(folder, outcome->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        fd = hp_open_aside(folder, outcome->name, O_RDWR | O_CREAT | O_EXCL);
     } while (fd < 0 && errno == EEXIST);
     if (fd >= 0) {
         fchmod(fd, 0600);
@@ -135,7 +140,7 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         outcome->name[0] = '\0';
         return -1;
     }
-    outcome->error = hp_snapshot_now(&(hp_snapshot_request){
+    hp_snapshot_request request = {
         .fd = fd,
         .reason = cause->reason,
         .usage = cause->usage,
@@ -144,11 +149,20 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         .max_bytes = room,
         .patience_ns = patience_ns(cause->usage, reading),
         .hold_all = !cause->is_precaution,
-    });
-    struct stat status;
-    if (fstat(fd, &status) == 0 && (outcome->size = (uint64_t)status.st_size) == 0) {
-        unlinkat(folder, outcome->name, 0);
+    };
+    outcome->error = cause->is_harmless ? hp_background_start(&request, outcome) : hp_snapshot_now(&request);
+    return fd;
+}
+
+/* Likewise, of a file that was written in the background. It may have been deleted since. */
+static int reopen(int folder, hp_outcome *outcome)
+{
+    int fd = hp_open_aside(folder, outcome->name, O_RDWR | O_NOFOLLOW);
+    if (fd >= 0) {
+        flock(fd, LOCK_EX | LOCK_NB);
+    } else if (errno == ENOENT) {
         outcome->name[0] = '\0';
+        outcome->error = ENOENT;
     }
     return fd;
 }
@@ -186,12 +200,15 @@ static void announce(const hp_outcome *outcome)
         hp_say("%s", what);
 }
 
-void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *reading, bool supersedes)
+/* Takes in the outcome that stands just past the last, and closes its file. `fd` may be -1. */
+static void conclude(int folder, int fd, bool supersedes)
 {
     hp_outcome *outcome = &outcomes[outcome_count++];
-    *outcome = (hp_outcome){.cause = *cause};
-    hp_timeline_add(cause->usage.rss_bytes, cause->usage.used_bytes, cause->usage.limit_bytes);
-    int fd = hp_settings.max_dumps ? write_file(folder, outcome, reading) : -1;
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && (outcome->size = (uint64_t)status.st_size) == 0) {
+        unlinkat(folder, outcome->name, 0);
+        outcome->name[0] = '\0';
+    }
     if (hp_settings.max_dumps)
         hp_count(outcome->error ? &failed_dumps : &written_dumps, 1);
     if (supersedes && !outcome->error && outcome_count > 1 && outcome[-1].cause.is_precaution && !outcome[-1].is_told)
@@ -205,7 +222,43 @@ void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *read
         close(fd);
     }
     announce(outcome);
-    hp_ask_for_python();
+    if (outcome->cause.is_harmless) {
+        has_news = true;
+        hp_pump_wake();
+    } else {
+        hp_ask_for_python();
+    }
+}
+
+void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *reading, bool supersedes)
+{
+    /* One that ended later would pass for the newest, and could take this one's place. */
+    while (!cause->is_precaution && hp_background_take(&outcomes[outcome_count], true))
+        conclude(folder, reopen(folder, &outcomes[outcome_count]), false);
+    hp_outcome *outcome = &outcomes[outcome_count];
+    *outcome = (hp_outcome){.cause = *cause};
+    hp_timeline_add(cause->usage.rss_bytes, cause->usage.used_bytes, cause->usage.limit_bytes);
+    int fd = hp_settings.max_dumps ? write_file(folder, outcome, reading) : -1;
+    if (fd >= 0 && cause->is_harmless && outcome->error == 0) {
+        close(fd);
+        hp_watcher_hurry(hp_guard_tick);
+    } else {
+        conclude(folder, fd, supersedes);
+    }
+}
+
+void hp_dump_collect(bool abandon)
+{
+    while (hp_background_take(&outcomes[outcome_count], abandon)) {
+        int folder = hp_dump_open_folder();
+        conclude(folder, reopen(folder, &outcomes[outcome_count]), false);
+        hp_folder_close(folder);
+    }
+}
+
+bool hp_dump_take_news(void)
+{
+    return atomic_exchange(&has_news, false);
 }
 
 bool hp_dump_next_untold(hp_outcome *outcome)

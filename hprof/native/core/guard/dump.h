@@ -11,6 +11,7 @@ typedef struct {
     uint64_t request; /* 0 if no request is to blame */
     hp_stack_id stack;
     bool is_precaution; /* only a request was large: the process may well live on */
+    bool is_harmless;   /* the request gets no memory, so the program need not wait for the dump */
 } hp_cause;
 
 typedef struct {
@@ -28,8 +29,15 @@ int hp_dump_open_folder(void);
 bool hp_dump_was_taken_by_another(int folder, uint64_t age_ns);
 
 /* `folder` is what hp_dump_open_folder just returned. With `supersedes`, a whole dump takes the place
- * of the last one, if that was a precaution and no plugin has heard of it. */
+ * of the last one, if that was a precaution and no plugin has heard of it.
+ * A harmless cause returns after the fork, and needs a free place in the background. */
 void hp_dump_write(int folder, const hp_cause *cause, const hp_measurement *reading, bool supersedes);
+
+/* Sees to the dumps of harmless causes whose writers have ended. With `abandon`, it first ends them all. */
+void hp_dump_collect(bool abandon);
+
+/* Whether one of those has been collected since the last call. This needs no lock. */
+bool hp_dump_take_news(void);
 
 /* Copies out the oldest outcome that plugins have not heard of, if there is one. */
 bool hp_dump_next_untold(hp_outcome *outcome);

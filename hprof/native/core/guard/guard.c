@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/self.h"
 #include "guard/action.h"
+#include "guard/background.h"
 #include "guard/decide.h"
 #include "guard/dump.h"
 #include "guard/reserve.h"
@@ -33,6 +34,7 @@ static _Atomic pid_t owner; /* a snapshot's child is another process, though no 
 static _Atomic int64_t allowance = INT64_MAX;
 static int64_t granted = INT64_MAX;
 static atomic_ulong last_allocating_thread;
+static atomic_bool has_rlimit;
 
 static uint64_t thorough_due_ns, alert_until_ns, used_in_timeline;
 static hp_usage last_usage; /* changed under the sampler's lock too, for readers that can't wait for ours */
@@ -69,10 +71,22 @@ void hp_guard_unlock(void)
 static const hp_measurement *measure(bool thorough)
 {
     const hp_measurement *reading = hp_meter_read(thorough);
+    has_rlimit = reading->of[HP_LIMIT_ADDRESS_SPACE].limit || reading->of[HP_LIMIT_DATA].limit;
     hp_lock_tables();
     last_usage = hp_usage_of(reading, hp_tightest_limit(reading));
     hp_unlock_tables();
     return reading;
+}
+
+/* Each page that the program changes while a dump is written in the background is copied. Those copies must cause
+ * neither an alarm nor a kill, so the writer goes first. */
+static const hp_measurement *measure_for_decision(bool thorough)
+{
+    const hp_measurement *reading = measure(thorough);
+    if (hp_background_count() == 0 || !hp_is_short_of_shared_memory(reading))
+        return reading;
+    hp_dump_collect(true);
+    return measure(true);
 }
 
 /* A fast rise gets points of its own, so that a recorder file shows how far it came. */
@@ -110,17 +124,8 @@ static void expect_growth(uint64_t request, uint64_t slack)
     alert_until_ns = now + HP_SECOND;
 }
 
-/* False only with oom.action = "raise". */
-static bool allows_request(size_t request)
+static bool decide_on_request(size_t request)
 {
-    if (hp_own_code) /* it may be in the middle of a snapshot; the watcher sees what it adds */
-        return true;
-    int64_t cost = (int64_t)Py_MIN(request, (size_t)1 << 48) + HP_GUARD_STRIDE;
-    atomic_store_explicit(&last_allocating_thread, (unsigned long)pthread_self(), memory_order_relaxed);
-    int64_t left = allowance;
-    while (left >= cost)
-        if (atomic_compare_exchange_weak(&allowance, &left, left - cost))
-            return true;
     if (getpid() != owner)
         return true;
     bool passes = true;
@@ -129,7 +134,7 @@ static bool allows_request(size_t request)
         hp_demand demand = {request, withdraw_allowance(), (unsigned long)pthread_self()};
         if (request < HP_GUARD_STRIDE)
             demand.requested_before += HP_GUARD_STRIDE;
-        const hp_measurement *reading = measure(false);
+        const hp_measurement *reading = measure_for_decision(false);
         add_to_timeline(false);
         passes = hp_decide_on_usage(reading, demand);
         grant_allowance(reading);
@@ -140,6 +145,29 @@ static bool allows_request(size_t request)
     }
     hp_guard_unlock();
     return passes;
+}
+
+/* False only with oom.action = "raise". */
+static bool allows_request(size_t request)
+{
+    static HP_THREAD_LOCAL bool has_asked;
+    if (hp_own_code) /* it may be in the middle of a snapshot; the watcher sees what it adds */
+        return true;
+    atomic_store_explicit(&last_allocating_thread, (unsigned long)pthread_self(), memory_order_relaxed);
+    /* A new thread's stack and malloc arena count against an rlimit, and no hook has seen them. */
+    bool may_have_jumped = !has_asked && has_rlimit;
+    has_asked = true;
+    int64_t cost = (int64_t)Py_MIN(request, (size_t)1 << 48) + HP_GUARD_STRIDE;
+    for (int64_t left = allowance; left >= cost && !may_have_jumped;)
+        if (atomic_compare_exchange_weak(&allowance, &left, left - cost))
+            return true;
+    return decide_on_request(request);
+}
+
+static void measure_now(void)
+{
+    if (!hp_own_code)
+        decide_on_request(0);
 }
 
 static void request_failed(size_t request)
@@ -160,7 +188,8 @@ static uint64_t watch(void)
 {
     uint64_t now = hp_monotonic_ns();
     bool thorough = now >= thorough_due_ns;
-    const hp_measurement *reading = measure(thorough);
+    hp_dump_collect(false);
+    const hp_measurement *reading = measure_for_decision(thorough);
     add_to_timeline(thorough);
     unsigned long thread = last_allocating_thread ? last_allocating_thread : _PyRuntime.main_thread;
     hp_decide_on_usage(reading, (hp_demand){0, withdraw_allowance(), thread});
@@ -176,6 +205,8 @@ static uint64_t watch(void)
     /* A process that merely lives near its limit is not worth a thousand readings a second. */
     bool is_alert = now < alert_until_ns || reading->rss_per_ms >= HP_MIB / 16;
     uint64_t delay = hp_room_before_decision(reading) / (is_alert ? HUGE_BYTES_PER_NS : BYTES_PER_NS);
+    if (hp_background_count() > 0)
+        return Py_MAX(Py_MIN(delay, 10 * HP_MILLISECOND), HP_MILLISECOND);
     return Py_MAX(Py_MIN(delay, hp_excess(thorough_due_ns, now)), (is_alert ? 1 : 10) * HP_MILLISECOND);
 }
 
@@ -218,7 +249,7 @@ static hp_usage current_usage(void)
 
 __attribute__((constructor)) static void register_callbacks(void)
 {
-    hp_register_request_guard((hp_request_guard){allows_request, request_failed});
+    hp_register_request_guard((hp_request_guard){allows_request, request_failed, measure_now});
     hp_register_usage_source(current_usage);
 }
 
@@ -261,6 +292,7 @@ void hp_guard_after_fork(void)
     hp_meter_close();
     if (hp_settings.is_armed) {
         hp_reserve_after_fork();
+        hp_background_after_fork();
         forget_history();
         allowance = granted = 0;
     }

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "guard/action.h"
+#include "guard/background.h"
 #include "guard/disk_budget.h"
 #include "guard/dump.h"
 #include "guard/rate_limit.h"
@@ -45,8 +46,10 @@ static PyObject *arm_guard(PyObject *Py_UNUSED(module), PyObject *arguments)
         return PyErr_SetFromErrno(PyExc_OSError);
     }
     hp_guard_lock();
-    if (!hp_settings.is_armed || strcmp(folder, hp_settings.folder) != 0)
+    if (!hp_settings.is_armed || strcmp(folder, hp_settings.folder) != 0) {
+        hp_dump_collect(true);
         hp_dump_forget();
+    }
     strcpy(hp_settings.folder, folder);
     strcpy(hp_settings.run, run);
     hp_settings.disk_budget = disk_budget;
@@ -67,6 +70,7 @@ static PyObject *disarm_guard(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
     hp_hooks_want(HP_FOR_GUARD, false);
     hp_watcher_remove(hp_guard_tick);
     hp_guard_lock();
+    hp_dump_collect(true);
     hp_settings.is_armed = false;
     hp_meter_set_soft_limit(0);
     hp_guard_settle();
@@ -139,6 +143,15 @@ static PyObject *next_incident(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
                          outcome.error, (unsigned long long)usage.used_bytes, (unsigned long long)usage.limit_bytes);
 }
 
+static PyObject *is_guard_writing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    hp_guard_lock();
+    hp_dump_collect(false);
+    bool is_writing = hp_background_count() > 0;
+    hp_guard_unlock();
+    return PyBool_FromLong(is_writing);
+}
+
 static PyObject *set_oom_listening(PyObject *Py_UNUSED(module), PyObject *is_listening)
 {
     hp_set_listening(is_listening == Py_True);
@@ -147,7 +160,8 @@ static PyObject *set_oom_listening(PyObject *Py_UNUSED(module), PyObject *is_lis
 
 static PyObject *begin_guard_work(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    return PyBool_FromLong(hp_python_work_begins());
+    bool has_news = hp_dump_take_news();
+    return PyBool_FromLong(hp_python_work_begins() || has_news);
 }
 
 static PyObject *end_guard_work(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
@@ -222,6 +236,7 @@ static PyMethodDef methods[] = {
     {"set_cgroups", set_cgroups, METH_VARARGS, "Name the memory cgroups' version and folders, innermost first."},
     {"measure_memory", measure_memory, METH_NOARGS, "Each limit in force, as (kind, used, limit)."},
     {"next_incident", next_incident, METH_NOARGS, "The oldest that plugins have not heard of, or None."},
+    {"is_guard_writing", is_guard_writing, METH_NOARGS, "Whether a dump is still being written in the background."},
     {"set_oom_listening", set_oom_listening, METH_O, "Say whether a plugin implements hprof_oom."},
     {"begin_guard_work", begin_guard_work, METH_NOARGS, "Whether the guard has asked for Python."},
     {"end_guard_work", end_guard_work, METH_NOARGS, "Raise what is to be raised, and let the main thread go on."},

@@ -23,16 +23,9 @@ static bool reopen(hp_kernel_file *file, const char *folder, const char *name)
     file->is_open = false;
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path || stat(path, &status) < 0)
         return false;
-    hp_kernel_file low = {true, open(path, O_RDONLY | O_CLOEXEC), status.st_dev, status.st_ino};
-    if (low.fd < 0)
-        return false;
-    *file = low;
-    int high = fcntl(low.fd, F_DUPFD_CLOEXEC, HP_LOWEST_DESCRIPTOR);
-    if (high >= 0) {
-        file->fd = high;
-        hp_kernel_file_close(&low);
-    }
-    return true;
+    int fd = hp_open_aside(AT_FDCWD, path, O_RDONLY);
+    *file = (hp_kernel_file){fd >= 0, fd, status.st_dev, status.st_ino};
+    return file->is_open;
 }
 
 const char *hp_kernel_file_read(hp_kernel_file *file, const char *folder, const char *name)

@@ -16,6 +16,7 @@
 typedef struct {
     bool (*allows_request)(size_t size); /* before the allocation; false makes it fail */
     void (*request_failed)(size_t size); /* before the failure is returned */
+    void (*measure_now)(void);           /* usage may have grown unseen; it keeps errno */
 } hp_request_guard;
 
 /* A site of tracked blocks may change by this many bytes before the observer is told. */

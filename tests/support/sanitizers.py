@@ -43,6 +43,7 @@ SKIPPED = [
         BOTH,
         "with terabytes of shadow memory, an rlimit just above the address space is as good as reached",
         "oom/test_guard.py::test_a_caught_memory_error_in_a_thread_is_dumped_once",
+        "oom/test_address_space.py",
     ),
     (
         BOTH,

@@ -13,7 +13,7 @@ HP_COUNTER(unpatched, "native.imports_not_patched")
 
 hp_range hp_interpreter_code;
 
-static const hp_import *const lists[] = {hp_heap_imports, hp_mapping_imports, hp_loader_imports};
+static const hp_import *const lists[] = {hp_heap_imports, hp_mapping_imports, hp_thread_imports, hp_loader_imports};
 #define EACH_IMPORT(import)                                                                                  \
     for (size_t list = 0; list < Py_ARRAY_LENGTH(lists); list++)                                             \
         for (const hp_import *import = lists[list]; import->name; import++)

@@ -18,7 +18,7 @@ typedef struct {
 #define HP_IMPORT(name, family, function) {name, family, (void *)hook_##function, (void **)&real_##function}
 
 /* Each list ends with a NULL name. */
-extern const hp_import hp_heap_imports[], hp_mapping_imports[], hp_loader_imports[];
+extern const hp_import hp_heap_imports[], hp_mapping_imports[], hp_thread_imports[], hp_loader_imports[];
 
 /* Hooks these families and restores the others. The library must be relocated and stay loaded.
  * One caller at a time, since pages change protection. */

@@ -9,9 +9,9 @@
 #include "base/self.h"
 #include "interpose/frames.h"
 #include "interpose/imports.h"
-#include "interpose/mapping.h"
 #include "os/loader.h"
 #include "sampler/callbacks.h"
+#include "sampler/hooks.h"
 #include "service/service.h"
 
 #define TICK_NS (500 * HP_MILLISECOND)
@@ -183,7 +183,7 @@ void hp_libraries_want(hp_library_user user, bool wanted)
         return;
     users ^= user;
     if (hp_memory_is_patched())
-        hp_hide_arenas(true);
+        hp_hook_arenas();
     /* A thread that holds the loader's lock may be waiting for the GIL. */
     Py_BEGIN_ALLOW_THREADS
     hp_own_code++;
@@ -191,8 +191,6 @@ void hp_libraries_want(hp_library_user user, bool wanted)
     catch_up(PATIENCE_WITHOUT_GIL_NS);
     hp_own_code--;
     Py_END_ALLOW_THREADS
-    if (!hp_memory_is_patched())
-        hp_hide_arenas(false);
     /* Otherwise a scan waits for constructors, which the watcher has no time for. */
     if (users && hp_can_tell_if_relocated())
         hp_watcher_add(scan_for_libraries);

@@ -1,8 +1,6 @@
 /* Hooks on mmap, munmap and mremap. Only anonymous memory that can be written counts. */
 #include "compat/python.h"
 
-#include "interpose/mapping.h"
-
 #include <sys/mman.h>
 
 #include "interpose/frames.h"
@@ -52,7 +50,7 @@ static inline Py_ALWAYS_INLINE void *map(mmap_function *real, hp_call_site calle
         return refuse();
     void *pages = real(wish, size, protection, flags, fd, offset);
     if (pages == MAP_FAILED) {
-        if (is_memory && errno == ENOMEM)
+        if ((is_memory || !(flags & MAP_ANONYMOUS)) && errno == ENOMEM) /* a file takes address space too */
             hp_request_failed(size);
         return pages;
     }
@@ -136,37 +134,3 @@ const hp_import hp_mapping_imports[] = {
     HP_IMPORT("mremap", HP_MAPPING, mremap),
     {0},
 };
-
-/* Stays valid for ever: another tool may wrap the two functions below, and keep calling them. */
-static PyObjectArenaAllocator arenas;
-
-static void *map_arena(void *context, size_t size)
-{
-    uint64_t outer = hp_nest();
-    void *arena = arenas.alloc(context, size);
-    hp_unnest(outer);
-    return arena;
-}
-
-static void unmap_arena(void *context, void *arena, size_t size)
-{
-    uint64_t outer = hp_nest();
-    arenas.free(context, arena, size);
-    hp_unnest(outer);
-}
-
-/* The context is kept, so that an interpreter with its own GIL may see either half of the change. */
-void hp_hide_arenas(bool wanted)
-{
-    static bool is_wrapped;
-    PyObjectArenaAllocator current;
-    PyObject_GetArenaAllocator(&current);
-    if (wanted && !is_wrapped) {
-        arenas = current;
-        PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){current.ctx, map_arena, unmap_arena});
-        is_wrapped = true;
-    } else if (!wanted && current.alloc == map_arena) {
-        PyObject_SetArenaAllocator(&arenas);
-        is_wrapped = false;
-    }
-}

@@ -92,6 +92,15 @@ void hp_request_failed(size_t size)
     errno = saved_errno;
 }
 
+void hp_memory_is_short(void)
+{
+    if (hp_is_nested())
+        return;
+    uint64_t outer = hp_nest();
+    hp_guard.measure_now();
+    hp_unnest(outer);
+}
+
 /* The calling thread's next request draws a new gap. */
 static void forget_gap(void)
 {

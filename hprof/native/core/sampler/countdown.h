@@ -55,6 +55,9 @@ static inline bool hp_is_nested(void)
 /* Tells the guard, unless a hook further up will. */
 void hp_request_failed(size_t size);
 
+/* Likewise, of a failure that its caller may well get around. */
+void hp_memory_is_short(void);
+
 /* 0 stops sampling. Other threads go on at the old interval until their next sample or guard check. */
 void hp_countdown_set_interval(uint32_t interval);
 

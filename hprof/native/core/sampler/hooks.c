@@ -6,6 +6,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
+#define PYMALLOC_ARENA (1024 * 1024)
 
 hp_hook_set hp_hook_sets[HP_HOOK_SETS];
 
@@ -194,21 +195,32 @@ unsigned hp_probe(const PyMemAllocatorEx *allocator, size_t size)
     return reached;
 }
 
-/* Frames' memory comes from here too. Unlike pymalloc, it has nothing to fall back on. */
+/* Frames' memory comes from here too, and has nothing to fall back on. pymalloc falls back on the raw allocator,
+ * whose hook tells of a failure. A request of an arena's size may be either's. */
 static void *allocate_arena(void *context, size_t size)
 {
     uint64_t outer = hp_nest();
     void *arena = arenas.alloc(context, size);
     hp_unnest(outer);
-    if (arena == NULL && size < 1024 * 1024)
+    if (arena == NULL && size == PYMALLOC_ARENA)
+        hp_memory_is_short();
+    else if (arena == NULL)
         hp_request_failed(size);
     return arena;
 }
 
+static void free_arena(void *context, void *arena, size_t size)
+{
+    uint64_t outer = hp_nest();
+    arenas.free(context, arena, size);
+    hp_unnest(outer);
+}
+
+/* The context is kept, so that an interpreter with its own GIL may see either half of the change. */
 void hp_hook_arenas(void)
 {
     if (arenas.alloc == NULL) {
         PyObject_GetArenaAllocator(&arenas);
-        PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){arenas.ctx, allocate_arena, arenas.free});
+        PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){arenas.ctx, allocate_arena, free_arena});
     }
 }

@@ -38,7 +38,7 @@ extern const PyMemAllocatorEx hp_lean_hooks[HP_DOMAINS];
 #define HP_PROBE_FAILED UINT_MAX
 unsigned hp_probe(const PyMemAllocatorEx *allocator, size_t size);
 
-/* Keeps pymalloc's arenas from being counted as native memory too. Never undone. */
+/* Keeps pymalloc's arenas from being counted as native memory too. Needs the GIL. Never undone. */
 void hp_hook_arenas(void);
 
 /* Puts the hooks in the state that sampling and tracking now need, also if another tool has removed them.

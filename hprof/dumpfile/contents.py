@@ -10,7 +10,11 @@ Progress: TypeAlias = Callable[[str, float], None]
 
 
 class Contents:
-    """The map records and tables of one file. `complete` is false if the file was cut."""
+    """The map records and tables of one file. `complete` is false if the file was cut.
+
+    `is_original` is true of a recorder file that is known to be no copy. Only then does the lack of a lock
+    show that its process is gone.
+    """
 
     def __init__(
         self,
@@ -18,7 +22,9 @@ class Contents:
         complete: bool,
         maps: dict[str, dict[str, Any]],
         tables: Mapping[str, Mapping[str, Any]],
+        is_original: bool = False,
     ) -> None:
+        self.is_original = is_original
         self.path = path
         self.complete = complete
         self.maps = maps

@@ -5,7 +5,7 @@ from typing import Any
 
 from hprof.dumpfile.maps import check_map
 from hprof.dumpfile.names import RECORDER_SUFFIX
-from hprof.dumpfile.recorder import recorder_facts
+from hprof.dumpfile.recorder.reader import recorder_facts
 from hprof.dumpfile.records import records
 from hprof.dumpfile.schema import TABLES
 from hprof.dumpfile.write import HEADER

@@ -33,6 +33,14 @@ def _map_of(check: _Check) -> _Check:
     return lambda value: isinstance(value, dict) and all(map(check, value.values()))
 
 
+def _row_of(*checks: _Check) -> _Check:
+    return lambda value: (
+        isinstance(value, list)
+        and len(value) >= len(checks)
+        and all(check(item) for check, item in zip(checks, value, strict=False))
+    )
+
+
 def _plain(value: object, depth: int = 0) -> bool:
     """Whether JSON can hold the value."""
     if depth > _MAX_NESTING:
@@ -50,7 +58,8 @@ def _plain(value: object, depth: int = 0) -> bool:
 _KEYS: dict[str, dict[str, _Check]] = {
     "process": {
         **dict.fromkeys(("pid", "parent_pid", "start_ns", "time_ns", "rss_bytes", "used_bytes"), _count),
-        **dict.fromkeys(("run", "program", "python", "hprof", "reason"), _text),
+        **dict.fromkeys(("run", "program", "python", "hprof", "reason", "worker", "uncaught"), _text),
+        "oom_kills": _optional(_row_of(_text, _count, _count)),
         "limit_bytes": _optional(_count),
         "limit_kind": _optional(_text),
         "consistent": _flag,
@@ -66,7 +75,14 @@ _KEYS: dict[str, dict[str, _Check]] = {
     "counters": {"*": _count},
     "spaces": {},
     "heaps": {"*": _text},
-    "end": {"objects": _count, "edges": _count},
+    "neighbours": {
+        **dict.fromkeys(("time_ns", "used_bytes", "own_bytes", "others_bytes"), _count),
+        "largest": _list_of(_row_of(_count, _text, _count)),
+    },
+    "end": {
+        **dict.fromkeys(("objects", "edges", "signal", "exit_status", "sender"), _count),
+        "oom_kill": _flag,
+    },
 }
 
 

@@ -11,14 +11,14 @@ import msgpack
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.dumpfile.maps import check_map, is_map_kind
 from hprof.dumpfile.names import RECORDER_SUFFIX
-from hprof.dumpfile.recorder import MAGIC, read_recorder
-from hprof.dumpfile.records import Record, damaged, records
+from hprof.dumpfile.recorder.reader import MAGIC, read_recorder
+from hprof.dumpfile.records import Record, damaged, last_record, records
 from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, GRAPH_TABLES, LARGE_TABLES, TABLES
 from hprof.dumpfile.table import Table
 from hprof.dumpfile.write import HEADER
 from hprof.errors import DumpError
 
-__all__ = ["Contents", "Progress", "read"]
+__all__ = ["Contents", "Progress", "read", "read_outline"]
 
 _NAME = HEADER[:-1]  # the header up to its version
 _OTHER_FORMATS = {
@@ -53,6 +53,23 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
                 progress("Reading", min(record.stop / size, 1.0))
     contents = Contents(name, "end" in maps, maps, tables)
     contents.has_graph |= "objects" in skipped
+    return contents
+
+
+def read_outline(path: str) -> Contents:
+    """Only what a file says of its process and of that one's end, at a cost that does not grow with it."""
+    with _opened(path) as file:
+        if _is_recorder(file, path):
+            return read_recorder(path, sites=False)
+        maps: dict[str, dict[str, Any]] = {}
+        for record in records(file, path, _read_header(file, path), TABLES):
+            if record.kind in TABLES:
+                break
+            _store(path, record, maps, {})
+        if end := last_record(file):
+            _store(path, end, maps, {})
+    contents = Contents(path, "end" in maps, maps, {})
+    contents.has_graph = contents.record("end").get("objects", 0) > 0
     return contents
 
 

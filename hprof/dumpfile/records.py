@@ -61,6 +61,17 @@ def records(file: BinaryIO, path: str, offset: int, skip: Container[str] = ()) -
         offset = stop
 
 
+def last_record(file: BinaryIO) -> Record | None:
+    """The `end` record, found from the back of the file. None if the file does not finish with one."""
+    offset = file.seek(max(file.seek(0, os.SEEK_END) - _MAX_END_RECORD, 0))
+    if (start := file.read().rfind(_END_MARK)) < 0:
+        return None
+    try:
+        return next(records(file, "", file.seek(offset + start)), None)
+    except DumpError:
+        return None
+
+
 def _take(file: BinaryIO, raw: bytearray, count: int) -> bytes:
     """Read exactly `count` bytes of a record, and keep them in `raw`."""
     data = file.read(count)

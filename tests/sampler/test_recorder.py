@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 import hprof
-from hprof.dumpfile.recorder import read_recorder
+from hprof.dumpfile.recorder.reader import read_recorder
 from killing import kill_and_read
 from libraries import compile_library
 from running import python
 
 START = """
 import os, sys, time, hprof
-from hprof.dumpfile.recorder import recorder_facts
+from hprof.dumpfile.recorder.reader import recorder_facts
 kept = []
 def leak(count=200):
     kept.extend([b"x" * 100_000 for _ in range(count)])

@@ -23,6 +23,7 @@ _DEFAULT_FACTS = {
     "limit_kind": None,
     "reason": "manual",
 }
+_EVIDENCE = ("worker", "uncaught", "oom_kills")  # keys of a process record that only the account uses
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class ProcessAccount:
             facts |= {
                 key: value for key, value in last.items() if value and not refused and key != "consistent"
             }
-        return copy.deepcopy(facts)
+        return {key: copy.deepcopy(value) for key, value in facts.items() if key not in _EVIDENCE}
 
     @property
     def latest(self) -> FileAnalysis:

@@ -8,10 +8,12 @@ from collections.abc import Mapping
 
 import hprof
 from hprof.dumpfile.names import is_run_id, new_run_id
-from hprof.engine.process.program import program_name
+from hprof.engine.process import kill_count
+from hprof.engine.process.program import is_worker_of_multiprocessing, program_name
 from hprof.system import proc
 
 RUN_VARIABLE = "_HPROF_RUN"
+PROGRAM_VARIABLE = "_HPROF_PROGRAM"
 
 _run: str | None = None
 
@@ -30,13 +32,37 @@ def process_facts(labels: Mapping[str, str] | None = None) -> dict[str, object]:
         "pid": os.getpid(),
         "parent_pid": os.getppid(),
         "run": _run or begin_run(),
-        "program": program_name(),
+        "program": program(),
         "python": sys.version.split()[0],
         "hprof": hprof.__version__,
         "start_ns": start_time_ns(),
         "library_paths": library_paths(),
         "labels": dict(labels or {}),
+        "oom_kills": kill_count.reading(),
+        **changing_facts(),
     }
+
+
+def program() -> str:
+    """A spawned worker runs its parent's program, though it is started with `python -c`."""
+    return (is_worker_of_multiprocessing() and os.environ.get(PROGRAM_VARIABLE)) or program_name()
+
+
+def changing_facts() -> dict[str, str]:
+    """The name that a pool has given this worker; or the kind of exception that is ending this process."""
+    for module in ("billiard.process", "multiprocessing.process"):  # Celery's pool, and the standard one
+        if name := _worker_name(module):
+            return {"worker": name}  # a pool catches its worker's exceptions, so nothing is known of those
+    error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+    kind = MemoryError if isinstance(error, MemoryError) else type(error)
+    return {"uncaught": "" if error is None else kind.__name__}
+
+
+def _worker_name(module: str) -> str | None:
+    """Read from the namespaces, so that no code of the program's runs."""
+    process = getattr(sys.modules.get(module), "__dict__", {}).get("_current_process")
+    name = getattr(process, "__dict__", {}).get("_name")
+    return name[:100] if isinstance(name, str) and name != "MainProcess" else None
 
 
 def start_time_ns() -> int:

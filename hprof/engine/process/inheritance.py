@@ -3,7 +3,7 @@
 import os
 
 from hprof.config.sources import Sources
-from hprof.engine.process.identity import RUN_VARIABLE
+from hprof.engine.process.identity import PROGRAM_VARIABLE, RUN_VARIABLE, program
 from hprof.system.output_folder import current_folder
 
 _FOLDER_VARIABLE = "_HPROF_FOLDER"
@@ -41,6 +41,7 @@ class Inheritance:
 
     def offer(self, sources: Sources) -> None:
         variables = _run_variables(sources, self._run, self._folder) | {_FIRST_PID_VARIABLE: self._first_pid}
+        variables[PROGRAM_VARIABLE] = program()
         for name, value in variables.items():
             # Set only what changed, so that the program's own later choice, such as HPROF=0, stands.
             if self._offered.get(name) != value:

@@ -26,5 +26,12 @@ def program_name() -> str:
     return "python"
 
 
+def is_worker_of_multiprocessing() -> bool:
+    """Whether multiprocessing started this interpreter: as a worker, a fork server or a resource tracker."""
+    return program_name() == "python -c" and any(
+        word.removeprefix("import sys; ").startswith("from multiprocessing.") for word in sys.orig_argv[1:]
+    )
+
+
 def _script_name(path: str) -> str:
     return "python" if path == "-" else os.path.basename(os.path.normpath(path))

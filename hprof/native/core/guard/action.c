@@ -91,9 +91,8 @@ void hp_raise_soon(unsigned long thread)
 void hp_exit_now(void)
 {
     hp_say("exiting with status %d, as oom.action is \"exit\"", HP_EXIT_STATUS);
-    /* Left open, the recorder's file would read as a kill. */
     hp_sampler_hold();
-    hp_recorder_close();
+    hp_recorder_close_for_memory(HP_EXIT_STATUS);
     _exit(HP_EXIT_STATUS);
 }
 

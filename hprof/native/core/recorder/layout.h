@@ -26,10 +26,37 @@ typedef struct {
     uint64_t value;
 } hp_recorded_counter;
 
+/* Notes take the last slots of the counters. A reader takes a slot that begins with 0 for an unused counter. */
+#define HP_MOST_NEIGHBOURS 8
+
+typedef struct {
+    uint64_t zero;
+    char name[16];
+    uint64_t pid, bytes, unused[3];
+} hp_neighbour_note;
+
+typedef struct {
+    hp_neighbour_note largest[HP_MOST_NEIGHBOURS];
+    uint64_t zero;
+    uint64_t inode;                                        /* by which a reader tells this file from a copy */
+    uint64_t time_ns, used_bytes, own_bytes, others_bytes; /* of the cgroup, as when `largest` was found */
+    uint64_t unused[2];
+    /* Other processes write this one too, with pwrite. */
+    struct {
+        uint8_t zero, kind, number, oom_kill;
+        uint32_t sender;
+        uint64_t time_ns, unused[6];
+    } ending;
+} hp_recorder_notes;
+
+enum { HP_ENDED_BY_EXIT = 1 };
+enum { HP_ENDED_FOR_MEMORY = 2 };
+
 typedef struct {
     hp_recorder_header header;
     char facts[2][HP_FACTS_CAPACITY];
-    hp_recorded_counter counters[126];
+    hp_recorded_counter counters[116];
+    hp_recorder_notes notes;
     hp_point timeline[HP_TIMELINE_POINTS];
     hp_collection collections[256];
     char logs[];

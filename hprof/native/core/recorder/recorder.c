@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
@@ -55,6 +56,18 @@ void hp_recorder_close(void)
     opened->file = NULL;
     hp_faults_guard(NULL, 0);
     munmap(file, opened->size);
+}
+
+void hp_recorder_close_for_memory(int exit_status)
+{
+    hp_recorder_file *file = hp_current_recorder();
+    if (file != NULL && HP_CAN_TOUCH(file->notes)) {
+        file->notes.ending.number = (uint8_t)exit_status;
+        file->notes.ending.kind = HP_ENDED_BY_EXIT;
+        file->notes.ending.oom_kill = HP_ENDED_FOR_MEMORY;
+        file->notes.ending.time_ns = hp_unix_ns();
+    }
+    hp_recorder_close();
 }
 
 /* A point without a time is not read. */
@@ -181,6 +194,13 @@ static size_t log_capacity_of(size_t file_size)
     return (file_size - sizeof(hp_recorder_file)) / 16 * 8;
 }
 
+static bool note_inode(int descriptor)
+{
+    struct stat status;
+    uint64_t inode = fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+    return pwrite(descriptor, &inode, sizeof inode, offsetof(hp_recorder_file, notes.inode)) == sizeof inode;
+}
+
 /* The header goes in first, so that the file is readable from then on. Returns NULL with errno set. */
 static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts, size_t facts_size)
 {
@@ -196,7 +216,8 @@ static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts
     memcpy(start, &header, sizeof header);
     memcpy(start + sizeof header, facts, facts_size);
     errno = ENOSPC; /* for a short write */
-    if (pwrite(descriptor, start, sizeof header + facts_size, 0) != (ssize_t)(sizeof header + facts_size))
+    if (pwrite(descriptor, start, sizeof header + facts_size, 0) != (ssize_t)(sizeof header + facts_size) ||
+        !note_inode(descriptor))
         return NULL;
     while ((errno = posix_fallocate(descriptor, 0, (off_t)size)) == EINTR) {
     }

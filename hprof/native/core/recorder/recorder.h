@@ -8,5 +8,8 @@
 /* Marks the file as closed, and lets go of it. Under the sampler's lock. */
 void hp_recorder_close(void);
 
+/* The same, for a process that is about to exit because it has run out of memory. */
+void hp_recorder_close_for_memory(int exit_status);
+
 /* 0, or -1 with an exception set. */
 int hp_recorder_add_to(PyObject *module);

@@ -1,7 +1,8 @@
-"""Reads a recorder file, as in docs/internals/recorder-format.md. Any bytes give Contents or a DumpError."""
+"""Reads a recorder file. Any bytes give Contents or a DumpError."""
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 import msgpack
 
 from hprof.dumpfile.maps import check_map
+from hprof.dumpfile.recorder import notes
 from hprof.dumpfile.schema import TABLES
 from hprof.errors import DumpError
 
@@ -33,6 +35,7 @@ _COLLECTIONS_START = _TIMELINE_START + 1024 * _POINT.size
 _LOGS_START = _COLLECTIONS_START + 256 * _COLLECTION.size
 _LARGEST_LOG = 1 << 26
 _TOO_LARGE = 1 << 63
+_FILE_CLOCK_NS = 20_000_000  # files' times come from a clock that may lag by this much
 
 _Row = tuple[Any, ...]
 
@@ -50,31 +53,40 @@ class _Header(NamedTuple):
     tracking: int
 
 
-def read_recorder(path: str) -> Contents:
+def read_recorder(path: str, sites: bool = True) -> Contents:
     """The reason is "killed", unless the file's process still runs ("running") or let go of it ("exit")."""
     from hprof.dumpfile.contents import Contents
 
-    return Contents(path, *_read(path))
+    return Contents(path, *_read(path, sites))
 
 
 def recorder_facts(path: str) -> dict[str, Any]:
     """The `process` record alone. This does not import NumPy, so a profiled process may call it."""
-    return _read(path)[1]["process"]
+    return _read(path, sites=False)[1]["process"]
 
 
-def _read(path: str) -> tuple[bool, dict[str, dict[str, Any]], dict[str, Any]]:
+def _read(path: str, sites: bool) -> tuple[bool, dict[str, dict[str, Any]], dict[str, Any], bool]:
     try:
         with open(path, "rb", buffering=0) as file:
             is_running = _is_locked(file)
             header, start, log = _read_parts(file, path)
+            status = os.fstat(file.fileno())
     except OSError as error:
         raise DumpError(f"{path} can't be read: {error.strerror or error}") from None
     try:
-        maps, tables = _decode(header, start, log)
+        maps, tables = _decode(header, start, log if sites else b"")
     except (ValueError, struct.error, msgpack.UnpackException) as error:
         raise DumpError(f"{path} is a damaged recorder file: {error}") from None
     maps["process"]["reason"] = "exit" if header.is_closed else "running" if is_running else "killed"
-    return len(start) == _LOGS_START and len(log) == header.log // 2, maps, tables
+    complete = len(start) == _LOGS_START and len(log) == header.log // 2
+    return complete, maps, tables, _is_original(status, start, maps["process"]["time_ns"])
+
+
+def _is_original(status: os.stat_result, start: bytes, last_beat_ns: int) -> bool:
+    """A file that does not name its inode can still show that it was made before its last heartbeat."""
+    if inode := notes.inode_at_first(start):
+        return inode == status.st_ino
+    return status.st_ctime_ns + _FILE_CLOCK_NS < last_beat_ns
 
 
 def _is_locked(file: BinaryIO) -> bool:
@@ -139,6 +151,8 @@ def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[s
     if points:
         _, rss, used, limit, _ = points[-1]
         process |= {"rss_bytes": rss, "used_bytes": used, "limit_bytes": limit or None}
+    maps["end"] = notes.ending(start, process["time_ns"])
+    maps["neighbours"] = notes.neighbours(start)
     tables = _log_tables(log, is_cut=len(log) < header.log // 2)
     tables |= {"timeline": points, "collections": _by_time(_COLLECTION, start[_COLLECTIONS_START:])}
     return maps, {name: _columns(name, rows) for name, rows in tables.items()}

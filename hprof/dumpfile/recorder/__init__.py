@@ -1,0 +1,1 @@
+"""Recorder files, as in docs/internals/recorder-format.md."""

@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+from itertools import pairwise
 
 import pytest
 
@@ -11,6 +12,7 @@ from handmade import START_NS, HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Frame
+from hprof.dumpfile.schema import EdgeKind
 from hprof.report.html import charts, diff, libraries, report
 from running import hprof as run_hprof
 from showcase import MIB, showcase
@@ -103,3 +105,42 @@ def test_a_failed_request_comes_before_the_suspects_only_if_it_is_large(tmp_path
     heap.maps["failed_request"] = {"bytes": request_bytes, "stack": heap.stack(("grab", "/srv/app.py", 5))}
     page = report.render(load(heap, tmp_path))
     assert (page.index("in grab") < page.index("is kept alive by")) == leads
+
+
+def rows_of(page, start, end):
+    """The size and the label of each row of a tree."""
+    tree = page[page.index(start) : page.index(end)]
+    rows = re.findall(r'class="amount">(.*?)</span>.*?class="label[^>]*>(.*?)</(?:summary|div)>', tree)
+    return [(amount, re.sub("<.*?>", "", label)) for amount, label in rows]
+
+
+def test_the_trees_say_where_they_stop(tmp_path):
+    heap = HandmadeHeap()
+    module = holder = heap.root(heap.add("module", 0, name="app"), "app")
+    for number in range(70):
+        holder = heap.edge(holder, heap.add(f"Level{number}", 0), name=f"level{number}")
+    heap.edge(holder, heap.add("bytes", 20 * MIB))
+    for number in range(100):
+        heap.edge(module, heap.add(f"Wide{number}", MIB), name=f"wide{number}")
+    page = report.render(load(heap, tmp_path))
+    by_path = rows_of(page, 'id="owners"', 'id="dominators"')
+    assert {("76 MiB", "(76 more objects, not shown)"), ("", "(1 more row, not shown)")} < set(by_path)
+    dominators = rows_of(page, 'id="dominators"', 'id="types"')
+    assert [row for row in dominators if "not shown" in row[1]] == [
+        ("20 MiB", "(1 object, not shown)"),
+        ("21 MiB", "(21 more objects, not shown)"),
+    ]
+
+
+def test_names_and_counts_are_not_mistaken_for_others(tmp_path):
+    heap = HandmadeHeap()
+    items = heap.edge(heap.root(heap.add("module", name="app"), "app"), heap.add("list"), name="ITEMS")
+    for module in ("billing", "shipping") * 60:
+        item = heap.edge(items, heap.add("Item", 100_000, module=module), EdgeKind.ITEM)
+        heap.edge(item, heap.add("bytes", 100_000), name="body")
+    page = report.render(load(heap, tmp_path))
+    for start, end in pairwise(('id="top"', 'id="owners"', 'id="dominators"', 'id="types"', "</main>")):
+        text = re.sub("<.*?>", "", page[page.index(start) : page.index(end)])
+        assert "billing.Item" in text and "shipping.Item" in text, start
+        assert not re.search(r"\d bytes(?! objects)|`", text)
+    assert "120 bytes objects" in page and "<code>hprof why</code>" in page

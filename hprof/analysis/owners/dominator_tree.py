@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hprof.analysis.graph.labels import object_text
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.path_text import step_text
+from hprof.analysis.owners.tree_rows import add_left_out, tell_types_apart
 from hprof.dumpfile.schema import ObjectFlag
 
 _LEVELS = 14
@@ -26,23 +27,38 @@ def dominator_tree(tree: Ownership) -> dict[str, Any]:
     level = [top]
     row_of = np.zeros(graph.node_count, np.uint8)  # a node's place in `level` from 1; 0 if it is not there
     row_of[0] = 1
-    for _ in range(_LEVELS):
+    listed: list[tuple[dict[str, Any], int]] = []
+    for depth in range(_LEVELS + 1):
         counts: Counter[int] = Counter()
         sizes: Counter[int] = Counter()
+        examples: dict[int, int] = {}
         for batch in graph.batches():
             nodes, keys = _children(tree, row_of, batch, total)
-            distinct, key_of = np.unique(keys, return_inverse=True)
+            distinct, first, key_of = np.unique(keys, return_index=True, return_inverse=True)
+            examples.update(zip(distinct.tolist(), nodes[first].tolist(), strict=True))
             counts.update(dict(zip(distinct.tolist(), np.bincount(key_of).tolist(), strict=True)))
             sums = np.bincount(key_of, graph.retained[nodes]).astype(np.int64)
             sizes.update(dict(zip(distinct.tolist(), sums.tolist(), strict=True)))
-        kept = [key for key, amount in sizes.most_common(_ROWS_A_LEVEL) if amount > total * _LEAST_SHARE]
-        if not kept:
-            break
-        rows = [_row(tree, key & 0xFFFFFFFF, counts[key], sizes[key]) for key in kept]
+        largest = sizes.most_common(_ROWS_A_LEVEL if depth < _LEVELS else 0)
+        kept = [key for key, amount in largest if amount > total * _LEAST_SHARE]
+        rows = [_row(tree, key & 0xFFFFFFFF, counts.pop(key), sizes.pop(key)) for key in kept]
         for key, row in zip(kept, rows, strict=True):
             level[(key >> 32) - 1]["children"].append(row)
+            listed.append((row, examples[key]))
+        for row, count, amount in zip(level, _by_row(counts, level), _by_row(sizes, level), strict=True):
+            add_left_out(row, count, amount)
+        if not kept:
+            break
         level, row_of = rows, _next_rows(tree, row_of, np.array(kept), total)
+    tell_types_apart(graph, listed)
     return top
+
+
+def _by_row(amounts: Counter[int], level: list[dict[str, Any]]) -> list[int]:
+    sums = [0] * len(level)
+    for key, amount in amounts.items():
+        sums[(key >> 32) - 1] += amount
+    return sums
 
 
 def _children(tree: Ownership, row_of: NDArray[np.uint8], batch: slice, total: int) -> tuple[Any, Any]:

@@ -9,6 +9,7 @@ from hprof.analysis.owners.garbage import HIDDEN_CYCLE
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import ENTRY, Ownership
 from hprof.analysis.owners.path_text import loop_word, step_text
+from hprof.analysis.owners.tree_rows import add_left_out, tell_types_apart
 
 _MOST_NODES = 1000
 _MOST_CHILDREN = 25
@@ -16,17 +17,26 @@ _LEAST_SHARE = 0.0005
 _NO_ROOT = {Reach.UNROOTED: "held by C code", Reach.GARBAGE: "garbage", HIDDEN_CYCLE: "uncollectable"}
 
 
-def largest_owners(tree: Ownership) -> dict[str, Any]:
+def largest_owners(tree: Ownership, to_browse: bool = False) -> dict[str, Any]:
+    """A tree `to_browse` has rows for what is left out, and the modules of types that share a name."""
     root = OwnerSet.root(tree)
     top = {"name": "heap", "type": "", "count": 1, "retained_bytes": root.bytes, "children": []}
     waiting: list[tuple[int, int, OwnerSet, dict[str, Any]]] = [(0, 0, root, top)]
-    listed = 0
-    while waiting and listed < _MOST_NODES:
+    listed: list[tuple[dict[str, Any], int]] = []
+    while waiting and (to_browse or len(listed) < _MOST_NODES):
         _, _, owners, row = heapq.heappop(waiting)
-        for child in owners.children(max(root.bytes * _LEAST_SHARE, 1), _MOST_CHILDREN):
-            listed += 1
+        has_room = len(listed) < _MOST_NODES
+        children = owners.children(max(root.bytes * _LEAST_SHARE, 1), _MOST_CHILDREN) if has_room else []
+        for child in children:
             row["children"].append(below := _row(child))
-            heapq.heappush(waiting, (-child.bytes, listed, child, below))
+            listed.append((below, child.node))
+            heapq.heappush(waiting, (-child.bytes, len(listed), child, below))
+        if to_browse:
+            groups = tree.children(owners.groups)
+            count = int(tree.count[groups].sum()) - sum(child.count for child in children)
+            add_left_out(row, count, int(tree.bytes[groups].sum()) - sum(child.bytes for child in children))
+    if to_browse:
+        tell_types_apart(tree.graph, listed)
     return top
 
 

@@ -1,5 +1,6 @@
 """The components that several sections show: a line of code, a stack, an owner path."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from hprof.report.html.markup import Content, Markup, tag
 Row: TypeAlias = Mapping[str, Any]
 
 _MOST_FRAMES = 30
+_COUNT_OF_BYTES = re.compile(r"(?:^|(?<=\())[\d,]+ bytes(?=$|[),])")
 
 
 def place(frame: Row | None) -> Markup:
@@ -43,13 +45,21 @@ def folded_site(site: Row, *after: Content) -> Markup:
 def lines(sites: Sequence[Row], most: int) -> list[Markup]:
     """The few lines that account for most of these sites' live bytes."""
     major = (line for line in layout.major_lines(sites, most) if line["live_bytes"])
-    return [folded_site(line, tag("span.muted", " · ", layout.estimate(line))) for line in major]
+    return [folded_site(line, tag("span.muted.piece", " · ", layout.estimate(line))) for line in major]
 
 
 def path(steps: Sequence[str], bold_end: bool = False) -> Markup:
-    return tag(
-        "div.path.holder" if bold_end else "div.path", separated((tag("code", s) for s in steps), " → ")
-    )
+    texts = (tag("code", objects_spelled_out(step)) for step in steps)
+    return tag("div.path.holder" if bold_end else "div.path", separated(texts, " → "))
+
+
+def objects_spelled_out(step: str) -> str:
+    """Among so many sizes, "1,727 bytes" would be taken for one."""
+    return _COUNT_OF_BYTES.sub(lambda found: f"{found[0]} object{'s' * (found[0] != '1 bytes')}", step)
+
+
+def type_filter() -> Markup:
+    return tag("input.filter", type="search", placeholder="Filter", aria_label="Filter the types")
 
 
 def separated(items: Iterable[Content], separator: str) -> list[Content]:

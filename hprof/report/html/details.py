@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 from hprof.report import layout
-from hprof.report.formatting import size
+from hprof.report.formatting import counted, size, type_names
 from hprof.report.html import charts, components, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import (
@@ -74,12 +74,13 @@ def _by_line(sites: Sequence[Row]) -> list[Row]:
 
 def owners(by_path: Row, dominators: Row) -> Markup:
     def label(node: Row) -> Content:
-        return tag("code", node["name"])
+        return tag("code" if node["type"] else "span.muted", components.objects_spelled_out(node["name"]))
 
     return section(
         "owners",
         "Owners",
-        "Who keeps what alive. Open a row for what it holds. A shared object is under one of its owners.",
+        "Who keeps what alive. Open a row for what it holds. A shared object is under one of its owners. "
+        "`hprof why` gives the whole path to objects that are not shown.",
         _tree(by_path, "retained_bytes", label),
         tag(
             "details",
@@ -111,41 +112,39 @@ def _tree(root: Row, key: str, label: Callable[[Row], Content]) -> Markup:
     numbers = count()
 
     def rows(nodes: Sequence[Row], depth: int) -> Iterator[Markup]:
-        for node in nodes:
+        for number, node in enumerate(nodes):
             amount = node[key] or 0
-            if next(numbers) > _MOST_TREE_ROWS and amount < whole / 100:
+            if depth > _DEEPEST or (next(numbers) > _MOST_TREE_ROWS and amount < whole / 100):
+                cut = tag("span.label.muted", f"({counted(len(nodes) - number, 'more row')}, not shown)")
+                yield tag("div.row", tag("span.amount"), bar(0, 0), cut, style=f"--depth:{depth}")
                 return
             cells = [tag("span.amount", size(amount)), bar(amount, whole), tag("span.label", label(node))]
             place = {"style": f"--depth:{depth}", "title": percent(amount, whole)}
-            if node["children"] and depth < _DEEPEST:
+            if node["children"]:
                 inside = list(rows(node["children"], depth + 1))
                 yield tag("details", tag("summary.row", cells, **place), inside, open=3 * amount > whole)
             else:
                 yield tag("div.row", cells, **place)
 
-    rest = whole - sum(child[key] or 0 for child in root["children"])
-    smaller: list[Row] = (
-        [{"name": "(all smaller ones)", key: rest, "children": []}] if rest > whole / 100 else []
-    )
-    return tag("div.tree.scroll", rows([*root["children"], *smaller], 0))
+    return tag("div.tree.scroll", rows(root["children"], 0))
 
 
 def types(rows: Sequence[Row], heap: Row) -> Markup:
     cells = (
         [
-            tag("td", tag("code", row["name"])),
+            tag("td", tag("code", name)),
             count_cell(row["count"]),
             bytes_cell(row["shallow_bytes"], bar(row["shallow_bytes"], heap["bytes"])),
             bytes_cell(row["retained_bytes"], bar(row["retained_bytes"], heap["bytes"])),
         ]
-        for row in rows[:_MOST_TYPES]
+        for row, name in zip(rows[:_MOST_TYPES], type_names(rows), strict=False)
     )
     return section(
         "types",
         "Types",
         f"{heap['objects']:,} objects take {size(heap['bytes'])}. "
         "A type's retained size adds what only its objects keep alive.",
-        tag("input.filter", type="search", placeholder="Filter", aria_label="Filter the types"),
+        components.type_filter(),
         table(["Type", "#Objects", "#Own size", "#Retained"], cells),
         components.left_out(rows, _MOST_TYPES, "types"),
     )

@@ -147,6 +147,6 @@ def _types(rows: Sequence[Row]) -> Markup:
         [tag("td", tag("code", name)), *sizes, _count_change(row["new_count"] - row["old_count"])]
         for row, name, sizes in zip(rows, type_names(rows), _changes(rows), strict=True)
     )
-    field = tag("input.filter", type="search", placeholder="Filter", aria_label="Filter the types")
+    field = components.type_filter()
     headings = ["Type", "#Change", "#Before", "#After", "#Objects"]
     return section("types", "Types", "The objects' own sizes, by type.", field, table(headings, cells))

@@ -1,6 +1,7 @@
 """Builds HTML in which every plain string is text: only what these functions return is markup."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
@@ -33,6 +34,9 @@ def join(content: Content) -> Markup:
 def tag(selector: str, *content: Content, **attributes: str | int | bool | None) -> Markup:
     """`tag("td.number", "12", data_value=12)`. An attribute that is None or False is left out."""
     name, *classes = selector.split(".")
+    if name in ("input", "select"):
+        # After Back, a browser would put back the last choice, but only once the charts have been drawn.
+        attributes["autocomplete"] = "off"
     words = [name, f'class="{" ".join(classes)}"'] if classes else [name]
     for key, value in attributes.items():
         if value is not None and value is not False:
@@ -42,8 +46,14 @@ def tag(selector: str, *content: Content, **attributes: str | int | bool | None)
     return Markup(f"<{' '.join(words)}>{end}")
 
 
+def prose(text: str) -> Markup:
+    """A sentence, in which backticks mark a command."""
+    pieces = re.split("`([^`]+)`", text)
+    return join(tag("code", piece) if number % 2 else piece for number, piece in enumerate(pieces))
+
+
 def section(anchor: str, title: str, explanation: str, *content: Content) -> Markup:
-    return tag("section", tag("h2", title), tag("p.hint", explanation), content, id=anchor)
+    return tag("section", tag("h2", title), tag("p.hint", prose(explanation)), content, id=anchor)
 
 
 def table(headings: Sequence[str], rows: Iterable[Iterable[Markup]], sortable: bool = True) -> Markup:
@@ -55,7 +65,9 @@ def table(headings: Sequence[str], rows: Iterable[Iterable[Markup]], sortable: b
         for text in headings
     ]
     body = tag("tbody", (tag("tr", cells) for cells in rows))
-    return tag("div.scroll", tag("table", tag("thead", tag("tr", heads)), body))
+    # On a narrow screen a row takes several lines, and each number has its heading beside it.
+    labels = ";".join(f'--label-{n}:"{text[1:]} "' for n, text in enumerate(headings, 1) if text[0] == "#")
+    return tag("div.scroll", tag("table", tag("thead", tag("tr", heads)), body, style=labels))
 
 
 def bytes_cell(count: int | None, *after: Content) -> Markup:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from hprof.report import layout
-from hprof.report.formatting import duration, rate, size
+from hprof.report.formatting import duration, rate, size, type_names
 from hprof.report.html import components
 from hprof.report.html.components import Row
-from hprof.report.html.markup import Content, Markup, bytes_cell, percent, table, tag
+from hprof.report.html.markup import Content, Markup, bytes_cell, percent, prose, table, tag
 from hprof.report.sentences import part_name
 
 # For each reason: how the page names that moment, and whether it is a bad one.
@@ -57,7 +57,11 @@ def _date(time_ns: int | None) -> str | None:
 
 def header(above: Content, verdict: str, notes: Sequence[str]) -> Markup:
     return tag(
-        "header", tag("p.hint", above), tag("h1", verdict), (tag("p.note", n) for n in notes[:20]), id="top"
+        "header",
+        tag("p.hint", above),
+        tag("h1", verdict),
+        (tag("p.note", prose(n)) for n in notes[:20]),
+        id="top",
     )
 
 
@@ -89,9 +93,9 @@ def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
         ("Holding", path[holder:] and components.path(path[holder:])),
         ("And by", [components.path(steps) for steps in suspect["other_paths"][:3]]),
         ("Allocated", components.lines(suspect["sites"], _SITES_EACH)),
-        ("Made of", components.separated(map(_piece, layout.major_types(suspect)), ", ")),
+        ("Made of", _made_of(layout.major_types(suspect))),
         ("Growth", _growth(suspect["growth"])),
-        ("Next", advice and tag("span.muted", advice)),
+        ("Next", advice and tag("span.muted", prose(advice))),
     )
     title = tag("h3", suspect["summary"])
     if rank == 0:
@@ -100,10 +104,16 @@ def _suspect(suspect: Row, rank: int, first: Row) -> Markup:
     return tag("article", tag("details", tag("summary", title), body, open=is_major))
 
 
-def _piece(kind: Row) -> Markup:
-    return tag(
-        "span.piece", f"{kind['count']:,} {kind['name']} ", tag("span.muted", f"({size(kind['bytes'])})")
+def _made_of(types: Sequence[Row]) -> Content:
+    pieces = (
+        tag(
+            "span.piece",
+            components.objects_spelled_out(f"{kind['count']:,} {name}"),
+            tag("span.muted", f" ({size(kind['bytes'])})"),
+        )
+        for kind, name in zip(types, type_names(types), strict=True)
     )
+    return components.separated(pieces, ", ")
 
 
 def _growth(growth: Row | None) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.owners.dominator_tree import dominator_tree
+from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.dumpfile.model import Site
 from hprof.report.dump import Dump, account_of
 from hprof.report.html import charts, details, libraries, overview
@@ -81,7 +82,10 @@ def _details(account: ProcessAccount, report: Row) -> dict[tuple[str, str], Cont
     if report["sites"]:
         sections["lines", "Lines"] = details.sites(report["sites"], report["sampling"].get("interval", 0))
     if report["heap"]:
-        sections["owners", "Owners"] = details.owners(report["owners"], dominator_tree(account.analysis.tree))
+        tree = account.analysis.tree
+        sections["owners", "Owners"] = details.owners(
+            largest_owners(tree, to_browse=True), dominator_tree(tree)
+        )
         sections["types", "Types"] = details.types(report["types"], report["heap"])
     if report["spaces"]:
         sections["resident", "Resident memory"] = details.spaces(report["spaces"])

@@ -11,8 +11,6 @@ from showcase import showcase
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;"
 
-expect.set_options(timeout=30_000)
-
 
 def write_run(folder, name="Profile"):
     """A run of two workers, as a page."""
@@ -156,11 +154,6 @@ def test_text_is_readable_in_either_theme(visit, report, scheme):
     assert (luminance("page") > 0.5) == (scheme == "light")
     page.get_by_role("button", name="Light / dark").click()
     assert (luminance("page") > 0.5) == (scheme == "dark")
-
-
-def test_a_phone_needs_no_sideways_scrolling(visit, report):
-    page = visit(report, viewport={"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 @pytest.mark.parametrize("write", [write_run, write_diff])

@@ -13,6 +13,7 @@
   });
   const elsewhere = { name: "(none of your code)", title: "(none of your code)", kind: "library" };
   let chart, root, selected;
+  let zoom = []; // the frames down to the box that was last zoomed to, which outlive a new drawing
 
   const measure = () => document.querySelector("input[name=measure]:checked");
 
@@ -26,7 +27,7 @@
   }
 
   function buildTree() {
-    const branch = (frame) => ({ ...frame, value: 0, children: [], byFrame: new Map() });
+    const branch = (frame) => ({ ...frame, frame, value: 0, children: [], byFrame: new Map() });
     const top = branch({ name: measure().title, title: measure().title, kind: "library" });
     const column = Number(measure().value) + 1;
     for (const site of data.scopes[Number(byId("flame-scope")?.value ?? 0)]) {
@@ -71,11 +72,24 @@
   }
 
   function onZoom(node) {
+    zoom = node.ancestors().reverse().slice(1).map((above) => above.data.frame);
     byId("flame-reset").disabled = node === root;
+    if (node === root) host.scrollTop = 0;
     select(node);
   }
 
+  // Zooms as far along the same frames as this graph has them. Another measure may have them all again.
+  function zoomAgain() {
+    const wanted = zoom;
+    let node = root;
+    for (const frame of wanted) node = node.children?.find((child) => child.data.frame === frame) ?? node;
+    if (node === root) onZoom(root);
+    else chart.zoomTo(node);
+    zoom = wanted;
+  }
+
   function draw() {
+    const scrolled = host.scrollTop;
     chart?.destroy();
     chart = flamegraph
       .default()
@@ -93,7 +107,8 @@
     root = undefined;
     root = d3.select(host).datum(buildTree()).call(chart).datum();
     find();
-    onZoom(root);
+    zoomAgain();
+    host.scrollTop = scrolled;
   }
 
   function neighbour(step) {
@@ -134,6 +149,7 @@
     chart.resetZoom();
     host.focus();
   });
+  byId("flame-reverse").addEventListener("change", () => (zoom = []));
   for (const control of search.parentElement.querySelectorAll("select, input:not([type=search])")) {
     control.addEventListener("change", draw);
   }

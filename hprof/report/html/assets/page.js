@@ -6,11 +6,14 @@ const chartData = JSON.parse(byId("chart-data").textContent);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
 
+// As formatting.py has it, so that a size reads the same in a chart as in the text.
 function size(bytes) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
   let unit = 0;
-  for (; bytes >= 1000 && unit < units.length - 1; unit++) bytes /= 1024;
-  return `${Number(bytes.toFixed(unit && bytes < 10 ? 1 : 0))} ${units[unit]}`;
+  for (; bytes >= 1023.5 && unit < units.length - 1; unit++) bytes /= 1024;
+  const digits = unit && bytes < 9.95 ? 1 : 0;
+  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" };
+  return `${bytes.toLocaleString("en", { ...style, useGrouping: false })} ${units[unit]}`;
 }
 
 function percent(part, whole) {

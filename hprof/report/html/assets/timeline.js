@@ -75,8 +75,10 @@
       cursor: { y: false },
       hooks: { draw: [drawMarks] },
     };
+    const { min, max } = chart?.scales.x ?? {};
     chart?.destroy();
     chart = new uPlot(options, [data.seconds, ...lines.map((line) => line.values)], host);
+    if (max > min) chart.setScale("x", { min, max });
   }
 
   host.addEventListener("keydown", (event) => {

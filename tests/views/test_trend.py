@@ -1,17 +1,19 @@
 """What `hprof top` makes of a process's answers."""
 
-from hprof.cli._top.trend import Trend
+from hprof.analysis.queries.trend import Trend
 
 MIB = 1 << 20
 
 
-def status(second, used, unlisted=0, **lines):
+def status(second, used, unlisted=0, freed=0, **lines):
     process = {"program": "app.py", "time_ns": second * 10**9, "library_paths": ["/lib"]}
     library = {"function": "loads", "file": "/lib/json.py", "line": 9, "native": False}
     sites = [
         {
             "stack": [library, {"function": name, "file": "app.py", "line": 1, "native": False}],
             "live_bytes": live,
+            "live_error": round((live * MIB / 2) ** 0.5),
+            "allocated_bytes": live + freed,
         }
         for name, live in lines.items()
     ]
@@ -23,7 +25,7 @@ def status(second, used, unlisted=0, **lines):
 
 
 def growth(trend):
-    return {line.location["function"]: line.growth for line in trend.lines()}
+    return {line.location.function: line.growth for line in trend.lines()}
 
 
 def test_growth_is_of_the_users_line_over_the_last_half_minute():
@@ -49,3 +51,18 @@ def test_a_line_that_only_now_makes_the_list_has_not_grown_from_nothing():
     trend.add(status(0, 100 * MIB, unlisted=50 * MIB, large=9 * MIB, least=5 * MIB))
     trend.add(status(1, 100 * MIB, unlisted=50 * MIB, large=9 * MIB, newcomer=6 * MIB))
     assert growth(trend) == {"large": 0, "newcomer": MIB}
+
+
+def test_a_full_cache_does_not_grow_by_chance_and_a_leak_among_temporaries_does():
+    trend = Trend()
+    trend.add(status(0, 100 * MIB, cache=24 * MIB, leak=24 * MIB))
+    trend.add(status(10, 100 * MIB, freed=500 * MIB, cache=29 * MIB, leak=64 * MIB))
+    assert growth(trend) == {"leak": 4 * MIB, "cache": 0}
+
+
+def test_the_order_is_by_growth_or_by_size():
+    trend = Trend()
+    trend.add(status(0, 100 * MIB, large=90 * MIB, leak=MIB))
+    trend.add(status(1, 100 * MIB, large=90 * MIB, leak=2 * MIB))
+    assert [line.location.function for line in trend.lines()] == ["leak", "large"]
+    assert [line.location.function for line in trend.lines(by_growth=False)] == ["large", "leak"]

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -17,12 +17,14 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import DataTable, Footer, ProgressBar, Sparkline, Static
 
+from hprof.analysis.queries.trend import WINDOW_SECONDS, Pauses, Trend
 from hprof.cli._remote.connection import Remote
-from hprof.cli._top.trend import WINDOW_SECONDS, Trend
 from hprof.cli.snapshot import take_snapshot
+from hprof.dumpfile.model import Frame
 from hprof.errors import Error
 from hprof.report import layout, text
 from hprof.report.formatting import counted, duration, printable, signed_size, size
+from hprof.report.source import Sources
 
 _PERIOD_SECONDS = 1.0
 _PAUSE_FACTOR = 10  # a slow answer makes for a long pause, so that watching costs the process little
@@ -147,15 +149,17 @@ class Top(App[None]):
         (self.switch_screen if isinstance(self.screen, Suspects) else self.push_screen)(Suspects(words))
 
     def _show(self, status: Mapping[str, Any]) -> None:
-        self._trend.add(status)
         process = status["process"]
+        if not self._trend.status:
+            self._sources = Sources(process["program"], process["time_ns"])
+        self._trend.add(status)
         self._parts["memory"].update(_memory(self._trend))
         self._share.display = bool(process["limit_bytes"])
         self._share.update(total=process["limit_bytes"], progress=process["used_bytes"])
         # A column for each answer. The scale starts at the lowest value, so a zero keeps small changes small.
         width = max(self._history.size.width, 2)
         self._history.data = ([0] * width + self._trend.history[1 - width :])[-width:]
-        self._parts["collections"].update(_text(_pauses(self._trend.collections())))
+        self._parts["collections"].update(_text(_pauses(self._trend.pauses())))
         self._show_lines()
         if not self._is_snapping:
             self._say(
@@ -163,19 +167,23 @@ class Top(App[None]):
             )
 
     def _show_lines(self) -> None:
-        lines = self._trend.lines()
-        lines.sort(key=lambda line: (-line.growth if self._by_growth else 0, -line.live_bytes))
         table, row, scrolled = self._lines, self._lines.cursor_row, self._lines.scroll_offset
         table.clear(columns=True)
         table.add_column("Growth ▼" if self._by_growth else "Growth", width=12)
         table.add_column("Live" if self._by_growth else "Live ▼", width=9)
         table.add_column("Allocated by")
-        for line in lines[:_MOST_LINES]:
+        for line in self._trend.lines(self._by_growth)[:_MOST_LINES]:
             growth = _text(_signed_rate(line.growth).rjust(12), "bold" if line.growth > 0 else "dim")
-            place = _text(printable(layout.place_and_source(line.location)))
+            place = _text(printable(self._place(line.location)))
             table.add_row(growth, _text(size(line.live_bytes).rjust(9)), place)
         table.move_cursor(row=row, scroll=False)
         table.call_after_refresh(table.scroll_to, *scrolled, animate=False)
+
+    def _place(self, frame: Frame | None) -> str:
+        if frame is None:
+            return layout.place(None)
+        source = "" if frame.native else self._sources.line(frame.file, frame.line)
+        return layout.place_and_source(frame._asdict() | {"source": source})
 
 
 def _memory(trend: Trend) -> Text:
@@ -196,13 +204,11 @@ def _signed_rate(growth: float) -> str:
     return f"{signed_size(growth)}/s" if abs(growth) >= 1 else ""
 
 
-def _pauses(collections: Sequence[Mapping[str, int]]) -> str:
-    if not collections:
+def _pauses(pauses: Pauses | None) -> str:
+    if pauses is None:
         return f"GC: no collection in the last {WINDOW_SECONDS} s"
-    pauses = [row["duration_ns"] / 1e6 for row in collections]
-    span = duration(max(collections[-1]["time_ns"] - collections[0]["time_ns"], 0) / 1e9 + pauses[0] / 1e3)
-    freed = counted(sum(row["collected"] for row in collections), "object")
     return (
-        f"GC: {counted(len(pauses), 'pause')} in {span} took {sum(pauses):,.1f} ms, "
-        f"the longest {max(pauses):,.1f} ms, and freed {freed}"
+        f"GC: {counted(pauses.collections, 'pause')} in {duration(pauses.seconds)} "
+        f"took {pauses.total_ns / 1e6:,.1f} ms, the longest {pauses.longest_ns / 1e6:,.1f} ms, "
+        f"and freed {counted(pauses.freed_objects, 'object')}"
     )

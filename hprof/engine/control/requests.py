@@ -22,12 +22,14 @@ from hprof.errors import Error
 from hprof.native import _core
 
 if TYPE_CHECKING:
+    from hprof.dumpfile.model import Frame, Site
     from hprof.engine.context import Context
     from hprof.hooks.events import DumpEvent
 
 _PATIENCE_SECONDS = 2.0
 _LONGEST_REQUEST = 4096
 _MOST_SITES = 200
+_MOST_SMALLER_SITES = 5000
 
 
 class _Caller:
@@ -135,6 +137,23 @@ def _status(context: Context) -> dict[str, Any]:
             site._asdict() | {"stack": [frame._asdict() for frame in site.stack]}
             for site in sites[:_MOST_SITES]
         ],
+        "smaller_sites": _compact(sites[_MOST_SITES:][:_MOST_SMALLER_SITES]),
         "collections": [each for each in collections if each["duration_ns"]],  # timed from the first request
         "counters": _core.counters(),
     }
+
+
+def _compact(sites: list[Site]) -> dict[str, Any]:
+    """A line with many callers is the sum of many small sites. Their stacks are indexes into `frames`."""
+    frames: dict[Frame, int] = {}
+    rows = [
+        (
+            [frames.setdefault(frame, len(frames)) for frame in site.stack],
+            site.live_bytes,
+            site.live_error,
+            site.allocated_bytes,
+        )
+        for site in sites
+        if site.live_bytes
+    ]
+    return {"frames": list(frames), "sites": rows}

@@ -123,6 +123,33 @@ def test_on_a_terminal_no_escape_code_gets_through_and_q_quits_while_the_process
     assert b"\x1b]0;owned" not in seen
 
 
+def test_a_line_with_hundreds_of_callers_is_whole(tmp_path):
+    source = """
+        import sys; SIZE = 256 << 10
+        def audit():
+            return b"x" * SIZE
+        KEPT = [eval(compile("audit()", f"view_{number}.py", "eval")) for number in range(256)]
+        print("ready", flush=True)
+        sys.stdin.read()
+    """
+
+    async def first_row(pid):
+        app = Top(pid)
+        async with app.run_test(size=(140, 30)) as pilot:
+            await until(pilot, lambda: rows(app))
+            return rows(app)[0]
+
+    command, pipes = (
+        [sys.executable, script(tmp_path, source)],
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
+    variables = environment(HPROF=1, HPROF_SAMPLING_INTERVAL="4KiB")
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, **pipes) as process:
+        assert process.stdout.readline() == b"ready\n"
+        row = asyncio.run(first_row(process.pid))
+    assert "64 MiB" in row and "program.py:4 in audit" in row
+
+
 def test_errors_are_one_line(service, tmp_path):
     assert "needs a terminal" in hprof(tmp_path, "top", service.pid, status=2).stderr
     service.kill()

@@ -1,20 +1,14 @@
 """Deaths by a real kernel's OOM killer, in a guest."""
 
-import functools
-import os
-import re
 import runpy
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from running import python, report, run, script
+from cage.guest import CGROUPS, caged
+from running import report, script
 from running_out import MIB, RUN_OUT, WAYS, assert_names_the_cause, facts, oom_dumps
 
-HERE = Path(__file__).parent
-CGROUPS = {"v2": [], "oom-group": ["--oom-group"], "v1": ["--cgroup", "v1"]}
 # Only this shell is exempt from the kill, and all that it does is start the next program.
 # Dumps go to the guest's own disk. To make a file in the shared folder is to wait for the host, and on a
 # busy one, a thread that only touches pages fills the last 10% meanwhile.
@@ -32,27 +26,6 @@ ONE_AFTER_ANOTHER = """
 """
 
 pytestmark = pytest.mark.timeout(1600)
-
-
-@functools.cache
-def code_files():
-    """What a profiled program maps. A kernel that can evict these does so over and over, rather than kill."""
-    source = """
-        import ctypes, mmap, hprof
-        with hprof.start():
-            print(open("/proc/self/maps").read())
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        return re.findall(r" r-xp .*? (/.*)", python(Path(folder), source).stdout)
-
-
-def caged(folder, cgroup, *command, status=137):
-    cache = os.environ.get("MEMCAGE_CACHE", HERE.parents[2] / ".ci/cache/memcage")
-    cage = [sys.executable, HERE / "memcage", "--limit", "200M", "--timeout", "1500", *CGROUPS[cgroup]]
-    cage += ["--cached", *code_files(), "--"]
-    done = run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=1560)
-    assert ("oom_kill=0" in done.stderr) == (status == 0), done.stderr
-    return done
 
 
 @pytest.fixture(scope="module", params=CGROUPS)

@@ -4,8 +4,11 @@ The names in `__all__` are the public API, and every submodule is private. Each 
 on first use, so that a profiled process never loads the analysis and a reader never loads the engine.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from hprof.imports import own as _own
+
+_own.install()
+
+TYPE_CHECKING = False  # `typing` could be, or could import, one of the program's modules
 
 __version__ = "0.1.0"
 
@@ -95,8 +98,8 @@ else:
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'hprof' has no attribute {name!r}")
         if _MODULE_OF[name].startswith("hprof.engine."):
-            import_module("hprof.native").require_core()
-        value = globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
+            _own.own_import("hprof.native", fromlist=["require_core"]).require_core()
+        value = globals()[name] = getattr(_own.own_import(_MODULE_OF[name], fromlist=[name]), name)
         return value
 
     def __dir__() -> list[str]:

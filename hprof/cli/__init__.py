@@ -1,5 +1,11 @@
 """The command line: one file a command, each with a click command named `command`."""
 
+from hprof.engine.process.program import program_name
+from hprof.imports import own, places
+
+if program_name().partition(".")[0] == "hprof":  # before any import that the program's modules could mislead
+    places.put_last_what_hides(own.LIBRARIES | {"click", "numpy", "rich", "textual"})
+
 import os
 import signal
 import sys
@@ -24,8 +30,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _own_commands():
-            command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-            return command
+            return _own_command(cmd_name)
         if cmd_name in _plugin_commands():
             return _plugin_commands()[cmd_name]
         hint = suggestion(cmd_name, self.list_commands(ctx)) or "; `hprof --help` lists them"
@@ -42,6 +47,23 @@ class _Commands(click.Group):
 def _own_commands() -> list[str]:
     names = (name.removesuffix(".py") for name in os.listdir(__path__[0]) if name.endswith(".py"))
     return [name for name in names if not name.startswith("_")]
+
+
+def _own_command(name: str) -> click.Command:
+    try:
+        command: click.Command = import_module(f"{__name__}.{name}").command
+    except ModuleNotFoundError as error:
+        if error.name not in sys.stdlib_module_names:
+            raise
+        missing = error
+
+        def refuse(**arguments: object) -> None:
+            raise missing
+
+        everything = click.Argument(["words"], nargs=-1)
+        settings = {"ignore_unknown_options": True}
+        return click.Command(name, settings, refuse, [everything], help="Not available on this platform.")
+    return command
 
 
 def _plugin_commands() -> dict[str, click.Command]:
@@ -81,10 +103,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (click.ClickException, Error, OSError, MemoryError) as error:
         warn(_one_line(error))
         return 2
-    except ImportError:
-        if not (unbuilt := why_unbuilt()):
+    except ImportError as error:
+        if error.name in sys.stdlib_module_names:
+            warn(f"this needs the module {error.name}, which Python does not have on this platform")
+        elif unbuilt := why_unbuilt():
+            warn(unbuilt)
+        else:
             raise
-        warn(unbuilt)
         return 2
     return 0
 

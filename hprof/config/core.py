@@ -2,10 +2,11 @@
 
 from hprof.config.option import Option
 
+OUTPUT_DIR = Option("output_dir", "text", "hprof-dumps", "The folder for dumps and recorder files.")
 DISABLED_PLUGINS = Option("plugins.disable", "list", (), "Plugins that are not loaded, by name.")
 
 CORE_OPTIONS = (
-    Option("output_dir", "text", "hprof-dumps", "The folder for dumps and recorder files."),
+    OUTPUT_DIR,
     Option("disk_budget", "size", "2GiB", "The most that hprof's files may take in that folder.", minimum=1),
     DISABLED_PLUGINS,
     Option(

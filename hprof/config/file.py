@@ -1,9 +1,11 @@
 """Finds and reads the config file, however an editor saved it."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from hprof.config import mistakes
 from hprof.errors import ConfigError
 
 NAME = "hprof.toml"
@@ -30,7 +32,37 @@ def find_file() -> str | None:
 
 def read_file(path: str) -> dict[str, object]:
     """The file's settings by dotted key."""
-    document = _parse(path, _read_text(path))
+    try:
+        text = _read_text(path)
+    except ConfigError as error:
+        mistakes.report(str(error), "going on without it")
+        return {}
+    try:
+        return _settings(path, _parse(path, text))
+    except ConfigError as error:
+        mistakes.report(str(error), "using the settings that can be read")
+        return _readable_settings(path, text)
+
+
+def _readable_settings(path: str, text: str) -> dict[str, object]:
+    """Reads each assignment by itself, under its section's heading, so that a broken one costs no other."""
+    import re
+
+    settings: dict[str, object] = {}
+    heading = ""
+    # With a table of hprof's own in the file, the other tables are other programs'.
+    is_shared = re.search(r"^\s*\[\s*tool\.hprof\b", text, re.MULTILINE)
+    # A statement ends with its line, unless the next one goes on with a list.
+    for statement in re.split(r"\n(?![ \t]*(?:\]|[\"'][^=\n]*$))", text, flags=re.MULTILINE):
+        if statement.lstrip().startswith("["):
+            heading = statement
+        elif "hprof" in heading or not is_shared:
+            with contextlib.suppress(ConfigError):
+                settings = _settings(path, _parse(path, f"{heading}\n{statement}")) | settings
+    return settings
+
+
+def _settings(path: str, document: dict[str, Any]) -> dict[str, object]:
     table = _own_table(document)
     if table is None:
         table = {} if os.path.basename(path) == _PYPROJECT else document

@@ -4,11 +4,11 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from hprof.config import mistakes
 from hprof.config.file import read_file
 from hprof.config.option import Option, default_of, parse
 from hprof.config.sources import Sources, unquoted
 from hprof.config.values import suggestion
-from hprof.errors import ConfigError
 
 _PREFIX = "HPROF_"
 
@@ -54,7 +54,7 @@ class Layers:
         }
 
     def value(self, option: Option) -> tuple[Any, str]:
-        """The option's value and its origin. A wrong value is an error even where another overrides it."""
+        """The option's value and its origin. A wrong value is a mistake even where another overrides it."""
         variable = variable_name(option.key)
         found = default_of(option), "default"
         for origin, layer, name in (
@@ -67,7 +67,7 @@ class Layers:
                 try:
                     found = parse(option, layer[name]), origin
                 except ValueError as error:
-                    raise ConfigError(f"{origin}: {option.key} = {layer[name]!r:.80}: {error}") from None
+                    mistakes.report(f"{origin}: {option.key} = {layer[name]!r:.80}: {error}")
         return found
 
     def resolve(self, options: Iterable[Option], absent_sections: Collection[str] = ()) -> Config:
@@ -81,16 +81,21 @@ class Layers:
         )
 
     def _check_keys(self, known: Collection[str], absent_sections: Collection[str]) -> None:
+        sections = {key.partition(".")[0] for key in known}
         for origin, layer in (
             (self._sources.file, self._file),
             (self._sources.origin, self._sources.settings),
         ):
+            unknown: dict[str, list[str]] = {}
             for key in layer:
-                if key not in known and key.partition(".")[0] not in absent_sections:
-                    raise ConfigError(f"{origin}: unknown key {key}{_key_hint(key, known)}")
+                if key not in known and (section := key.partition(".")[0]) not in absent_sections:
+                    unknown.setdefault(key if section in sections else section, []).append(key)
+            for first, *others in unknown.values():  # a missing plugin's section is one mistake
+                rest = f"ignoring all of [{first.partition('.')[0]}]" if others else "ignoring it"
+                mistakes.report(f"{origin}: unknown key {first}{_key_hint(first, known)}", rest)
 
     def _check_variables(self, known: Collection[str], absent_sections: Collection[str]) -> None:
-        """Only near misses are errors: Kubernetes and others set names with our prefix too."""
+        """Only near misses are mistakes: Kubernetes and others set names with our prefix too."""
         names = {variable_name(key) for key in known}
         absent = tuple(variable_name(section) + "_" for section in absent_sections)
         for name in self._variables:
@@ -99,7 +104,7 @@ class Layers:
 
                 tails = [right.removeprefix(_PREFIX) for right in names]
                 if nearest := get_close_matches(name.removeprefix(_PREFIX), tails, n=1, cutoff=0.8):
-                    raise ConfigError(f"unknown variable {name}; did you mean {_PREFIX}{nearest[0]}?")
+                    mistakes.report(f"unknown variable {name}; did you mean {_PREFIX}{nearest[0]}?")
 
 
 def variable_name(key: str) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
+from hprof.config import mistakes
 from hprof.config.file import find_file, flatten, normal_name
 from hprof.errors import ConfigError
 
@@ -57,7 +58,7 @@ class Sources:
             "HPROF": "1",
             "HPROF_CONFIG": self.file or "",
             _INHERITED: _encode(self.settings, self.defaults),
-        }
+        } | mistakes.to_environment()
 
     def with_settings(self, settings: Mapping[str, object]) -> "Sources":
         merged = self.settings | flatten(settings, self.origin)
@@ -87,4 +88,5 @@ def _decode(text: str) -> tuple[dict[str, object], dict[str, object]]:
         settings, defaults = msgpack.unpackb(bytes.fromhex(text), unicode_errors="surrogatepass")
         return dict(settings), dict(defaults)
     except (ValueError, TypeError):
-        raise ConfigError(f"{_INHERITED} is hprof's own variable, and has been changed") from None
+        mistakes.report(f"{_INHERITED} is hprof's own variable, and has been changed")
+        return {}, {}

@@ -6,6 +6,9 @@ Nothing heavy is imported until it is clear that this process is to be profiled.
 import os
 import sys
 
+from hprof.imports import own
+from hprof.imports.startup import BeforeTheProgram
+
 _OFF = ("0", "false", "no", "off")
 
 _was_called = False
@@ -31,19 +34,32 @@ def start_from_environment() -> None:
     vars(site)["execsitecustomize"] = start_and_go_on
 
 
+def start_borrowed() -> None:
+    """Start in an environment that hprof is not installed in. See borrowed/sitecustomize.py."""
+    own.is_borrowed = True
+    _start()
+
+
 def _start() -> None:
     from hprof.engine.process.program import program_name
+
+    if program_name() not in ("hprof", "hprof.__main__") and not _is_resource_tracker():
+        with BeforeTheProgram():
+            _start_or_say_why_not()
+
+
+def _start_or_say_why_not() -> None:
     from hprof.notice import warn
 
-    if program_name() in ("hprof", "hprof.__main__") or _is_resource_tracker():
-        return
     try:
         from hprof.native import require_core
 
         require_core()
+        from hprof.config.mistakes import forgiving
         from hprof.engine.profiler import keep_running, start
 
-        keep_running(start())
+        with forgiving():
+            keep_running(start())
     except Exception as error:
         # Each subinterpreter runs `site` too, and is seen from the main one. The second text is CPython's.
         if "main interpreter" in str(error) or "in subinterpreters" in str(error):

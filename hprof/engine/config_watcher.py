@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from hprof.config.mistakes import tell_once
 from hprof.engine.delivery.pump import Pump
 from hprof.errors import ConfigError
 from hprof.native import _core
@@ -24,8 +25,11 @@ class ConfigWatcher:
         self._cancel()
         self._file = file
         if file is not None:
-            from hprof.config.reload import POLL_SECONDS, Reloader
-
+            try:
+                from hprof.config.reload import POLL_SECONDS, Reloader
+            except ImportError as error:
+                tell_once(f"changes to {file} will not be noticed: {error}")
+                return
             reloader = Reloader(file)
             self._cancel = self._pump.every(
                 POLL_SECONDS, lambda: self._reload() if reloader.saved() else None

@@ -7,8 +7,9 @@ sixty modules into the heap that is being measured.
 import os
 import sys
 from collections.abc import Iterator
-from importlib import import_module
 from typing import NamedTuple
+
+from hprof.imports import own, places
 
 
 class EntryPoint(NamedTuple):
@@ -19,7 +20,7 @@ class EntryPoint(NamedTuple):
     def load(self) -> object:
         """The plugin: a module or another object, or a new instance if the target is a class."""
         module, _, attributes = self.target.partition("[")[0].partition(":")
-        found: object = import_module(module.strip())
+        found: object = own.import_plugin(module.strip())
         for attribute in filter(None, attributes.strip().split(".")):
             found = getattr(found, attribute)
         return found() if isinstance(found, type) else found
@@ -28,7 +29,7 @@ class EntryPoint(NamedTuple):
 def find_entry_points() -> list[EntryPoint]:
     """In the order of sys.path. Of two copies of a distribution, the first hides the second."""
     folders: dict[str, str] = {}
-    for entry in sys.path:
+    for entry in [*sys.path, places.HOME] if own.is_borrowed else sys.path:
         try:
             names = os.listdir(entry or ".")
         except (OSError, TypeError, ValueError):

@@ -8,13 +8,13 @@ import pluggy
 
 from hprof.config.core import CORE_OPTIONS
 from hprof.config.file import normal_name
+from hprof.config.mistakes import tell_once
 from hprof.config.option import Option, check_declaration
 from hprof.config.values import suggestion
 from hprof.errors import Error
 from hprof.hooks import specs
 from hprof.hooks.discovery import find_entry_points
 from hprof.hooks.guarded import GuardedCall, Plugin
-from hprof.notice import warn_once
 
 _HOOKS = tuple(name for name in vars(specs) if name.startswith("hprof_"))
 
@@ -98,7 +98,7 @@ class PluginManager:
             known = self._plugins.setdefault(point.name, Plugin(point.name, point))
             if known.entry_point and known.entry_point.target != point.target:
                 used = known.entry_point.target
-                warn_once(f"two plugins are named {point.name}: using {used}, not {point.target}")
+                tell_once(f"two plugins are named {point.name}: using {used}, not {point.target}")
 
     def load_enabled(self, disabled: Collection[str]) -> list[str]:
         """Load the installed plugins that are not running, failed or `disabled`, and name them."""
@@ -220,7 +220,7 @@ class PluginManager:
             before, plugin.state = plugin.state, "failed"
         if before != "failed":
             plugin.error = why
-            warn_once(f"plugin {plugin.name} is set aside: it {why}")
+            tell_once(f"plugin {plugin.name} is set aside: it {why}")
             self.count(f"plugins.{plugin.name}.failed", 1)
         return before == "active"
 

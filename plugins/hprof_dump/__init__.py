@@ -1,5 +1,7 @@
 """Decides when to take a snapshot: at exit, near the peak, on a signal, and on a timer."""
 
+from __future__ import annotations
+
 import sys
 import time
 from collections.abc import Callable

@@ -1,6 +1,7 @@
 """`hprof snapshot PID` and the status request, against real processes."""
 
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -110,7 +111,9 @@ def test_a_stopped_process_is_waited_for_and_its_end_is_told(launch):
 
 
 def test_errors_name_their_cause(launch, tmp_path):
-    process, pid = start(launch, env=ON | {"HPROF_OUTPUT_DIR": "program.py/out"})
+    process, pid = start(launch, env=ON | {"HPROF_OUTPUT_DIR": "out"})
+    shutil.rmtree(tmp_path / "out")
+    (tmp_path / "out").touch()
     for arguments, cause in [
         ([pid], "Not a directory"),
         ([pid, "-o", "nowhere/x.hpdump"], "can't write nowhere/x.hpdump"),

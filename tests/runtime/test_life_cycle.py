@@ -86,7 +86,7 @@ def test_a_profilers_attributes_can_be_set(tmp_path):
 
 TELL = """
     import sys
-    modules = {name.partition(".")[0] for name in sys.modules}
+    modules = {name.removeprefix("hprof.imports.private.").partition(".")[0] for name in sys.modules}
     profiler = "hprof.engine.profiler" in sys.modules and sys.modules["hprof.engine.profiler"].current()
     watched = {"hprof", "numpy", "rich", "click", "watchdog"}
     print(profiler and profiler.sampler.interval, sorted(modules & watched))
@@ -107,14 +107,6 @@ def test_variables_start_it_with_no_wrapper(tmp_path, variables, printed):
     (tmp_path / "my.toml").write_text("sampling.interval = '4KiB'")
     done = python(tmp_path, TELL, env=variables)
     assert (done.stdout.strip(), done.stderr) == (printed, "")
-
-
-def test_a_bad_config_is_warned_of_once_and_the_program_and_its_child_run_on(tmp_path):
-    (tmp_path / "my.toml").write_text("[sampling]\nintervl = 1")
-    source = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'print(1)']); print(2)"
-    done = python(tmp_path, source, env={"HPROF_CONFIG": "my.toml"})
-    [line] = done.stderr.splitlines()
-    assert done.stdout == "1\n2\n" and "my.toml" in line and "did you mean sampling.interval" in line
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import os
 from typing import TYPE_CHECKING
 
 from hprof.cli._common.filters import Filters
-from hprof.dumpfile.contents import Progress
 
 if TYPE_CHECKING:
+    from hprof.dumpfile.contents import Progress
     from hprof.report.dump import Dump
 
 
-def open_filtered(path: str, filters: Filters, progress: Progress | None) -> "Dump":
+def open_filtered(path: str, filters: Filters, progress: "Progress | None") -> "Dump":
     from hprof.report.dump import Dump, open_folder
 
     dump = (

@@ -1,10 +1,14 @@
 """Shows how far the reading of a large dump has come."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from hprof.dumpfile.contents import Progress
+if TYPE_CHECKING:
+    from hprof.dumpfile.contents import Progress
 
 
 @contextmanager
@@ -16,7 +20,7 @@ def progress_bar() -> Iterator[Progress | None]:
     from rich import progress
     from rich.console import Console
 
-    columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
+    columns = "{task.description}", progress.BarColumn(), "{task.percentage:>3.0f}%"
     with progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=5
     ) as bar:

@@ -4,15 +4,10 @@ import os
 
 from hprof.config.sources import Sources
 from hprof.engine.process.identity import PROGRAM_VARIABLE, RUN_VARIABLE, program
-from hprof.system.output_folder import current_folder
+from hprof.hooks.usable_folder import FOLDER_VARIABLE
+from hprof.hooks.usable_folder import base_folder as base_folder
 
-_FOLDER_VARIABLE = "_HPROF_FOLDER"
 _FIRST_PID_VARIABLE = "_HPROF_FIRST_PID"
-
-
-def base_folder() -> str:
-    """What a relative `output_dir` is relative to: the current folder when the run began."""
-    return os.environ.get(_FOLDER_VARIABLE) or current_folder()
 
 
 def has_profiled_ancestor() -> bool:
@@ -26,7 +21,7 @@ def begin_new_run(sources: Sources, run: str, folder: str) -> None:
 
 
 def _run_variables(sources: Sources, run: str, folder: str) -> dict[str, str]:
-    return sources.to_environment() | {RUN_VARIABLE: run, _FOLDER_VARIABLE: folder}
+    return sources.to_environment() | {RUN_VARIABLE: run, FOLDER_VARIABLE: folder}
 
 
 class Inheritance:

@@ -9,13 +9,15 @@ from typing import NoReturn
 
 import click
 
+from hprof.cli._common import interpreters
 from hprof.cli._common.arguments import a_path
 from hprof.cli._common.plugins import config_options
+from hprof.config import mistakes
 from hprof.config.sources import Sources
 from hprof.dumpfile.names import new_run_id
 from hprof.engine.process import inheritance
 from hprof.errors import Error
-from hprof.hooks.setup import configure
+from hprof.hooks.setup import configure, with_usable_folder
 from hprof.native import require_core
 from hprof.system import cgroups, output_folder
 
@@ -48,13 +50,19 @@ def command(
         hint = ": -c names a config file, and `hprof run python -c CODE` runs code" if file else ""
         raise click.UsageError(f"name a script, a module or a program to run{hint}")
     require_core()
-    arguments = [sys.executable, "-m", *words] if is_module else _command_line(list(words))
+    arguments = [interpreters.python_for_scripts(), "-m", *words] if is_module else _command_line(list(words))
     flags = ({"output_dir": folder} if folder is not None else {}) | ({"dump.peak": True} if peak else {})
     sources = Sources.from_command_line(file, assignments, {"dump.at_exit": True}).with_settings(flags)
     base, run = output_folder.current_folder(), new_run_id()
-    folder = output_folder.absolute_path(base, configure(sources)[1]["output_dir"])
+    config = configure(sources)[1]
+    folder = output_folder.absolute_path(base, config["output_dir"])
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise Error(f"the output folder {folder} is a file")
+    interpreters.make_way(arguments)
+    with mistakes.forgiving():  # as the program would, which must not choose a folder that nobody looks in
+        if (usable := with_usable_folder(config, sources)) is not config:
+            folder = usable["output_dir"]
+            sources = sources.with_settings({"output_dir": folder})
 
     inheritance.begin_new_run(sources, run, base)
     oom_kills = cgroups.count_oom_kills()
@@ -63,13 +71,13 @@ def command(
 
 
 def _command_line(words: list[str]) -> list[str]:
-    """A script runs on hprof's own interpreter. Anything else is found and run as a shell would."""
+    """Anything but a Python script is found and run as a shell would."""
     name = words[0]
     is_program = not name.endswith(_SCRIPT_SUFFIXES) and shutil.which(name)
     if name == "-" or (os.path.exists(name) and not is_program):
         if os.path.isdir(name) and not os.path.exists(os.path.join(name, "__main__.py")):
             raise Error(f"{name} is a folder with no __main__.py")
-        return [sys.executable, *(["--"] if name.startswith("-") else []), *words]
+        return [interpreters.python_for_scripts(), *(["--"] if name.startswith("-") else []), *words]
     if shutil.which(name):
         return words
     # With its virtual environment not activated, hprof can be named by its path while its neighbours can't.

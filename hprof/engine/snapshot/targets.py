@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from hprof.engine.snapshot.descriptor import Descriptor
 from hprof.errors import DumpError
+from hprof.imports import own
 from hprof.system.descriptors import open_aside
 from hprof.system.output_folder import OutputFolder, create_private, is_in_memory
 
@@ -164,8 +165,9 @@ class Exported(Target):
         import subprocess
 
         source = f"/dev/fd/{self.descriptor}"
+        python = os.environ.get("_HPROF_PYTHON", sys.executable) if own.is_borrowed else sys.executable
         done = subprocess.run(
-            [sys.executable, "-m", "hprof", "export", source, "--format", self._format, "-o", "-"],
+            [python, "-m", "hprof", "export", source, "--format", self._format, "-o", "-"],
             stdin=subprocess.DEVNULL,
             stdout=self._final.descriptor,
             stderr=subprocess.PIPE,

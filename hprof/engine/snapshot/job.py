@@ -22,6 +22,7 @@ Progress = Callable[[int, int], object]
 _CAUSES = {
     errno.ECANCELED: "the process that wrote it was killed",
     errno.EFAULT: "the heap walk crashed",
+    errno.ENOSYS: "a seccomp filter killed the process that wrote it, or refused it a system call",
     errno.ETIMEDOUT: "the heap walk hung",
     errno.ENOMEM: "there was no memory for the heap walk",
 }

@@ -73,6 +73,8 @@ static void read_line(reader *from, const char *line)
     if (*line >= 'A' && *line <= 'Z') {
         read_kilobytes(line, "Rss:", &from->mapping.resident_bytes);
         read_kilobytes(line, "Swap:", &from->mapping.swapped_bytes);
+        if (strncmp(line, "VmFlags:", 8) == 0)
+            from->mapping.is_left_out_of_forks = strstr(line, " dc") || strstr(line, " wf");
     } else {
         finish_mapping(from);
         begin_mapping(from, line);

@@ -10,7 +10,9 @@ typedef struct {
     uint64_t offset; /* in its file */
     bool is_writable, is_executable, is_shared;
     const char *name; /* a path, a word in brackets, or empty; valid during the visit */
+    /* Only with usage. */
     uint64_t resident_bytes, swapped_bytes;
+    bool is_left_out_of_forks; /* a child lacks it, or finds zeros there */
 } hp_mapping;
 
 /* In order of address, until `visit` returns false. `with_usage` costs a walk of the page tables.

@@ -2,13 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/files.h"
+#include "os/sandbox.h"
 
 bool hp_process_exists(uint64_t pid)
 {
@@ -19,7 +24,13 @@ bool hp_process_exists(uint64_t pid)
 
 pid_t hp_fork_unseen(int (*run)(void *context), void *stack_end, void *context)
 {
-    return clone(run, stack_end, 0, context); /* with no exit signal */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSYS); /* blocked, a seccomp filter's refusal would end the process */
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pid_t child = clone(run, stack_end, 0, context); /* with no exit signal */
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return child;
 }
 
 pid_t hp_wait_for_unseen(pid_t child, int *status, int flags)
@@ -27,12 +38,19 @@ pid_t hp_wait_for_unseen(pid_t child, int *status, int flags)
     return waitpid(child, status, flags | __WCLONE);
 }
 
-void hp_close_all_but(int kept)
+bool hp_close_all_at_once_but(int kept)
 {
 #ifdef SYS_close_range
-    if ((kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) && syscall(SYS_close_range, kept + 1, ~0u, 0) == 0)
-        return;
+    return (kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) &&
+           syscall(SYS_close_range, kept + 1, ~0u, 0) == 0;
+#else
+    (void)kept;
+    return false;
 #endif
+}
+
+void hp_close_all_in_turn_but(int kept)
+{
     for (long fd = MIN(sysconf(_SC_OPEN_MAX), 65536); fd-- > 0;)
         if (fd != kept)
             close((int)fd);
@@ -48,30 +66,76 @@ void hp_offer_to_oom_killer(void)
     }
 }
 
-static pid_t process; /* 0 unless memory is being read */
-static bool is_call_refused; /* by a sandbox: /proc does the same, more slowly */
-static int memory_file = -1;
+/* The ways to read memory, best first. A seccomp filter may kill for the first, and a process that has changed its
+ * user can't open the second. No descriptor outlasts a reading: it would give a child this process's memory. */
+typedef struct {
+    enum { NOT_BEGUN, BY_CALL, BY_FILE, BY_PIPE, NO_WAY } way;
+    pid_t process;
+    int files[2]; /* owned: the first BY_FILE, and both BY_PIPE */
+} reading;
+
+static void begin_without_call(reading *self)
+{
+    if ((self->files[0] = hp_open_aside(AT_FDCWD, "/proc/self/mem", O_RDONLY)) >= 0)
+        self->way = BY_FILE;
+    else
+        self->way = pipe2(self->files, O_CLOEXEC | O_NONBLOCK) == 0 ? BY_PIPE : NO_WAY;
+}
+
+/* The pipe is left empty. A plain system call, since a sanitizer would object to the address. */
+static bool read_by_pipe(const int ends[2], char *into, const char *address, size_t size)
+{
+    for (ssize_t count; size > 0; into += count, address += count, size -= (size_t)count) {
+        count = syscall(SYS_write, ends[1], address, MIN(size, PIPE_BUF));
+        if (count <= 0 || read(ends[0], into, (size_t)count) != count)
+            return false;
+    }
+    return true;
+}
+
+static bool read_memory(reading *self, void *into, const void *address, size_t size)
+{
+    if (self->way == NOT_BEGUN && hp_is_filtered())
+        begin_without_call(self);
+    else if (self->way == NOT_BEGUN)
+        *self = (reading){.way = BY_CALL, .process = getpid()};
+    if (self->way == BY_CALL) {
+        struct iovec here = {into, size}, there = {(void *)address, size};
+        ssize_t got = process_vm_readv(self->process, &here, 1, &there, 1, 0);
+        if (got >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
+            return got == (ssize_t)size;
+        begin_without_call(self);
+    }
+    if (self->way == BY_FILE)
+        return pread(self->files[0], into, size, (off_t)(uintptr_t)address) == (ssize_t)size;
+    return self->way == BY_PIPE && read_by_pipe(self->files, into, address, size);
+}
+
+static void end_reading(reading *self)
+{
+    if (self->way == BY_FILE || self->way == BY_PIPE)
+        close(self->files[0]);
+    if (self->way == BY_PIPE)
+        close(self->files[1]);
+    self->way = NOT_BEGUN;
+}
+
+static reading shared;
 
 bool hp_read_memory(void *into, const void *address, size_t size)
 {
-    if (process == 0)
-        process = getpid();
-    if (!is_call_refused) {
-        struct iovec here = {into, size}, there = {(void *)address, size};
-        ssize_t got = process_vm_readv(process, &here, 1, &there, 1, 0);
-        if (got >= 0 || (errno != EPERM && errno != ENOSYS && errno != EACCES))
-            return got == (ssize_t)size;
-        is_call_refused = true;
-    }
-    if (memory_file < 0)
-        memory_file = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-    return pread(memory_file, into, size, (off_t)(uintptr_t)address) == (ssize_t)size;
+    return read_memory(&shared, into, address, size);
 }
 
 void hp_end_reading_memory(void)
 {
-    if (memory_file >= 0)
-        close(memory_file);
-    memory_file = -1;
-    process = 0;
+    end_reading(&shared);
+}
+
+bool hp_read_memory_once(void *into, const void *address, size_t size)
+{
+    reading own = {0};
+    bool is_read = read_memory(&own, into, address, size);
+    end_reading(&own);
+    return is_read;
 }

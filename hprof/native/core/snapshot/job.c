@@ -3,19 +3,18 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
-#include "base/sanitizers.h"
 #include "base/self.h"
 #include "os/process.h"
+#include "os/sandbox.h"
 #include "os/threads.h"
 #include "sampler/countdown.h"
 #include "sampler/lock.h"
+#include "snapshot/child.h"
 #include "snapshot/pause.h"
 #include "spaces/spaces.h"
 
@@ -25,58 +24,15 @@ HP_COUNTER(without_fork, "snapshot.in_process")
 
 hp_snapshot_settings hp_standing_settings = {.options = {.is_private = true, .internals = true}};
 
-/* Only children touch it. The thread that forks may have little stack left. */
-static char child_stack[512 * 1024];
-#define GUARD_SIZE (64 * 1024) /* a whole number of pages on any machine */
-
-static void lift_soft_limit(int resource)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0)
-        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-/* Every signal is blocked here, so none of the program's handlers runs. */
-static int run_child(void *context)
-{
-    hp_job *job = context;
-    hp_tell_sanitizer_of_child(child_stack, sizeof child_stack);
-    mprotect((void *)_Py_ALIGN_UP(child_stack, GUARD_SIZE), GUARD_SIZE, PROT_NONE);
-    hp_sampler_release();
-    hp_set_thread_name("hprof-dump");
-    hp_close_all_but(job->request.fd); /* a pipe or socket that the program closes must not stay open here */
-    if (job->is_expendable)
-        hp_offer_to_oom_killer();
-    lift_soft_limit(RLIMIT_AS);
-    lift_soft_limit(RLIMIT_DATA);
-    job->status->error = hp_write_dump(job, true);
-    job->status->has_ended = true;
-    _Exit(job->status->error); /* TSan wraps _exit, where it would complain that it still ignores this process */
-}
-
-/* 0 if the kernel refuses. */
-static pid_t fork_child(hp_job *job)
-{
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    pid_t child = hp_fork_unseen(run_child, _Py_ALIGN_DOWN(child_stack + sizeof child_stack, 16), job);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return child < 0 ? 0 : child;
-}
-
 static void write_dump_somehow(hp_job *job, bool sync)
 {
     hp_spaces_prepare(sync);
     hp_sampler_hold(); /* first, so that no thread is stopped with the sampler's lock */
     hp_stop_threads(job->request.hold_all);
     job->time_ns = hp_unix_ns();
-    job->child = fork_child(job);
-    if (job->child == 0) {
+    if (!hp_write_in_child(job)) {
         hp_count(&without_fork, 1);
-        int depth = hp_lock_depth;
-        job->status->error = hp_write_dump(job, false);
-        hp_lock_depth = depth; /* a fault jumps past the unlocking */
+        hp_write_in_process(job);
         job->status->has_ended = true;
     }
     hp_sampler_release();
@@ -88,8 +44,10 @@ static void write_dump_somehow(hp_job *job, bool sync)
 int hp_job_start(hp_job *job, bool sync, bool standing)
 {
     static hp_job_status unshared; /* for when even one page is refused */
-    if (!hp_snapshot_lock())
+    if (!hp_snapshot_lock()) {
+        hp_unforked_free(&job->unforked);
         return EDEADLK;
+    }
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     hp_own_code++;
@@ -108,7 +66,9 @@ int hp_job_start(hp_job *job, bool sync, bool standing)
     job->is_consistent = hp_pause_interpreters(job->request.patience_ns);
     if (standing)
         job->settings = hp_standing_settings;
+    hp_catch_refusals();
     write_dump_somehow(job, sync);
+    hp_end_catching_refusals();
     hp_resume_interpreters();
 
     hp_unnest(outer);
@@ -125,7 +85,8 @@ static bool reap(hp_job *job, int flags)
     if (ended == 0 || (ended < 0 && errno == EINTR))
         return false;
     if (ended > 0 && !job->status->has_ended) {
-        job->status->error = WIFEXITED(status) ? WEXITSTATUS(status) : ECANCELED;
+        int if_killed = WTERMSIG(status) == SIGSYS ? HP_KILLED_BY_FILTER : ECANCELED;
+        job->status->error = WIFEXITED(status) ? WEXITSTATUS(status) : if_killed;
         job->status->has_ended = true;
     }
     job->child = 0;

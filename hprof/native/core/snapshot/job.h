@@ -1,6 +1,9 @@
 /* One snapshot, from its start to its end. */
 #pragma once
 
+#include "compat/python.h"
+
+#include "os/unforked.h"
 #include "snapshot/snapshot.h"
 #include "walk/heap.h"
 
@@ -12,9 +15,12 @@ typedef struct {
     const hp_layouts *layouts;
 } hp_snapshot_settings;
 
+#define HP_KILLED_BY_FILTER ENOSYS
+
 /* Shared with the child. */
 typedef struct {
     volatile uint64_t objects;
+    volatile int preparations_done;
     volatile int error;
     volatile bool has_ended;
 } hp_job_status;
@@ -24,6 +30,7 @@ typedef struct {
     hp_snapshot_settings settings;
     const hp_embedder_graph *embedder_graph;
     bool is_expendable; /* if memory runs out meanwhile, the kernel should kill the child first */
+    hp_unforked unforked; /* a caller that can list it without holding up other threads may; the start frees it */
 
     bool is_consistent;
     uint64_t time_ns;
@@ -36,7 +43,7 @@ typedef struct {
 /* For hp_snapshot_now. Python replaces them while it holds the GIL. */
 extern hp_snapshot_settings hp_standing_settings;
 
-/* Returns 0 after the fork or, with `sync` or where fork is refused, when the dump is written. Only after 0
+/* Returns 0 after the fork or, with `sync` or where no child can do it, when the dump is written. Only after 0
  * may the others be called, and hp_job_end must be. `standing` takes hp_standing_settings for the job's. */
 int hp_job_start(hp_job *job, bool sync, bool standing);
 
@@ -46,5 +53,5 @@ bool hp_job_wait(hp_job *job, uint64_t timeout_ns);
 /* Kills a child that still runs. Returns 0 if the dump is whole, else an errno. */
 int hp_job_end(hp_job *job);
 
-/* records.c: writes the whole dump, and returns 0 or an errno. */
-int hp_write_dump(const hp_job *job, bool in_child);
+/* records.c: writes the whole dump, and returns 0 or an errno. It needs hp_recovery_begin. */
+int hp_write_dump(const hp_job *job);

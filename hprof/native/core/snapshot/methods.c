@@ -76,6 +76,9 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
     *job = wanted;
     job->embedder_graph = graph.texts ? &graph : NULL; /* like the settings, only read until the start returns */
     job->request.max_bytes = max_bytes;
+    PyThreadState *thread = PyEval_SaveThread();
+    hp_unforked_list(&job->unforked);
+    PyEval_RestoreThread(thread);
     job->request.usage = hp_current_usage();
     if ((errno = hp_job_start(job, sync, false)) == 0)
         return capsule;

@@ -1,4 +1,4 @@
-/* Writes a dump's records in order: what tells most comes first. */
+/* Writes a dump's records in order: what tells most comes first, and what is optional last. */
 #include "snapshot/job.h"
 
 #include <errno.h>
@@ -10,17 +10,21 @@
 #include "spaces/spaces.h"
 #include "walk/recover.h"
 
+#define MOST_HELD_BACK (64 * 1024)
+
 typedef struct {
     const hp_job *job;
     hp_writer writer;
     uint64_t written;
+    uint64_t held_back; /* of max_bytes, for the records after the graph */
+    bool is_torn;       /* the file may end in the middle of a record */
 } dump;
 
 static int write_all(void *context, const void *bytes, size_t size)
 {
     dump *self = context;
     const hp_snapshot_request *request = &self->job->request;
-    if (request->max_bytes != 0 && self->written + size > request->max_bytes)
+    if (request->max_bytes != 0 && self->written + size + self->held_back > request->max_bytes)
         return EFBIG;
     self->written += size;
     hp_awaiting_output = true;
@@ -33,6 +37,7 @@ static int write_all(void *context, const void *bytes, size_t size)
             error = errno;
     }
     hp_awaiting_output = false;
+    self->is_torn |= error != 0;
     hp_heartbeat++;
     return error;
 }
@@ -133,10 +138,30 @@ static void write_spaces(void *writer)
     hp_spaces_write(writer);
 }
 
-static void write_graph(dump *self)
+static void list_spaces(void *Py_UNUSED(context))
+{
+    hp_spaces_list();
+}
+
+static void write_end(hp_writer *writer, const hp_walk_totals *totals)
+{
+    hp_record_begin(writer, "counters");
+    hp_put_map(writer, 2);
+    hp_put_uint_field(writer, "walk.crashed_objects", totals->crashed);
+    hp_put_uint_field(writer, "walk.unreadable_objects", totals->unreadable);
+    hp_record_end(writer);
+    hp_record_begin(writer, "end");
+    hp_put_map(writer, 2);
+    hp_put_uint_field(writer, "objects", totals->objects);
+    hp_put_uint_field(writer, "edges", totals->edges);
+    hp_record_end(writer);
+}
+
+static void write_graph_and_rest(dump *self)
 {
     const hp_job *job = self->job;
     hp_writer *writer = &self->writer;
+    self->held_back = Py_MIN(job->request.max_bytes / 16, MOST_HELD_BACK);
     hp_walk_totals totals = hp_walk_heap(writer, &(hp_walk_request){
         .options = job->settings.options,
         .layouts = job->settings.layouts,
@@ -145,33 +170,33 @@ static void write_graph(dump *self)
         .progress = &job->status->objects,
     });
     job->status->objects = totals.objects;
+    if (self->is_torn)
+        return;
+    /* A dump whose graph was cut short still tells where the memory is. */
+    int graph_error = writer->error;
+    writer->error = 0;
+    self->held_back = 0;
+    hp_attempt(write_spaces, writer);
+    if (graph_error != 0) {
+        writer->error = graph_error;
+        return;
+    }
     hp_spaces_write_generations(writer, totals.tracked);
-    hp_record_begin(writer, "counters");
-    hp_put_map(writer, 2);
-    hp_put_uint_field(writer, "walk.crashed_objects", totals.crashed);
-    hp_put_uint_field(writer, "walk.unreadable_objects", totals.unreadable);
-    hp_record_end(writer);
-    hp_record_begin(writer, "end");
-    hp_put_map(writer, 2);
-    hp_put_uint_field(writer, "objects", totals.objects);
-    hp_put_uint_field(writer, "edges", totals.edges);
-    hp_record_end(writer);
+    write_end(writer, &totals);
 }
 
-int hp_write_dump(const hp_job *job, bool in_child)
+int hp_write_dump(const hp_job *job)
 {
     dump self = {.job = job};
-    hp_recovery_begin(in_child);
     hp_writer_open(&self.writer, write_all, &self);
     hp_writer_copy(&self.writer, job->settings.records, job->settings.records_size);
     write_process(&self);
     write_counters(&self.writer);
     write_threads(&self);
     hp_attempt(write_samples, &self.writer);
-    hp_attempt(write_spaces, &self.writer);
+    hp_attempt(list_spaces, NULL);
     if (self.writer.error == 0)
-        write_graph(&self);
+        write_graph_and_rest(&self);
     hp_writer_close(&self.writer);
-    hp_recovery_end();
     return self.writer.error;
 }

@@ -1,19 +1,19 @@
 /* Goes through anonymous memory page by page. What nothing claims is left for `other_spaces`. */
 #include "compat/pools.h"
 
-#include <sys/mman.h>
-
 #include "base/pages.h"
 #include "base/sanitizers.h"
 #include "interpose/imports.h"
 #include "os/elf.h"
 #include "os/glibc.h"
+#include "os/readable.h"
 #include "sampler/sampler.h"
 #include "spaces/measurement.h"
 #include "walk/recover.h"
 
 #define MAX_KNOWN (64 * 1024)
 #define VAST_BYTES ((uint64_t)64 << 30)
+#define SPARSEST_ASSUMED 8 /* reading all of a sparser region would take too long */
 #define SMALLEST_STACK (16 * 1024)
 
 /* Memory that has no header, but whose owner is on record. */
@@ -28,6 +28,7 @@ typedef struct {
     const hp_region *regions; /* those of the run */
     size_t region_count;
     hp_run run;
+    hp_residency *residency;
     int64_t last_interpreter;
     hp_space *pools; /* of that interpreter */
 } attribution;
@@ -187,13 +188,25 @@ static bool is_all_zero(const uint64_t *words, size_t bytes)
     return true;
 }
 
-/* mincore also counts the kernel's shared page of zeros, which stands in for pages that were only read. */
-static void read_residency(hp_run *run, const hp_region *region)
+/* For when the kernel won't tell: all pages count at first, and then those that hold only zeros are taken off. */
+static void assume_residency(const hp_region *region, unsigned char *pages, size_t page_size)
+{
+    if (region->resident < (region->end - region->start) / SPARSEST_ASSUMED)
+        return;
+    for (uintptr_t at = region->start; at < region->end; at += page_size, hp_heartbeat++)
+        *pages++ = hp_is_readable(at);
+}
+
+/* The kernel also counts its shared page of zeros, which stands in for pages that were only read. */
+static void read_residency(hp_run *run, const hp_region *region, hp_residency *residency)
 {
     size_t page_size = (size_t)1 << run->page_shift;
     unsigned char *pages = run->pages + ((region->start - run->start) >> run->page_shift);
-    if (region->resident == 0 || mincore((void *)region->start, region->end - region->start, pages) < 0)
+    size_t page_count = (region->end - region->start) >> run->page_shift;
+    if (region->resident == 0)
         return;
+    if (!hp_read_residency(residency, region->start, page_count, pages) && residency->mincore == HP_MINCORE_UNSAFE)
+        assume_residency(region, pages, page_size);
     uint64_t seen = hp_resident_between(run, region->start, region->end);
     if (seen < region->resident + 64 * page_size)
         return;
@@ -209,7 +222,7 @@ static void attribute_run(void *context)
     attribution *job = context;
     const hp_region *regions = job->regions;
     for (size_t i = 0; i < job->region_count; i++)
-        read_residency(&job->run, &regions[i]);
+        read_residency(&job->run, &regions[i], job->residency);
     if (regions[0].is_brk) {
         hp_claim_main_heap(&job->run, job->run.start, job->run.end);
         return;
@@ -236,9 +249,9 @@ static void list_known(void *context)
     hp_each_block(add_if_mapped, context);
 }
 
-void hp_attribute_regions(const hp_region *regions, size_t count)
+void hp_attribute_regions(const hp_region *regions, size_t count, hp_residency *residency)
 {
-    attribution job = {.known = hp_pages_map(MAX_KNOWN * sizeof(known_range))};
+    attribution job = {.known = hp_pages_map(MAX_KNOWN * sizeof(known_range)), .residency = residency};
     if (job.known != NULL)
         hp_attempt(list_known, &job);
     sort_known(job.known, job.known_count);

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "format/writer.h"
+#include "os/residency.h"
 
 #define HP_MAX_SPACES 1024
 
@@ -51,7 +52,7 @@ static inline bool hp_is_resident(const hp_run *run, uintptr_t address)
 uint64_t hp_resident_between(const hp_run *run, uintptr_t start, uintptr_t end);
 
 /* Adds the resident memory of these regions to the spaces that it belongs to. */
-void hp_attribute_regions(const hp_region *regions, size_t count);
+void hp_attribute_regions(const hp_region *regions, size_t count, hp_residency *residency);
 
 /* If a heap or a mapped block of glibc's malloc starts on this resident page, counts it and returns its end. */
 uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);
@@ -60,7 +61,7 @@ uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);
 void hp_claim_main_heap(const hp_run *run, uintptr_t start, uintptr_t end);
 
 /* A `spaces` record with the key `untouched`, if there is anything to say. */
-void hp_write_untouched(hp_writer *writer);
+void hp_write_untouched(hp_writer *writer, hp_residency *residency);
 
 /* Adds a space for each generation of each interpreter. False if a list could not be followed. */
 bool hp_count_generations(uint64_t tracked);

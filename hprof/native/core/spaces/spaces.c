@@ -5,6 +5,7 @@
 #include "os/loader.h"
 #include "os/mappings.h"
 #include "spaces/measurement.h"
+#include "walk/recover.h"
 
 #define MAX_FILE_SPACES (HP_MAX_SPACES - 128) /* leaves room for every other kind */
 #define MAX_PROVIDED (HP_RECORD_CAPACITY / 2)
@@ -100,6 +101,7 @@ static hp_space *space_of_file(const hp_mapping *mapping, bool *is_code)
 
 static bool add_if_anonymous(const hp_mapping *mapping, void *Py_UNUSED(context))
 {
+    hp_heartbeat++;
     if (hp_mapping_is_anonymous(mapping)) {
         measurement.resident += mapping->resident_bytes;
         measurement.swapped += mapping->swapped_bytes;
@@ -117,6 +119,7 @@ static bool add_if_anonymous(const hp_mapping *mapping, void *Py_UNUSED(context)
 
 static bool add_unless_anonymous(const hp_mapping *mapping, void *Py_UNUSED(context))
 {
+    hp_heartbeat++;
     if (hp_mapping_is_anonymous(mapping))
         return true;
     measurement.resident += mapping->resident_bytes;
@@ -148,11 +151,14 @@ void hp_spaces_prepare(bool program_waits)
 }
 
 /* The child has the anonymous pages as they were at the fork, but only the parent has those of files. */
-static bool list_in_child(void)
+void hp_spaces_list(void)
 {
+    if (!measurement.is_left_to_child)
+        return;
+    measurement.is_ready = false;
     hp_each_mapping_in(measurement.parents_mappings, add_unless_anonymous, NULL);
     bool parent_is_gone = measurement.resident == 0;
-    return hp_each_mapping(true, parent_is_gone ? add_mapping : add_if_anonymous, NULL);
+    measurement.is_ready = hp_each_mapping(true, parent_is_gone ? add_mapping : add_if_anonymous, NULL);
 }
 
 static void put_space(hp_writer *writer, const hp_space *space)
@@ -186,12 +192,14 @@ static void flush_spaces(hp_writer *writer, const char *key)
 
 void hp_spaces_write(hp_writer *writer)
 {
-    hp_write_untouched(writer); /* the suspects need this, so it does not depend on the plugin */
-    if (measurement.is_left_to_child)
-        measurement.is_ready = list_in_child();
+    hp_residency residency;
+    hp_residency_open(&residency);
+    hp_write_untouched(writer, &residency); /* the suspects need this, so it does not depend on the plugin */
+    if (measurement.is_ready)
+        hp_attribute_regions(measurement.regions, measurement.region_count, &residency);
+    hp_residency_close(&residency);
     if (!measurement.is_ready)
         return;
-    hp_attribute_regions(measurement.regions, measurement.region_count);
     hp_record_begin(writer, "spaces");
     hp_put_map(writer, 3u + (provided != NULL));
     hp_put_uint_field(writer, "rss_bytes", measurement.resident);

@@ -11,10 +11,13 @@
  * Unless the program waits for the dump anyway, it leaves what takes time to the child. */
 void hp_spaces_prepare(bool program_waits);
 
-/* In the snapshot's child, after the sampler's tables and before the heap walk. */
+/* In the snapshot's child, before the heap walk takes time and memory: lists what was left to it. */
+void hp_spaces_list(void);
+
+/* After the heap walk. */
 void hp_spaces_write(hp_writer *writer);
 
-/* After the heap walk, which found this many objects that the collector tracks. */
+/* After that, if the walk was whole and found this many objects that the collector tracks. */
 void hp_spaces_write_generations(hp_writer *writer, uint64_t tracked);
 
 /* 0, or -1 with an exception set. */

@@ -1,8 +1,6 @@
 /* Finds the parts of large sampled blocks that were asked for but take no memory. */
 #include "sampler/sampler.h"
 
-#include <sys/mman.h>
-
 #include "base/pages.h"
 #include "spaces/measurement.h"
 #include "walk/recover.h"
@@ -11,6 +9,7 @@
 #define LARGE_BLOCK (256 * 1024)
 
 typedef struct {
+    hp_residency *residency;
     size_t count;
     uint64_t pairs[MAX_UNTOUCHED][2];
     unsigned char pages[16384];
@@ -25,7 +24,7 @@ static void add_if_untouched(const hp_block *block, void *context)
     uintptr_t at = ((uintptr_t)block->address + page_size - 1) & ~(page_size - 1);
     for (size_t left = ((uintptr_t)block->address + block->size - at) / page_size, count; left > 0; left -= count) {
         count = Py_MIN(left, sizeof blocks->pages);
-        if (mincore((void *)at, count * page_size, blocks->pages) < 0)
+        if (!hp_read_residency(blocks->residency, at, count, blocks->pages))
             return;
         for (size_t i = 0; i < count; i++)
             untouched += blocks->pages[i] & 1 ? 0 : page_size;
@@ -43,10 +42,13 @@ static void find_untouched(void *blocks)
     hp_each_block(add_if_untouched, blocks);
 }
 
-void hp_write_untouched(hp_writer *writer)
+void hp_write_untouched(hp_writer *writer, hp_residency *residency)
 {
     untouched_blocks *blocks = hp_pages_map(sizeof *blocks);
-    if (blocks != NULL && hp_attempt(find_untouched, blocks) && blocks->count > 0) {
+    if (blocks == NULL)
+        return;
+    blocks->residency = residency;
+    if (hp_attempt(find_untouched, blocks) && blocks->count > 0) {
         hp_record_begin(writer, "spaces");
         hp_put_map(writer, 1);
         hp_put_text(writer, "untouched");

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/sanitizers.h"
+#include "os/borrowed_signals.h"
 
 #define STALLED_SECONDS 3
 #define JUMPED_BYTES (448 * 1024)
@@ -19,29 +20,27 @@ static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SI
 volatile uint64_t hp_heartbeat;
 volatile bool hp_awaiting_output;
 
-static bool armed, is_child, hung;
+static bool armed, is_child, hung, has_own_stack, has_watchdog;
 static pthread_t owner;
 static sigjmp_buf *volatile innermost;
 static struct sigaction program_actions[FAULT_SIGNALS];
 static sigset_t saved_mask;
 static stack_t saved_stack;
-static char handler_stack[64 * 1024]; /* so that a traversal that overflows its stack is survived too */
+static char handler_stack[64 * 1024];
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
-    (void)context;
-    if (innermost != NULL && pthread_equal(pthread_self(), owner)) {
+    bool is_from_outside = !is_child && info->si_code <= 0 && info->si_pid != getpid();
+    if (innermost != NULL && pthread_equal(pthread_self(), owner) && !is_from_outside) {
         hung = false;
         siglongjmp(*innermost, 1);
     }
     if (is_child)
         _exit(EFAULT);
-    /* The program's own fault: it happens again, and finds the program's handler. */
+    /* The program's own. A virtual machine in it may fault on purpose, again and again. */
     for (size_t i = 0; i < FAULT_SIGNALS; i++)
         if (fault_signals[i] == number)
-            sigaction(number, &program_actions[i], NULL);
-    if (info->si_code <= 0)
-        raise(number);
+            hp_pass_on_signal(&program_actions[i], number, info, context);
 }
 
 static void on_second(int number)
@@ -60,6 +59,18 @@ static void on_second(int number)
     siglongjmp(*innermost, 1);
 }
 
+void hp_recovery_use_own_stack(void)
+{
+    has_own_stack = sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, &saved_stack) == 0;
+}
+
+void hp_recovery_start_watchdog(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_second, .sa_flags = SA_RESTART | SA_NODEFER}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_interval.tv_sec = 1, .it_value.tv_sec = 1}, NULL);
+    has_watchdog = true;
+}
+
 /* SA_NODEFER throughout: a jump out of a handler then needs no signal mask to be saved and restored. */
 void hp_recovery_begin(bool in_child)
 {
@@ -67,19 +78,14 @@ void hp_recovery_begin(bool in_child)
     is_child = in_child;
     owner = pthread_self();
     innermost = NULL;
-    sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, &saved_stack);
     sigset_t wanted;
     sigemptyset(&wanted);
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t i = 0; i < FAULT_SIGNALS; i++) {
-        sigaction(fault_signals[i], &action, &program_actions[i]);
+        hp_borrow_signal(fault_signals[i], on_fault, &program_actions[i]);
         sigaddset(&wanted, fault_signals[i]);
     }
-    if (in_child) {
-        sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_second, .sa_flags = SA_RESTART | SA_NODEFER}, NULL);
-        setitimer(ITIMER_REAL, &(struct itimerval){.it_interval.tv_sec = 1, .it_value.tv_sec = 1}, NULL);
+    if (has_watchdog)
         sigaddset(&wanted, SIGALRM);
-    }
     pthread_sigmask(SIG_UNBLOCK, &wanted, &saved_mask);
 }
 
@@ -87,9 +93,10 @@ void hp_recovery_end(void)
 {
     pthread_sigmask(SIG_SETMASK, &saved_mask, NULL);
     for (size_t i = 0; i < FAULT_SIGNALS; i++)
-        sigaction(fault_signals[i], &program_actions[i], NULL);
-    sigaltstack(&saved_stack, NULL);
-    armed = false;
+        hp_return_signal(fault_signals[i], on_fault, &program_actions[i]);
+    if (has_own_stack)
+        sigaltstack(&saved_stack, NULL);
+    armed = has_own_stack = false;
 }
 
 bool hp_attempt(void (*work)(void *context), void *context)

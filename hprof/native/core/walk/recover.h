@@ -5,7 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Installs the handlers. In a child of its own, a watchdog also ends work that hangs. */
+/* Optional, and before hp_recovery_begin. With the first, work that overflows its stack is survived too.
+ * The second is only for a child, and ends work that hangs. */
+void hp_recovery_use_own_stack(void);
+void hp_recovery_start_watchdog(void);
+
+/* Installs the handlers. A child never ends this. */
 void hp_recovery_begin(bool in_child);
 void hp_recovery_end(void);
 

@@ -1,5 +1,7 @@
 """Keeps one snapshot, from near the most memory that the process has used."""
 
+from __future__ import annotations
+
 import contextlib
 import sys
 import time

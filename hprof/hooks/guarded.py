@@ -1,5 +1,7 @@
 """One plugin, and the guard that keeps its faults from the program and from the other plugins."""
 
+from __future__ import annotations
+
 import time
 from _thread import get_ident
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -45,7 +47,7 @@ class GuardedCall:
         self._count = count
         self._waiting = list(implementations)
 
-    def take_rest(self) -> "GuardedCall":
+    def take_rest(self) -> GuardedCall:
         """The call to those that a hung plugin keeps waiting. This one will no longer reach them."""
         waiting, self._waiting = self._waiting, []
         return GuardedCall(self._hook, self._arguments, self._set_aside, self._count, waiting)

@@ -34,6 +34,20 @@ def test_off_by_default_and_one_sample_on_request(check_stacks):
     """)
 
 
+def test_what_is_no_line_table_is_not_read_to_its_end(check_stacks):
+    """The table of code that has just been freed may seem to be gigabytes of zeros."""
+    check_stacks("""
+        def take():
+            return profiler.stack_sampler.sample()
+
+        TWO_LINES_ON = bytes([0x80 | 12 << 3 | 7, 0, 0])
+        take.__code__ = take.__code__.replace(co_linetable=bytes(100_000) + TWO_LINES_ON * 20)
+        profiler = start()
+        [sample] = take()
+        assert sample.stack[0].line == take.__code__.co_firstlineno
+    """)
+
+
 def test_lines_agree_with_the_interpreters(check_stacks):
     check_stacks("""
         def compare(frame, event, argument):

@@ -7,6 +7,7 @@
 #include "stacks/copy.h"
 
 #define LOCATIONS 1024
+#define LONGEST_LINE_ENTRY 32 /* bytes: one, and four numbers of six at most */
 
 static hp_code_location *locations; /* owned; one slot for each hash */
 
@@ -49,16 +50,18 @@ static int next_signed(byte_stream *stream)
     return value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
 }
 
-/* The table is described in CPython's InternalDocs/code_objects.md. Only an entry's first byte has its top bit set. */
+/* The table is described in CPython's InternalDocs/code_objects.md. Only an entry's first byte has its top bit set.
+ * If the code has just been freed, this reads anything, of any length, and the caller discards the result. */
 static int line_at(const PyCodeObject *copy, Py_ssize_t index)
 {
     const PyBytesObject *table = (const PyBytesObject *)copy->co_linetable;
     byte_stream stream = {table->ob_sval, 0};
     hp_copy_cached(&stream.left, &table->ob_base.ob_size, sizeof stream.left);
     int64_t line = copy->co_firstlineno;
-    for (int byte; index >= 0 && (byte = next_byte(&stream)) >= 0;) {
+    for (int byte, skipped = 0; index >= 0 && skipped++ < LONGEST_LINE_ENTRY && (byte = next_byte(&stream)) >= 0;) {
         if (!(byte & 128))
             continue;
+        skipped = 0;
         int form = byte >> 3 & 15;
         if (form == PY_CODE_LOCATION_INFO_NO_COLUMNS || form == PY_CODE_LOCATION_INFO_LONG)
             line += next_signed(&stream);

@@ -52,6 +52,7 @@ def _examine(sources: Sources) -> Iterator[Finding]:
     yield memory.check_limit(config)
     yield from memory.check_folder(config)
     yield probes.check_fork()
+    yield probes.check_snapshot()
     yield probes.check_native_hooks(config)
     yield probes.check_attach()
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from cgroups import MadeUp
-from hprof.cli._checkup import memory
+from hprof.cli._checkup import memory, probes
 from hprof.system import cgroups, limits
-from running import hprof
+from running import hprof, python, script
 
 CONFIG = {"output_dir": "/", "disk_budget": 2 << 30}
 
@@ -30,8 +30,18 @@ def test_every_check_is_made_and_a_failure_sets_the_status(tmp_path):
     assert findings["output folder"]["status"] == "fail"
     assert "Not a directory" in findings["output folder"]["detail"]
     assert (findings["fork"]["status"], findings["native hooks"]["status"]) == ("ok", "ok")
+    assert findings["snapshot"]["status"] == "ok"
     assert findings["attach"]["status"] == "ok" or findings["attach"]["advice"]
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_dump_without_the_programs_objects_fails(tmp_path, monkeypatch):
+    python(tmp_path, "import hprof; hprof.snapshot('other.hpdump')")
+    source = f"hprof.snapshot = lambda path: shutil.copy({str(tmp_path / 'other.hpdump')!r}, path)"
+    script(tmp_path, f"import hprof, shutil; {source}", "sitecustomize.py")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    finding = probes.check_snapshot()
+    assert finding.status == "fail" and "0 of the 100 objects" in finding.detail
 
 
 def test_the_cgroups_limit_is_shown(system):

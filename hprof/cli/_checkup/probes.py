@@ -15,6 +15,31 @@ from hprof.native import _core
 hprof.snapshot("probe.hpdump")
 print("in process" if _core.counters().get("snapshot.in_process") else "forked")
 """
+_FIND_KNOWN_OBJECTS = """
+import hprof
+
+class Known:
+    def __init__(self):
+        self.contents = bytes(4096)
+
+def take_snapshot():
+    in_frame = Known()
+    hprof.snapshot("probe.hpdump")
+    return {"in_frame": id(in_frame), "IN_MODULE": id(IN_MODULE[0])}
+
+IN_MODULE = [Known() for _ in range(99)]
+holders = take_snapshot()
+dump = hprof.load("probe.hpdump")
+found = {each.id: each for each in dump.find("__main__.Known")} if dump.has_graph else {}
+if len(found) != 100:
+    print(f"wrong: it has {len(found)} of the 100 objects that were made for it")
+elif any(each.retained_size < 4096 for each in found.values()):
+    print("wrong: it lacks the attributes of objects")
+elif any(name not in " ".join(found[address].path()) for name, address in holders.items()):
+    print("wrong: it lacks the variables that hold objects")
+else:
+    print("right")
+"""
 _CALL_MALLOC = """
 import ctypes, hprof
 with hprof.start({"oom.enabled": False}) as profiler:
@@ -40,6 +65,17 @@ def check_fork() -> Finding:
         detail = "fork is refused, so snapshots are taken inside the program, which pauses for longer"
         return Finding("fork", "warn", detail, advice)
     return Finding("fork", "fail", f"a snapshot could not be taken: {answer}", advice)
+
+
+def check_snapshot() -> Finding:
+    answer = _ask(_FIND_KNOWN_OBJECTS, OPENBLAS_NUM_THREADS="1")  # NumPy's threads may be past a limit
+    if answer == "right":
+        return Finding("snapshot", "ok", "a trial dump has 100 known objects, with their sizes and owners")
+    if answer.startswith("wrong: "):
+        advice = "upgrade hprof, or compile it for this Python (pip install --no-binary hprof)"
+        return Finding("snapshot", "fail", f"a trial dump is {answer}", advice)
+    advice = "read a dump from here on another machine, and see that it has the program's objects"
+    return Finding("snapshot", "warn", f"a trial dump could not be checked: {answer}", advice)
 
 
 def check_native_hooks(config: Config) -> Finding:

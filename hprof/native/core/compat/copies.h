@@ -6,6 +6,8 @@
 #include <stdbool.h>
 
 #define HP_FRAME_COPY_BYTES offsetof(_PyInterpreterFrame, localsplus)
+/* As much of a thread's state as is needed. Patch releases add to its end. */
+#define HP_THREAD_COPY_BYTES (offsetof(PyThreadState, native_thread_id) + sizeof(unsigned long))
 
 /* The address of the word that names the thread's innermost frame, or NULL. */
 static inline const void *hp_innermost_frame_slot(const PyThreadState *copy, const PyThreadState *original)

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "compat/free_list_fields.h"
+
 static bool is_disabled;
 
 #if PY_VERSION_HEX >= 0x030E0000
@@ -14,7 +16,7 @@ static struct _Py_freelist set_aside[LIST_COUNT];
 
 static struct _Py_freelist *list_of_objects(size_t number)
 {
-    struct _Py_freelists *all = &PyInterpreterState_Main()->object_state.freelists;
+    struct _Py_freelists *all = &FREE_LISTS(PyInterpreterState_Main());
     struct _Py_freelist *list = (struct _Py_freelist *)all + number;
     return list == &all->dictkeys || list == &all->object_stack_chunks || list == &all->unicode_writers
                ? NULL
@@ -41,31 +43,7 @@ void hp_free_lists_enable(void)
     is_disabled = false;
 }
 
-#define KEYS_COUNT(interpreter) (interpreter)->object_state.freelists.dictkeys.size
-
 #else
-
-#if PY_VERSION_HEX >= 0x030D0000
-#define FLOATS(interpreter) (interpreter)->object_state.freelists.floats
-#define TUPLES(interpreter) (interpreter)->object_state.freelists.tuples
-#define LISTS(interpreter) (interpreter)->object_state.freelists.lists
-#define DICTS(interpreter) (interpreter)->object_state.freelists.dicts
-#define CONTEXTS(interpreter) (interpreter)->object_state.freelists.contexts
-#define SLICE(interpreter) (interpreter)->object_state.freelists.slices.slice_cache
-#define KEYS_COUNT(interpreter) (interpreter)->object_state.freelists.dictkeys.numfree
-#define ITEMS items
-#define CONTEXT_ITEMS items
-#else
-#define FLOATS(interpreter) (interpreter)->float_state
-#define TUPLES(interpreter) (interpreter)->tuple
-#define LISTS(interpreter) (interpreter)->list
-#define DICTS(interpreter) (interpreter)->dict_state
-#define CONTEXTS(interpreter) (interpreter)->context
-#define SLICE(interpreter) (interpreter)->slice_cache
-#define KEYS_COUNT(interpreter) (interpreter)->dict_state.keys_numfree
-#define ITEMS free_list
-#define CONTEXT_ITEMS freelist
-#endif
 
 /* Floats and tuples are taken from a list that is not empty, and put on one whose count is not at its most.
  * So an empty list that claims to be full is off. */

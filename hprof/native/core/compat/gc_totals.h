@@ -1,7 +1,7 @@
 /* The collector's own running totals for the main interpreter. They may be read without the GIL. */
 #pragma once
 
-#include "compat/python.h"
+#include "compat/layout.h"
 
 typedef struct {
     Py_ssize_t collections, collected;
@@ -9,7 +9,7 @@ typedef struct {
 
 static inline hp_gc_totals hp_gc_totals_of(int generation)
 {
-    const struct _gc_runtime_state *collector = &_PyRuntime.interpreters.main->gc;
+    const struct _gc_runtime_state *collector = &hp_found.main->gc;
 #if PY_VERSION_HEX >= 0x030F0000
     const volatile struct gc_stats *all = collector->generation_stats;
     const volatile struct gc_generation_stats *latest =

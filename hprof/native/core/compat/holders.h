@@ -1,16 +1,37 @@
 /* What an interpreter and a thread hold in their own state. */
 #pragma once
 
-#include "compat/python.h"
+#include "compat/layout.h"
 
 typedef void hp_holding(PyObject *object_or_null, const char *name);
 
 static inline PyObject *hp_modules_of(PyInterpreterState *interpreter)
 {
+    return HP_FIELD(interpreter, HP_IMPORTS, HP_IMPORTS_ANCHOR);
+}
+
+static inline PyObject *hp_extension_modules_of(PyInterpreterState *interpreter)
+{
 #if PY_VERSION_HEX >= 0x030C0000
-    return interpreter->imports.modules;
+    return HP_FIELD(interpreter, HP_IMPORTS, imports.modules_by_index);
 #else
-    return interpreter->modules;
+    return HP_FIELD(interpreter, HP_IMPORTS, modules_by_index);
+#endif
+}
+
+typedef struct {
+    PyObject *search_path, *search_cache, *error_registry;
+} hp_codecs;
+
+static inline hp_codecs hp_codecs_of(PyInterpreterState *interpreter)
+{
+#if PY_VERSION_HEX >= 0x030D0000
+    const struct codecs_state *state = &HP_FIELD(interpreter, HP_CODECS, codecs);
+    return (hp_codecs){state->search_path, state->search_cache, state->error_registry};
+#else
+    return (hp_codecs){HP_FIELD(interpreter, HP_CODECS, codec_search_path),
+                       HP_FIELD(interpreter, HP_CODECS, codec_search_cache),
+                       HP_FIELD(interpreter, HP_CODECS, codec_error_registry)};
 #endif
 }
 
@@ -18,7 +39,7 @@ static inline PyObject *hp_modules_of(PyInterpreterState *interpreter)
 static inline PyObject *hp_interned_strings(PyInterpreterState *interpreter)
 {
 #if PY_VERSION_HEX >= 0x030C0000
-    return interpreter->cached_objects.interned_strings;
+    return HP_FIELD(interpreter, HP_CACHES, cached_objects.interned_strings);
 #else
     (void)interpreter;
     return NULL;
@@ -28,36 +49,29 @@ static inline PyObject *hp_interned_strings(PyInterpreterState *interpreter)
 static inline void hp_each_interpreter_holding(PyInterpreterState *interpreter, hp_holding *visit)
 {
     visit(hp_modules_of(interpreter), "sys.modules");
-    visit(interpreter->sysdict, "sys");
-    visit(interpreter->builtins, "builtins");
-    visit(interpreter->builtins_copy, "original builtins");
-    visit(interpreter->dict, "extension state");
-    visit(interpreter->audit_hooks, "audit hooks");
-    visit(interpreter->before_forkers, "fork handlers");
-    visit(interpreter->after_forkers_parent, "fork handlers");
-    visit(interpreter->after_forkers_child, "fork handlers");
+    visit(HP_FIELD(interpreter, HP_IMPORTS, sysdict), "sys");
+    visit(HP_FIELD(interpreter, HP_IMPORTS, builtins), "builtins");
+    visit(HP_FIELD(interpreter, HP_DICTS, builtins_copy), "original builtins");
+    visit(HP_FIELD(interpreter, HP_DICTS, dict), "extension state");
+    visit(HP_FIELD(interpreter, HP_FREE_LISTS, audit_hooks), "audit hooks");
+    visit(HP_FIELD(interpreter, HP_HANDLERS, before_forkers), "fork handlers");
+    visit(HP_FIELD(interpreter, HP_HANDLERS, after_forkers_parent), "fork handlers");
+    visit(HP_FIELD(interpreter, HP_HANDLERS, after_forkers_child), "fork handlers");
     visit(interpreter->gc.garbage, "gc.garbage");
     visit(interpreter->gc.callbacks, "gc.callbacks");
-    visit(interpreter->warnings.filters, "warning filters");
-    visit(interpreter->warnings.once_registry, "warnings shown once");
+    visit(HP_FIELD(interpreter, HP_HANDLERS, warnings.filters), "warning filters");
+    visit(HP_FIELD(interpreter, HP_HANDLERS, warnings.once_registry), "warnings shown once");
+    visit(hp_extension_modules_of(interpreter), "extension modules");
 #if PY_VERSION_HEX >= 0x030C0000
-    visit(interpreter->imports.modules_by_index, "extension modules");
-    visit(interpreter->sysdict_copy, "original sys");
+    visit(HP_FIELD(interpreter, HP_DICTS, sysdict_copy), "original sys");
     for (int tool = 0; tool < PY_MONITORING_TOOL_IDS; tool++)
         for (int event = 0; event < _PY_MONITORING_EVENTS; event++)
-            visit(interpreter->monitoring_callables[tool][event], "sys.monitoring callbacks");
-#else
-    visit(interpreter->modules_by_index, "extension modules");
+            visit(HP_FIELD(interpreter, HP_CACHES, monitoring_callables)[tool][event], "sys.monitoring callbacks");
 #endif
-#if PY_VERSION_HEX >= 0x030D0000
-    visit(interpreter->codecs.search_path, "codec search functions");
-    visit(interpreter->codecs.search_cache, "codec cache");
-    visit(interpreter->codecs.error_registry, "codec error handlers");
-#else
-    visit(interpreter->codec_search_path, "codec search functions");
-    visit(interpreter->codec_search_cache, "codec cache");
-    visit(interpreter->codec_error_registry, "codec error handlers");
-#endif
+    hp_codecs codecs = hp_codecs_of(interpreter);
+    visit(codecs.search_path, "codec search functions");
+    visit(codecs.search_cache, "codec cache");
+    visit(codecs.error_registry, "codec error handlers");
 }
 
 /* A subinterpreter has its own dicts for the static types, which no type object leads to. */
@@ -65,10 +79,10 @@ static inline void hp_each_static_type_holding(PyInterpreterState *interpreter, 
 {
 #if PY_VERSION_HEX >= 0x030C0000
 #if PY_VERSION_HEX >= 0x030D0000
-    managed_static_type_state *states = interpreter->types.builtins.initialized;
+    managed_static_type_state *states = HP_FIELD(interpreter, HP_TYPES, types.builtins.initialized);
     size_t count = Py_ARRAY_LENGTH(interpreter->types.builtins.initialized);
 #else
-    static_builtin_state *states = interpreter->types.builtins;
+    static_builtin_state *states = HP_FIELD(interpreter, HP_TYPES, types.builtins);
     size_t count = Py_ARRAY_LENGTH(interpreter->types.builtins);
 #endif
     for (size_t i = 0; i < count && interpreter != PyInterpreterState_Main(); i++) {
@@ -80,18 +94,25 @@ static inline void hp_each_static_type_holding(PyInterpreterState *interpreter, 
 #endif
 }
 
+/* An address that stands for them in a dump, and that no object has. */
+static inline const void *hp_exit_handlers_address(PyInterpreterState *interpreter)
+{
+    return &HP_FIELD(interpreter, HP_HANDLERS, atexit);
+}
+
 /* Before 3.14 this has no list, only a C array: then the answer is NULL, and `visit` gets its entries. */
 static inline PyObject *hp_exit_handlers(PyInterpreterState *interpreter, hp_holding *visit)
 {
+    const struct atexit_state *state = &HP_FIELD(interpreter, HP_HANDLERS, atexit);
 #if PY_VERSION_HEX >= 0x030E0000
     (void)visit;
-    return interpreter->atexit.callbacks;
+    return state->callbacks;
 #else
-    for (int i = 0; i < interpreter->atexit.ncallbacks; i++)
-        if (interpreter->atexit.callbacks[i] != NULL) {
-            visit(interpreter->atexit.callbacks[i]->func, "function");
-            visit(interpreter->atexit.callbacks[i]->args, "args");
-            visit(interpreter->atexit.callbacks[i]->kwargs, "kwargs");
+    for (int i = 0; i < state->ncallbacks; i++)
+        if (state->callbacks[i] != NULL) {
+            visit(state->callbacks[i]->func, "function");
+            visit(state->callbacks[i]->args, "args");
+            visit(state->callbacks[i]->kwargs, "kwargs");
         }
     return NULL;
 #endif
@@ -118,7 +139,7 @@ static inline void hp_each_thread_holding(PyThreadState *thread, hp_holding *vis
     visit(thread->threading_local_sentinel, "thread-local sentinel");
 #endif
 #if PY_VERSION_HEX >= 0x030E0000
-    visit(((_PyThreadStateImpl *)thread)->asyncio_running_loop, "running loop");
-    visit(((_PyThreadStateImpl *)thread)->asyncio_running_task, "running task");
+    visit(HP_THREAD_FIELD(thread, asyncio_running_loop), "running loop");
+    visit(HP_THREAD_FIELD(thread, asyncio_running_task), "running task");
 #endif
 }

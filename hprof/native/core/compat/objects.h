@@ -1,7 +1,7 @@
 /* Where objects keep their references and buffers. Everything here only reads. */
 #pragma once
 
-#include "compat/python.h"
+#include "compat/layout.h"
 
 #include <internal/pycore_dict.h>
 #include <internal/pycore_moduleobject.h>
@@ -68,7 +68,7 @@ static inline PyGC_Head *hp_gc_list(PyInterpreterState *interpreter, int index)
 /* The tp_traverse of every class that Python code defines. */
 static inline traverseproc hp_class_traverse(void)
 {
-    return ((PyTypeObject *)PyInterpreterState_Main()->exc_state.PyExc_ExceptionGroup)->tp_traverse;
+    return hp_found.class_traverse;
 }
 
 /* Integers. */
@@ -103,7 +103,7 @@ static inline bool hp_int_value(PyObject *number, uint64_t *magnitude, bool *is_
 
 static inline bool hp_is_small_int(const PyObject *object)
 {
-    return (uintptr_t)object - (uintptr_t)_Py_SINGLETON(small_ints) < sizeof _Py_SINGLETON(small_ints);
+    return (uintptr_t)object - hp_found.small_ints < sizeof _Py_SINGLETON(small_ints);
 }
 
 /* Text and bytes. */
@@ -237,7 +237,7 @@ static inline hp_type_state hp_state_of_type(PyTypeObject *type)
 {
 #if PY_VERSION_HEX >= 0x030C0000
     if (type->tp_flags & _Py_TPFLAGS_STATIC_BUILTIN) {
-        struct types_state *types = &PyInterpreterState_Main()->types;
+        struct types_state *types = &HP_FIELD(PyInterpreterState_Main(), HP_TYPES, types);
         size_t index = (size_t)type->tp_subclasses - 1;
 #if PY_VERSION_HEX >= 0x030D0000
         managed_static_type_state *state = &types->builtins.initialized[index];

@@ -2,7 +2,7 @@
  * pools are told by their headers. */
 #pragma once
 
-#include "compat/python.h"
+#include "compat/layout.h"
 
 #include <stdbool.h>
 
@@ -36,17 +36,24 @@ static inline bool hp_is_pool(const hp_pool_header *pool)
            carved <= HP_POOL_BYTES && carved % block == 0 && pool->block_count <= carved / block;
 }
 
+#if PY_VERSION_HEX >= 0x030C0000
+static inline const struct _obmalloc_state *hp_pymalloc_of(PyInterpreterState *interpreter)
+{
+#if PY_VERSION_HEX >= 0x030D0000
+    return HP_FIELD(interpreter, HP_FREE_LISTS, obmalloc);
+#else
+    return &HP_FIELD(interpreter, HP_FREE_LISTS, obmalloc);
+#endif
+}
+#endif
+
 /* The oldest interpreter that uses the pool's arena: some share those of the main one. */
 static inline int64_t hp_interpreter_of_pool(const hp_pool_header *pool)
 {
     int64_t id = 0;
 #if PY_VERSION_HEX >= 0x030C0000
     for (PyInterpreterState *each = _PyRuntime.interpreters.head; each; each = each->next) {
-#if PY_VERSION_HEX >= 0x030D0000
-        const struct _obmalloc_state *state = each->obmalloc;
-#else
-        const struct _obmalloc_state *state = &each->obmalloc;
-#endif
+        const struct _obmalloc_state *state = hp_pymalloc_of(each);
         if (state && pool->arena < state->mgmt.maxarenas &&
             (uintptr_t)pool - state->mgmt.arenas[pool->arena].address < HP_ARENA_BYTES)
             id = each->id;

@@ -1,7 +1,7 @@
 /* What hprof's own threads need to know about the interpreter's life and its GIL. */
 #pragma once
 
-#include "compat/python.h"
+#include "compat/layout.h"
 
 #include <stdbool.h>
 
@@ -26,7 +26,7 @@ static inline bool hp_raw_allocator_seems_swapped(void)
 static inline const PyThreadState *hp_main_gil_holder(void)
 {
 #if PY_VERSION_HEX >= 0x030C0000
-    const volatile struct _gil_runtime_state *gil = _PyRuntime._main_interpreter.ceval.gil;
+    const volatile struct _gil_runtime_state *gil = hp_found.main->ceval.gil;
 #else
     const volatile struct _gil_runtime_state *gil = &_PyRuntime.ceval.gil;
 #endif

@@ -2,6 +2,7 @@
 #include "module/methods.h"
 
 #include "code/events.h"
+#include "compat/self_test.h"
 #include "guard/methods.h"
 #include "recorder/recorder.h"
 #include "sampler/methods.h"
@@ -34,6 +35,8 @@ static int add_parts(PyObject *module)
         PyErr_SetString(PyExc_ImportError, "hprof starts in the main interpreter, and sees the others from there");
         return -1;
     }
+    if (hp_self_test(module) < 0)
+        return -1;
     if (life == UNUSED && Py_AtExit(note_finalization) == 0)
         life = IN_USE;
     for (size_t i = 0; i < Py_ARRAY_LENGTH(parts); i++)

@@ -1,4 +1,4 @@
-#include "compat/python.h"
+#include "compat/layout.h"
 
 #include "stacks/copy.h"
 
@@ -18,8 +18,7 @@ static unsigned next_to_go;
 
 bool hp_copy_now(void *into, const void *address, size_t size)
 {
-    /* The main interpreter and its first thread lie in here, which is always mapped. */
-    if ((uintptr_t)address - (uintptr_t)&_PyRuntime <= sizeof _PyRuntime - size) {
+    if ((uintptr_t)address - (uintptr_t)hp_found.main <= hp_found.main_bytes - size) {
         memcpy(into, address, size);
         return true;
     }

@@ -117,7 +117,7 @@ static bool read_thread(thread_sample *now, const thread_sample *before, PyThrea
         uint64_t read_at = hp_code_clock();
         uint8_t opcode = 0;
         hp_copy_clear_cache();
-        if (attempt > 0 && !hp_copy_now(copy, now->thread, sizeof *copy))
+        if (attempt > 0 && !hp_copy_now(copy, now->thread, HP_THREAD_COPY_BYTES))
             return false;
         const void *slot = hp_innermost_frame_slot(copy, now->thread);
         bool holds_gil = hp_copy_holds_gil(copy, now->thread);
@@ -175,7 +175,8 @@ void hp_sample_threads(const hp_stack_settings *settings)
             hp_count(&unreadable, 1);
             break;
         }
-        while (thread && steps++ < MAX_LIST_LENGTH && hp_copy_now(&copy, thread, sizeof copy) && copy.interp == each) {
+        while (thread && steps++ < MAX_LIST_LENGTH && hp_copy_now(&copy, thread, HP_THREAD_COPY_BYTES) &&
+               copy.interp == each) {
             const PyThreadState *next = copy.next;
             sample_thread(thread, &copy, id, settings);
             thread = next;

@@ -113,7 +113,7 @@ static void root_interpreter(void *context)
         hp_note_follower(interned);
     hp_each_interpreter_holding(interpreter, root_holding);
     hp_each_static_type_holding(interpreter, root_holding);
-    begin_table(&interpreter->atexit, "(exit handlers)", "atexit");
+    begin_table(hp_exit_handlers_address(interpreter), "(exit handlers)", "atexit");
     edge_to_holding(hp_exit_handlers(interpreter, edge_to_holding), "callbacks");
     hp_row_end();
 }

@@ -141,6 +141,18 @@ def test_files_and_classes_of_one_name_stay_apart(views):
     assert "billing.Item" in page and "shipping.Item" in page
 
 
+def test_a_line_is_the_same_in_a_script_that_has_moved(tmp_path):
+    for release, mebibytes in (("old", 20), ("new", 30)):
+        (folder := tmp_path / release).mkdir()
+        running.python(
+            folder, f"KEPT = b'x' * ({mebibytes} << 20)", env={"HPROF": 1, "HPROF_DUMP_AT_EXIT": 1}
+        )
+    diff = json.loads(running.hprof(tmp_path, "diff", "old/hprof-dumps", "new/hprof-dumps", "--json").stdout)
+    (line,) = (line for line in diff["sites"] if abs(line["growth_bytes"]) > 5 * MIB)
+    assert (line["old_bytes"] // MIB, line["new_bytes"] // MIB) == (20, 30)
+    assert line["location"]["file"].endswith("new/program.py")
+
+
 @pytest.mark.parametrize(
     ("rows", "kept"),
     [

@@ -11,6 +11,7 @@ from hprof.analysis.allocations.lines import line_key
 from hprof.analysis.allocations.noise import SampledSide, is_beyond_chance
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.user_code import UserCode
+from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame, Site
 
 Stack = tuple[Frame, ...]
@@ -27,6 +28,7 @@ class Side(NamedTuple):
     profile: Profile  # perhaps filtered
     samples: SampledSide
     owner_change: NDArray[np.float64]
+    homes: set[str]  # see `homes_of`
 
 
 class StackChange(NamedTuple):
@@ -74,19 +76,37 @@ class _Line:
         return float(max(self.variance, 0) ** 0.5)
 
 
+def homes_of(contents: Contents) -> set[str]:
+    """The folders of the script and of the libraries, which may be others in another run."""
+    process = contents.record("process")
+    script = "/" + process.get("program", "")
+    files = (text for text in contents.table("symbols")["text"] if text.endswith(script))
+    folders = [min(files, key=len, default="").removesuffix(script), *process.get("library_paths", ())]
+    return {folder.rstrip("/") + "/" for folder in folders if folder}
+
+
+def _key(location: Frame | None, moved: list[str]) -> Frame | None:
+    """A file in a folder that has moved is known by its path from there."""
+    if location is None:
+        return None
+    home = next((folder for folder in moved if location.file.startswith(folder)), "")
+    return line_key(location._replace(file=location.file.removeprefix(home)))
+
+
 def line_changes(old: Side, new: Side, user_code: UserCode) -> list[LineChange]:
     """Every line that is live in either dump, the most growth first."""
     by_key: dict[Frame | None, _Line] = defaultdict(_Line)
-    for number, (profile, samples, _) in enumerate((old, new)):
+    moved = sorted(old.homes ^ new.homes, key=len, reverse=True)
+    for number, (profile, samples, _, _) in enumerate((old, new)):
         for site in profile.sites():
             if site.live_bytes:
-                by_key[line_key(user_code.location(site.stack))].add(number, site)
+                by_key[_key(user_code.location(site.stack), moved)].add(number, site)
         rows = profile.sample_rows()
         rows = rows[profile.is_block[rows]]
         rows = rows[np.argsort(samples.blocks.stack[rows], kind="stable")]
         stacks, starts = np.unique(samples.blocks.stack[rows], return_index=True)
         for stack, of_stack in zip(stacks, np.split(rows, starts[1:]), strict=False):
-            line = by_key[line_key(user_code.location(profile.stack(stack)))]
+            line = by_key[_key(user_code.location(profile.stack(stack)), moved)]
             is_shared = samples.is_shared[of_stack]
             line.variance -= samples.variance[of_stack[is_shared]].sum()
             line.unshared[number].extend(of_stack[~is_shared].tolist())

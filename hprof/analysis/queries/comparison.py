@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.account.file_analysis import FileAnalysis
-from hprof.analysis.allocations.line_changes import LineChange, Side, line_changes
+from hprof.analysis.allocations.line_changes import LineChange, Side, homes_of, line_changes
 from hprof.analysis.allocations.noise import SampledSide, is_beyond_chance
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.owners.diff import (
@@ -65,8 +65,8 @@ def compare(old: FileAnalysis, new: FileAnalysis, profiles: tuple[Profile, Profi
     types = _types(old, new, noise) if has_graphs else []
     changes = owner_changes(old.tree, new.tree, noise) if has_graphs else []
     lines = line_changes(
-        Side(profiles[0], samples[0], _owner_change_by_sample(old, changes, -1)),
-        Side(profiles[1], samples[1], _owner_change_by_sample(new, changes, 1)),
+        Side(profiles[0], samples[0], _owner_change_by_sample(old, changes, -1), homes_of(old.contents)),
+        Side(profiles[1], samples[1], _owner_change_by_sample(new, changes, 1), homes_of(new.contents)),
         new.user_code,
     )
     owners = [_owner(change) for change in leading(changes, MOST_CHANGES, lambda change: change.bytes)]

@@ -27,7 +27,9 @@ class Outbox:
             os.unlink(os.path.join(self._notes, name))
 
     def note_failure(self, name: str, cause: str) -> None:
-        with contextlib.suppress(OSError), open(os.path.join(self._notes, name), "wb") as note:
+        """Makes no note for a file that has arrived meanwhile."""
+        with contextlib.suppress(OSError), open(os.path.join(self._notes, name), "r+b") as note:
+            note.truncate()
             note.write(" ".join(cause.split())[:300].encode(errors="replace"))
 
     def failure(self, name: str) -> str:

@@ -13,6 +13,16 @@ from hprof_shipping.outbox import Outbox
 URL_VARIABLE = "_HPROF_SHIPPING_URL"  # not an argument, which other users could read
 
 
+def too_slow(timeout: float) -> str:
+    return f"TimeoutError: the store did not take it within shipping.timeout, which is {timeout:g}s"
+
+
+def _python() -> str:
+    """One that has this package. `hprof run` names its own, if it lends hprof to another environment."""
+    is_here = os.path.dirname(os.path.dirname(__file__)) in sys.path
+    return sys.executable if is_here else os.environ.get("_HPROF_PYTHON", sys.executable)
+
+
 class Shipper:
     """A run's first process looks after every waiting file, and a child only once it has added one."""
 
@@ -42,6 +52,9 @@ class Shipper:
                 self._try()
                 self._wait(deadline)
             self._tell_failures()
+            if time.monotonic() >= deadline:
+                for name in self._outbox.names():
+                    self._tell(name, too_slow(self._config["shipping.timeout"]))
 
     def _wait(self, deadline: float) -> None:
         while self._outbox.is_busy() and time.monotonic() < deadline:
@@ -69,7 +82,7 @@ class Shipper:
     def _start_copier(self) -> None:
         """Returns once the copier has its lock, and is no child of this process any more."""
         timeout = str(self._config["shipping.timeout"])
-        command = [sys.executable, "-P", "-m", "hprof_shipping.copier", self._outbox.folder, timeout]
+        command = [_python(), "-P", "-m", "hprof_shipping.copier", self._outbox.folder, timeout]
         variables = os.environ | {"HPROF": "0", URL_VARIABLE: self._config["shipping.url"]}
         silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1, 2)]
         pid = posix.posix_spawn(command[0], command, variables, file_actions=silence, setsigmask=())

@@ -19,6 +19,19 @@ def leak():
 leak()
 """
 DIE = LEAK + "os.kill(os.getpid(), 9)"
+STALLING = """
+import time
+from fsspec.implementations.local import LocalFileSystem
+
+class Store(LocalFileSystem):
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("stalling://"))
+
+    def put_file(self, path, target):
+        time.sleep(0 if path.endswith("/a") else 3600)
+        super().put_file(path, target)
+"""
 
 
 def free_port():
@@ -117,3 +130,31 @@ def test_a_copy_waits_for_headroom(tmp_path):
     stderr = run(tmp_path, source, tmp_path / "remote", "oom.limit=auto", "shipping.headroom=1000TiB")
     assert "less than shipping.headroom is free" in stderr
     assert not (tmp_path / "remote").exists()
+
+
+def test_a_store_that_stalls_is_named_while_the_program_runs(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = "shipping.timeout=1s", "shipping.retry=200ms"
+        program = start(tmp_path, LEAK + "input()", "s3://dumps", *settings, port=silent.getsockname()[1])
+        assert any("the store did not take it within shipping.timeout" in line for line in program.stderr)
+        program.communicate("\n", timeout=120)
+    assert oom_dumps(tmp_path / "hprof-dumps") and os.listdir(tmp_path / "hprof-dumps/.hprof-unshipped")
+
+
+def test_slow_files_are_named_at_exit_and_hold_up_no_other(tmp_path):
+    local, remote = tmp_path / "hprof-dumps", tmp_path / "remote" / os.uname().nodename
+    (local / ".hprof-unshipped").mkdir(parents=True)
+    remote.mkdir(parents=True)
+    for name in "abc":
+        (local / name).write_text(name)
+        (local / ".hprof-unshipped" / name).touch()
+    (tmp_path / "stalling.py").write_text(STALLING)
+    (tmp_path / "stalling-1.dist-info").mkdir()
+    (tmp_path / "stalling-1.dist-info/entry_points.txt").write_text(
+        "[fsspec.specs]\nstalling = stalling.Store"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        stderr = run(tmp_path, "pass", f"stalling://{remote.parent}", "shipping.timeout=6s")
+    assert os.listdir(remote) == ["a"] and stderr.count("did not take it") == 2
+    assert sorted(os.listdir(local / ".hprof-unshipped")) == ["b", "c"]

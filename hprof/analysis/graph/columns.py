@@ -103,6 +103,8 @@ class Columns:
     @cached_property
     def flags(self) -> NDArray[Any]:
         flags = self._take(self._objects, "flags", 1)
+        if flags.itemsize == 8:  # NumPy 1 can't mask such a number, and no known flag is that high
+            flags = flags.astype(np.uint32)
         flags[0] = ObjectFlag.SYNTHETIC
         return flags
 

@@ -1,7 +1,11 @@
 """Messages for whoever runs the profiled program."""
 
+from __future__ import annotations
+
 import contextlib
+import os
 import sys
+from typing import TextIO
 
 _said: set[str] = set()
 
@@ -10,11 +14,28 @@ def warn(message: str) -> None:
     """Print one line on stderr. Not `warnings.warn`: the program's filters could make that an error."""
     line = "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in message)
     with contextlib.suppress(Exception):
-        sys.stderr.write(f"hprof: {line}\n")
-        sys.stderr.flush()
+        if _has_stderr() or _is_programs_choice(sys.stderr):
+            sys.stderr.write(f"hprof: {line}\n")
+            sys.stderr.flush()
 
 
 def warn_once(message: str) -> None:
     if message not in _said:
         _said.add(message)
         warn(message)
+
+
+def _has_stderr() -> bool:
+    """False if descriptor 2 is closed, or is a file that got the number because it was free."""
+    core = sys.modules.get("hprof.native._core")
+    if core and (known := core.has_stderr()) is not None:
+        return bool(known)
+    try:  # with no profiler running, there is only this: what Python opens is not inheritable
+        return sys.__stderr__ is not None and os.get_inheritable(2)
+    except OSError:
+        return False
+
+
+def _is_programs_choice(stream: TextIO) -> bool:
+    """Whether the program made a file its `sys.stderr`. Any other object may lead to descriptor 2."""
+    return stream.fileno() != 2 or (isinstance(stream.name, str) and stream.name != "<stderr>")

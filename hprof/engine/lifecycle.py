@@ -118,6 +118,7 @@ class Engine:
         self.profiler, context.current = profiler, self
         try:
             with self.lock.hold():
+                _core.follow_process(True)
                 lifecycle_hooks.follow(self)
                 self._inheritance.offer(self.sources)
                 for kind in _ESSENTIAL_PARTS:
@@ -167,6 +168,7 @@ class Engine:
         """Another thread may start the next profiler as soon as this one is not current."""
         if not self.exiting:
             self._inheritance.withdraw()
+        _core.follow_process(False)
         self._state, context.current = "stopped", None
         lifecycle_hooks.unfollow(self)
 

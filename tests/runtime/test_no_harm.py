@@ -104,6 +104,52 @@ def test_a_process_that_a_plugin_starts_blocks_only_what_the_program_does(tmp_pa
     assert masks == [0x200, 0x200, 0x200, 0]
 
 
+def test_a_mask_like_that_of_hprofs_threads_is_still_the_programs(tmp_path):
+    source = """
+    import signal, subprocess
+    faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
+    show = ["grep", "SigBlk", "/proc/self/status"]
+
+    def start_processes():
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
+        subprocess.run(show)
+        if (child := os.fork()) == 0:
+            os.execvp("grep", show)
+        os.waitpid(child, 0)
+
+    thread = threading.Thread(target=start_processes)
+    thread.start()
+    thread.join()
+    """
+    alone = python(tmp_path, "    import os, threading" + source).stdout
+    assert python(tmp_path, ROUNDS + source).stdout == alone and alone.count("ffff") >= 2
+
+
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_under_an_rlimit_the_programs_threads_still_get_arenas_of_their_own(tmp_path, limit):
+    source = f"""
+    import ctypes, resource
+    resource.setrlimit(resource.{limit}, (8 << 30, 8 << 30))
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_size_t
+
+    def has_own_arena():  # malloc marks such a block in the word before it
+        return bool(ctypes.c_size_t.from_address(libc.malloc(5000) - 8).value & 4)
+    """
+    rest = """
+    for _ in range(3):  # each fork ends hprof's threads, and resets glibc's books in the child
+        on_pump(lambda: libc.malloc(ctypes.c_size_t(1 << 32)))
+        if child := os.fork():
+            os._exit(os.waitpid(child, 0)[1] != 0)
+    print(*on_pump(has_own_arena))
+    thread = threading.Thread(target=lambda: print(has_own_arena()))
+    thread.start()
+    thread.join()
+    """
+    pump, program = python(tmp_path, source + ROUNDS + rest).stdout.split()
+    assert program == "True" and (pump == "False" or limit == "RLIMIT_DATA")  # that counts no reserved space
+
+
 def test_dumps_on_a_timer_import_nothing_behind_the_programs_back(tmp_path):
     source = """
     import sys, time, hprof
@@ -127,19 +173,33 @@ def test_dumps_on_a_timer_import_nothing_behind_the_programs_back(tmp_path):
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="3.13 no longer exports _PyMem_SetDefaultAllocator")
 def test_no_round_begins_while_cpython_has_swapped_the_raw_allocator(tmp_path):
     source = """
-    import ctypes, glob, pathlib, sys, time
+    import ctypes, sys
     api, saved = ctypes.pythonapi, (ctypes.c_void_p * 5)()
     swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
     sleep = ctypes.PyDLL(None).usleep
     sys.setswitchinterval(10)
-    # A round that ends just as the swap begins is another matter: see docs/reference/limits.md.
-    on_pump(int)
-    tasks = [pathlib.Path(task, "stat") for task in glob.glob("/proc/self/task/*")]
-    [pump] = [task for task in tasks if "hprof-pump" in task.read_text()]
-    while time.sleep(0.2) or ") S " not in pump.read_text():
-        pass
     profiler.every(0.05, int)
     swap(0, saved), sleep(100_000), restore(0, saved)
     print(on_pump(int, times=2))
     """
     assert python(tmp_path, ROUNDS + source, env={"PYTHONMALLOC": "debug"}).stdout == "[0, 0]\n"
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="3.13 no longer exports _PyMem_SetDefaultAllocator")
+def test_a_round_may_end_just_as_cpython_swaps_the_raw_allocator(tmp_path):
+    source = """
+    import ctypes
+    api, saved = ctypes.pythonapi, (ctypes.c_void_p * 5)()
+    swap, restore = api._PyMem_SetDefaultAllocator, api.PyMem_SetAllocator
+    sleep = ctypes.PyDLL(None).usleep
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # so that this thread runs as soon as it can
+    if (child := os.fork()) == 0:
+        os._exit(0)
+    os.waitpid(child, 0)
+    profiler.every(0.001, lambda: os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0)) or sleep(200))
+    for _ in range(200):
+        time.sleep(0.0001)
+        swap(0, saved), sleep(1000), restore(0, saved)
+    print("survived")
+    """
+    assert python(tmp_path, ROUNDS + source, env={"PYTHONMALLOC": "debug"}).stdout == "survived\n"

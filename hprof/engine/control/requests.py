@@ -39,7 +39,7 @@ class _Caller:
     """
 
     def __init__(self) -> None:
-        self.connection = _socket.socket(_socket.AF_UNIX)
+        self.connection = _socket.socket(fileno=_core.move_aside(_socket.socket(_socket.AF_UNIX).detach()))
         self._identity = self._identify()
         _unanswered.add(self)
 
@@ -59,7 +59,7 @@ class _Caller:
         self.connection.sendall(protocol.READY, _socket.MSG_NOSIGNAL)
         room = _socket.CMSG_LEN(4)
         request, extras, _, _ = self.connection.recvmsg(_LONGEST_REQUEST, room, _socket.MSG_CMSG_CLOEXEC)
-        return request, int.from_bytes(extras[0][2], sys.byteorder) if extras else None
+        return request, _core.move_aside(int.from_bytes(extras[0][2], sys.byteorder)) if extras else None
 
     def answer(self, answer: dict[str, Any]) -> None:
         """Only the first answer is sent."""

@@ -6,6 +6,7 @@ import itertools
 import os
 
 from hprof.errors import DumpError
+from hprof.native import _core
 
 _marks = itertools.cycle(range(34, 64))
 
@@ -14,7 +15,7 @@ class Descriptor:
     """Owns a descriptor while the program runs, which may close it and give its number to another file."""
 
     def __init__(self, number: int) -> None:
-        self._number = number
+        self._number = number = _core.move_aside(number)
         # The inode of a nameless file is reused at once, so the open file gets a mark too: its signal
         # for O_ASYNC, which is never sent.
         with contextlib.suppress(OSError):

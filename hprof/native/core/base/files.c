@@ -4,15 +4,26 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+int hp_move_aside(int low)
+{
+    if (low < 0 || low >= HP_LOWEST_DESCRIPTOR)
+        return low;
+    int moved = fcntl(low, F_DUPFD_CLOEXEC, HP_LOWEST_DESCRIPTOR);
+    if (moved < 0 && low > STDERR_FILENO)
+        return low;
+    if (moved < 0)
+        moved = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(low);
+    if (moved < 0)
+        errno = EMFILE;
+    return moved;
+}
+
 int hp_open_aside(int folder, const char *path, int flags)
 {
-    int low;
+    int descriptor;
     do
-        low = openat(folder, path, flags | O_CLOEXEC, 0600);
-    while (low < 0 && errno == EINTR);
-    int high = low < 0 || low >= HP_LOWEST_DESCRIPTOR ? -1 : fcntl(low, F_DUPFD_CLOEXEC, HP_LOWEST_DESCRIPTOR);
-    if (high < 0)
-        return low;
-    close(low);
-    return high;
+        descriptor = openat(folder, path, flags | O_CLOEXEC, 0600);
+    while (descriptor < 0 && errno == EINTR);
+    return hp_move_aside(descriptor);
 }

@@ -11,14 +11,14 @@ static inline bool hp_interpreter_is_ending(void)
     return _PyRuntimeState_GetFinalizing(&_PyRuntime) != NULL;
 }
 
-/* Just after start-up, CPython swaps the plain raw allocator in for a moment. What another thread allocates
- * then is freed by the debug allocator, which ends the process. A tool that hooks only objects looks the same. */
-static inline bool hp_raw_allocator_seems_swapped(void)
+/* Up to 3.13, CPython swaps the plain raw allocator in for a moment, with the GIL, as it does just after start-up.
+ * The debug allocator ends the process over a block that crosses such a swap. It has a context, and so has any
+ * hook on top of it. Needs the GIL. */
+static inline bool hp_raw_allocator_needs_gil(void)
 {
-    PyMemAllocatorEx raw, object;
+    PyMemAllocatorEx raw;
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &raw);
-    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &object);
-    return raw.ctx == NULL && object.ctx != NULL;
+    return PY_VERSION_HEX < 0x030E0000 && raw.ctx != NULL;
 }
 
 /* The thread state that holds the main interpreter's GIL, or NULL. Its thread runs on,

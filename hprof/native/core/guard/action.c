@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/error_stream.h"
 #include "base/self.h"
 #include "recorder/recorder.h"
 #include "sampler/sampler.h"
@@ -29,7 +30,7 @@ void hp_say(const char *format, ...)
     size_t length = strlen(line);
     line[length++] = '\n';
     struct pollfd error_stream = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (poll(&error_stream, 1, 0) == 1 && error_stream.revents == POLLOUT) {
+    if (hp_has_stderr() && poll(&error_stream, 1, 0) == 1 && error_stream.revents == POLLOUT) {
         ssize_t written = write(STDERR_FILENO, line, length);
         (void)written;
     }

@@ -5,7 +5,7 @@
 
 #define HP_EXIT_STATUS 3
 
-/* One line on stderr, unless that would block. Needs the guard's lock. */
+/* One line on stderr, unless the program has closed that or it would block. Needs the guard's lock. */
 __attribute__((format(printf, 1, 2))) void hp_say(const char *format, ...);
 
 /* Wakes the pump. If it has urgent work, the main thread waits for it at its next safe point, for a short

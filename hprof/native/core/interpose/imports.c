@@ -13,7 +13,9 @@ HP_COUNTER(unpatched, "native.imports_not_patched")
 
 hp_range hp_interpreter_code;
 
-static const hp_import *const lists[] = {hp_heap_imports, hp_mapping_imports, hp_thread_imports, hp_loader_imports};
+static const hp_import *const lists[] = {
+    hp_heap_imports, hp_mapping_imports, hp_thread_imports, hp_loader_imports, hp_process_imports, hp_rights_imports,
+};
 #define EACH_IMPORT(import)                                                                                  \
     for (size_t list = 0; list < Py_ARRAY_LENGTH(lists); list++)                                             \
         for (const hp_import *import = lists[list]; import->name; import++)
@@ -71,19 +73,19 @@ bool hp_malloc_is_libc(void)
     return allocator.start == libc.start;
 }
 
-bool hp_is_hooked_name(const char *name)
+bool hp_is_hooked_name(const char *name, unsigned families)
 {
     const hp_import *import = import_named(name);
-    return import && *import->real && import->family != HP_FFI_CALL;
+    return import && *import->real && import->family != HP_FFI_CALL && families >> import->family & 1;
 }
 
-void *hp_hook_for(void *function)
+void *hp_hook_for(void *function, unsigned families)
 {
     /* Every call through ctypes asks, and most are for other libraries. */
     if (hp_range_has(libc, (uintptr_t)function) || hp_range_has(allocator, (uintptr_t)function))
         EACH_IMPORT(import)
             if (*import->real == function)
-                return import->hook;
+                return families >> import->family & 1 ? import->hook : function;
     return function;
 }
 

@@ -43,6 +43,17 @@ bool hp_memory_is_patched(void)
     return users & HP_PATCH_MEMORY;
 }
 
+static unsigned families_for(unsigned wanting)
+{
+    return (wanting ? HP_LOADER_FAMILIES : 0) | (wanting & HP_PATCH_MEMORY ? HP_MEMORY_FAMILIES : 0) |
+           (wanting & HP_FOLLOW_PROCESS ? HP_PROCESS_FAMILIES : 0);
+}
+
+unsigned hp_patched_families(void)
+{
+    return families_for(users);
+}
+
 static bool is_new(const char *path, hp_range range, size_t *cursor)
 {
     const size_t longest = sizeof seen.libraries->path - 1;
@@ -102,9 +113,8 @@ static int serve_library(struct dl_phdr_info *library, size_t Py_UNUSED(size), v
     }
     const char *path = hp_library_path(library->dlpi_name);
     bool came = is_new(path, range, &job->cursor);
-    unsigned families = job->users & HP_PATCH_MEMORY ? HP_LOADER_FAMILIES | HP_MEMORY_FAMILIES : HP_LOADER_FAMILIES;
     if (came || job->patches_all)
-        hp_imports_patch(library, job->users ? families : 0);
+        hp_imports_patch(library, families_for(job->users));
     if ((came || job->reports_all) && job->users & HP_REPORT_LIBRARIES)
         report(true, path, range);
     return 0;

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { HP_PATCH_MEMORY = 1, HP_REPORT_LIBRARIES = 2 } hp_library_user;
+typedef enum { HP_PATCH_MEMORY = 1, HP_REPORT_LIBRARIES = 2, HP_FOLLOW_PROCESS = 4 } hp_library_user;
 
 /* On any thread, with or without the GIL, under the loader's lock. */
 typedef void hp_library_listener(bool is_loaded, const char *path, uintptr_t address, size_t size);
@@ -22,3 +22,6 @@ void hp_libraries_catch_up(void);
 
 /* Whether the memory hooks are wanted now. */
 bool hp_memory_is_patched(void);
+
+/* A bit for each hp_family whose hooks are wanted now. */
+unsigned hp_patched_families(void);

@@ -55,7 +55,7 @@ CHOOSING_HOOK(dlopen);
 
 static void *find_hook(void *handle, const char *name)
 {
-    return hp_hook_for(real_dlsym(handle, name));
+    return hp_hook_for(real_dlsym(handle, name), hp_patched_families());
 }
 
 __attribute__((used)) void *hp_choose_dlsym(void *handle, const char *name)
@@ -69,7 +69,7 @@ __attribute__((used)) void *hp_choose_dlsym(void *handle, const char *name)
     }
     /* With two allocators, which of them RTLD_DEFAULT finds depends on the caller. */
     bool is_same_for_any_caller = handle != RTLD_DEFAULT || hp_malloc_is_libc();
-    bool wants_hook = is_same_for_any_caller && hp_memory_is_patched() && name && hp_is_hooked_name(name);
+    bool wants_hook = is_same_for_any_caller && name && hp_is_hooked_name(name, hp_patched_families());
     return wants_hook ? (void *)find_hook : (void *)real_dlsym;
 }
 CHOOSING_HOOK(dlsym);
@@ -84,7 +84,7 @@ static int hook_dlclose(void *handle)
 /* ctypes keeps the functions that it looked up before profiling began. */
 static void hook_ffi_call(void *signature, void *function, void *result, void **arguments)
 {
-    real_ffi_call(signature, hp_hook_for(function), result, arguments);
+    real_ffi_call(signature, hp_hook_for(function, hp_patched_families()), result, arguments);
 }
 
 const hp_import hp_loader_imports[] = {

@@ -4,8 +4,9 @@
 
 #include "interpose/imports.h"
 #include "sampler/countdown.h"
+#include "service/plugin_threads.h"
 
-static int (*real_pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+static hp_thread_maker *real_pthread_create;
 
 /* Attributes that name no size give the default one. */
 static size_t stack_size_of(const pthread_attr_t *attributes)
@@ -24,7 +25,7 @@ static int hook_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
 {
     int saved_errno = errno;
     errno = 0;
-    int error = real_pthread_create(thread, attributes, run, argument);
+    int error = hp_make_thread(real_pthread_create, thread, attributes, run, argument);
     if (error != 0 && errno == ENOMEM)
         hp_request_failed(stack_size_of(attributes));
     if (errno == 0)
@@ -33,6 +34,6 @@ static int hook_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
 }
 
 const hp_import hp_thread_imports[] = {
-    HP_IMPORT("pthread_create", HP_MAPPING, pthread_create),
+    HP_IMPORT("pthread_create", HP_PROCESS, pthread_create),
     {0},
 };

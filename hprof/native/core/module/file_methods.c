@@ -38,6 +38,15 @@ static PyObject *open_aside(PyObject *Py_UNUSED(module), PyObject *arguments)
     return number;
 }
 
+static PyObject *move_aside(PyObject *Py_UNUSED(module), PyObject *number)
+{
+    int descriptor = PyObject_AsFileDescriptor(number);
+    if (descriptor < 0)
+        return NULL;
+    descriptor = hp_move_aside(descriptor);
+    return descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
+}
+
 static PyObject *list_aside(PyObject *Py_UNUSED(module), PyObject *name)
 {
     int descriptor = open_named(name, O_RDONLY | O_DIRECTORY);
@@ -68,6 +77,7 @@ static PyObject *list_aside(PyObject *Py_UNUSED(module), PyObject *name)
 
 static PyMethodDef methods[] = {
     {"open_aside", open_aside, METH_VARARGS, "Open a path with these flags, at a high number. Creates with mode 0600."},
+    {"move_aside", move_aside, METH_O, "Take over a descriptor, and return it under a high number."},
     {"list_aside", list_aside, METH_O, "The names in a folder, with . and .., read through a high descriptor."},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "code/events.h"
 #include "compat/self_test.h"
 #include "guard/methods.h"
+#include "interpose/process.h"
 #include "recorder/recorder.h"
 #include "sampler/methods.h"
 #include "service/methods.h"
@@ -15,6 +16,7 @@
 static int (*const parts[])(PyObject *) = {
     hp_base_add_to, hp_files_add_to,    hp_sampler_add_to, hp_recorder_add_to, hp_stacks_add_to,
     hp_code_add_to, hp_snapshot_add_to, hp_spaces_add_to,  hp_guard_add_to,    hp_service_add_to,
+    hp_process_add_to,
 };
 
 /* The parts keep objects for good, which are those of the interpreter that first loaded them. */

@@ -1,7 +1,5 @@
 #include "os/glibc.h"
 
-#include <malloc.h>
-
 #define HEAP_ALIGNMENT ((uintptr_t)64 << 20)
 
 typedef struct {
@@ -9,11 +7,17 @@ typedef struct {
     size_t size, writable_size;
 } heap_header;
 
+bool hp_may_be_thread_arena(uintptr_t address)
+{
+    uintptr_t offset = address % HEAP_ALIGNMENT;
+    return address > HEAP_ALIGNMENT && offset >= sizeof(heap_header) && offset < 256;
+}
+
 HP_READS_ANY_MEMORY
 size_t hp_thread_heap_at(uintptr_t page, size_t page_size, size_t room, uintptr_t *first_chunk)
 {
     const heap_header *heap = (const heap_header *)page;
-    bool is_heap = page % HEAP_ALIGNMENT == 0 && heap->arena % HEAP_ALIGNMENT < 256 && heap->arena != 0 &&
+    bool is_heap = page % HEAP_ALIGNMENT == 0 && hp_may_be_thread_arena(heap->arena) &&
                    heap->previous % HEAP_ALIGNMENT == 0 && heap->size >= page_size && heap->size % page_size == 0 &&
                    heap->size <= heap->writable_size && heap->writable_size <= room;
     *first_chunk = page + sizeof *heap;
@@ -26,11 +30,6 @@ size_t hp_mapped_block_at(uintptr_t page, size_t page_size, size_t room)
     const hp_chunk_header *block = (const hp_chunk_header *)page;
     size_t size = block->size - HP_CHUNK_IS_MAPPED;
     return block->previous_size == 0 && size % page_size == 0 && size <= room ? size : 0;
-}
-
-bool hp_use_one_malloc_arena(void)
-{
-    return mallopt(M_ARENA_MAX, 1);
 }
 
 /* It begins with its own address, twice. */

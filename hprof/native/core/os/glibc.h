@@ -45,8 +45,8 @@ size_t hp_thread_heap_at(uintptr_t page, size_t page_size, size_t room, uintptr_
 /* If a block of up to `room` bytes with a mapping of its own starts on this page, its size. Else 0. */
 size_t hp_mapped_block_at(uintptr_t page, size_t page_size, size_t room);
 
-/* Keeps new threads from getting arenas of their own. False if it can't. */
-bool hp_use_one_malloc_arena(void);
+/* Whether this is where an arena other than the main one would be: just after its first heap's header. */
+bool hp_may_be_thread_arena(uintptr_t address);
 
 /* glibc puts a thread's descriptor at the top of its stack. Only some machines mark it. */
 #if defined(__x86_64__)

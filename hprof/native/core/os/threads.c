@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "os/disk.h"
 
 pid_t hp_kernel_thread_id(void)
@@ -39,7 +40,7 @@ static char state_of(pid_t id)
 {
     char text[64];
     snprintf(text, sizeof text, "/proc/self/task/%d/stat", (int)id);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    int fd = hp_open_aside(AT_FDCWD, text, O_RDONLY);
     if (fd < 0)
         return 0;
     ssize_t size = read(fd, text, sizeof text); /* "id (name) state ...", with a name of up to 15 bytes */
@@ -60,7 +61,7 @@ bool hp_thread_is_asleep(pid_t id)
 
 void hp_each_thread(void (*visit)(pid_t id, void *context), void *context)
 {
-    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = hp_open_aside(AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY);
     if (folder < 0)
         return;
     hp_folder_reader reader;

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "service/control_sockets.h"
 #include "service/pump.h"
 #include "service/service.h"
@@ -38,7 +39,7 @@ static bool is_trusted(uid_t user)
 
 static void explain_wait(const endpoint *at)
 {
-    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int connection = hp_move_aside(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (connection < 0)
         return;
     struct ucred peer;

@@ -4,10 +4,8 @@
  * tracebacks or warnings, and references taken earlier (gevent's) are covered too. It is never undone. */
 #include "service/intercept.h"
 
-#include "base/clock.h"
-#include "base/self.h"
 #include "compat/threads.h"
-#include "service/pump.h"
+#include "service/pause.h"
 #include "service/thread.h"
 
 /* When the listener is told of a call. These are also named in engine/process/lifecycle_hooks.py. */
@@ -26,34 +24,6 @@ typedef struct {
 
 static interception interceptions[16];
 static PyObject *listener; /* gets the name and two arguments, and may return a function to call afterwards */
-static HP_THREAD_LOCAL int own_pauses;
-
-int hp_pauses_of_caller(void)
-{
-    return own_pauses;
-}
-
-/* True if both threads are gone. Either may need the GIL to finish its work. */
-static bool pause_threads(void)
-{
-    own_pauses++;
-    hp_thread_pause(&hp_pump);
-    hp_thread_pause(&hp_watcher);
-    bool are_gone;
-    Py_BEGIN_ALLOW_THREADS
-    are_gone = hp_pump_await_end();
-    /* The pump's last round may have been busy with the watcher, so the watcher comes second. */
-    are_gone &= hp_thread_await_end(&hp_watcher, hp_monotonic_ns() + 10 * HP_SECOND);
-    Py_END_ALLOW_THREADS
-    return are_gone && !hp_thread_has_retired(&hp_pump);
-}
-
-static void resume_threads(void)
-{
-    own_pauses--;
-    hp_thread_resume(&hp_watcher);
-    hp_thread_resume(&hp_pump);
-}
 
 static PyObject *tell_listener(const char *name, PyObject *const *arguments, Py_ssize_t count)
 {
@@ -95,7 +65,7 @@ static PyObject *call_afterwards(PyObject *afterwards, PyObject *result)
 static PyObject *call_around(const interception *call, PyObject *const *arguments, Py_ssize_t count,
                              PyObject *keywords)
 {
-    bool tell = call->when == ALWAYS || (call->when == IF_MASKED ? hp_has_own_signal_mask() : !pause_threads());
+    bool tell = call->when == ALWAYS || (call->when == IF_MASKED ? hp_has_own_signal_mask : !hp_pause_threads());
     tell &= !hp_interpreter_is_ending(); /* the listener's module may be half gone */
     PyObject *afterwards = tell ? tell_listener(call->definition.ml_name, arguments, count) : NULL;
     PyObject *result = NULL;
@@ -104,7 +74,7 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
     if (afterwards != NULL)
         result = call_afterwards(afterwards, result);
     if (call->when == IF_THREADS_STAY)
-        resume_threads();
+        hp_resume_threads();
     return result;
 }
 

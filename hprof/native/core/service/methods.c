@@ -6,6 +6,8 @@
 #include "service/collector.h"
 #include "service/control_sockets.h"
 #include "service/intercept.h"
+#include "service/pause.h"
+#include "service/plugin_threads.h"
 #include "service/pump.h"
 #include "service/thread.h"
 #include "service/watcher.h"
@@ -17,8 +19,10 @@ static void reset_in_child(void)
     hp_thread_forget(&hp_watcher, hp_pauses_of_caller());
     hp_pump_forget_round();
     hp_watcher_forget_tick();
+    hp_plugin_threads_forget();
     hp_collector_is_held = false;
-    if (hp_has_own_signal_mask()) { /* a plugin has forked, and this thread is all that the child has */
+    if (hp_has_own_signal_mask) { /* a plugin has forked, and this thread is all that the child has */
+        hp_has_own_signal_mask = false;
         sigset_t none;
         sigemptyset(&none);
         pthread_sigmask(SIG_SETMASK, &none, NULL);

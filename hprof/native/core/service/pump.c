@@ -1,12 +1,9 @@
 /* The pump: calls one Python function, the round, when woken or when the last round asked for it.
- * Between rounds it has no thread state, so the interpreter does not know of it. */
+ * Between rounds it has no thread state, so the interpreter does not know of it; but see keeps_state. */
 #include "compat/threads.h"
-
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/self.h"
-#include "os/glibc.h"
 #include "service/collector.h"
 #include "service/pump.h"
 #include "service/service.h"
@@ -28,15 +25,11 @@ static _Atomic uint64_t round_began;
 static _Atomic uint64_t due = HP_NEVER, rested; /* they outlive the thread, so forks can't starve a timer */
 static _Atomic uint64_t planned = HP_NEVER;     /* by timers that are newer than the last round */
 
-/* A thread's first malloc reserves 64 MiB of address space for a new arena, unless arenas are capped. */
-static void spare_address_space(void)
-{
-    static bool is_capped;
-    struct rlimit limit;
-    if (!is_capped && ((getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
-                       (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)))
-        is_capped = hp_use_one_malloc_arena();
-}
+/* A thread state is made and freed without the GIL. Where that is not safe at any time, each pump keeps one for
+ * life: it is made while the pump's starter waits, and freed while whoever ends the pump does. */
+static atomic_bool keeps_state;
+static HP_THREAD_LOCAL PyThreadState *kept_state;
+static _Atomic pid_t prepared; /* the last pump that has begun */
 
 static uint64_t nanoseconds(double seconds)
 {
@@ -61,26 +54,56 @@ static uint64_t call_round(void)
     return nanoseconds(seconds);
 }
 
-/* If it does not come back within half a second, it was not swapped, and is never waited for again. */
-static void await_raw_allocator(void)
+/* CPython ends the process if it can't allocate a thread state. */
+static bool has_room_for_state(void)
 {
-    static atomic_int naps;
-    while (naps < 500 && hp_raw_allocator_seems_swapped()) {
-        naps++;
-        nanosleep(&(struct timespec){.tv_nsec = HP_MILLISECOND}, NULL);
+    hp_thread_spare_address_space();
+    void *volatile room = malloc(64 << 10);
+    bool has_room = room != NULL;
+    free(room);
+    return has_room;
+}
+
+static void keep_state_if_needed(void)
+{
+    if (keeps_state && kept_state == NULL && !hp_interpreter_is_ending() && has_room_for_state())
+        kept_state = PyThreadState_New(PyInterpreterState_Main());
+}
+
+static void begin(void)
+{
+    keep_state_if_needed();
+    prepared = hp_pump.id;
+}
+
+static void end(void)
+{
+    if (kept_state != NULL && !hp_interpreter_is_ending()) {
+        PyEval_RestoreThread(kept_state);
+        PyThreadState_Clear(kept_state);
+        PyThreadState_DeleteCurrent();
     }
 }
 
-/* PyGILState_Ensure ends the process if it can't allocate a thread state. */
+bool hp_pump_is_preparing(void)
+{
+    pid_t id = hp_pump.id;
+    return keeps_state && hp_pump.alive && (id == 0 || id != prepared);
+}
+
+void hp_pump_await_preparation(void)
+{
+    uint64_t deadline = hp_monotonic_ns() + 10 * HP_SECOND;
+    while (hp_pump_is_preparing() && hp_monotonic_ns() < deadline)
+        hp_nap(50000);
+}
+
 static void run_round(uint64_t *delay)
 {
-    spare_address_space();
     round_began = hp_monotonic_ns();
     state = HP_PUMP_WANTS_GIL;
-    void *volatile room = malloc(64 << 10);
-    if (room != NULL) {
-        free(room);
-        await_raw_allocator();
+    keep_state_if_needed();
+    if (has_room_for_state()) {
         PyGILState_STATE gil = PyGILState_Ensure();
         round_began = hp_monotonic_ns();
         state = HP_PUMP_IN_ROUND;
@@ -126,6 +149,8 @@ static uint64_t run_round_if_due(void)
 
 hp_thread hp_pump = {
     .work = run_round_if_due,
+    .begin = begin,
+    .end = end,
     .name = "hprof-pump",
     .stack_bytes = 8 << 20, /* plugins and finalizers run here, and CPython's recursion limits assume this much */
     .tight_stack_bytes = 2 << 20,
@@ -168,9 +193,15 @@ void hp_pump_forget_round(void)
 static PyObject *start_pump(PyObject *Py_UNUSED(module), PyObject *function)
 {
     Py_XSETREF(round_function, Py_NewRef(function));
+    keeps_state = hp_raw_allocator_needs_gil();
     hp_watcher_add(replace_slow_pump);
     if ((errno = hp_thread_want(&hp_pump, true)) != 0)
         return PyErr_SetFromErrno(PyExc_OSError);
+    if (hp_pump_is_preparing()) {
+        Py_BEGIN_ALLOW_THREADS
+        hp_pump_await_preparation();
+        Py_END_ALLOW_THREADS
+    }
     Py_RETURN_NONE;
 }
 

@@ -12,6 +12,11 @@ hp_pump_state hp_pump_current_state(void);
 /* Waits, without the GIL, for a pump that was asked to end. False if a slow plugin keeps it. */
 bool hp_pump_await_end(void);
 
+/* Under the debug allocator, a new pump makes its thread state at once. Whoever started it waits for that, without
+ * the GIL, so that it does not go on to swap the allocator meanwhile. */
+bool hp_pump_is_preparing(void);
+void hp_pump_await_preparation(void);
+
 /* In a forked child, before any Python runs. */
 void hp_pump_forget_round(void);
 

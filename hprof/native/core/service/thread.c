@@ -8,9 +8,14 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/self.h"
+#include "os/arena.h"
 #include "service/service.h"
 
 HP_COUNTER(refused_starts, "service.threads_refused")
+
+HP_THREAD_LOCAL bool hp_has_own_signal_mask;
+
+static _Atomic pid_t home; /* the process that last started a thread */
 
 static bool should_run(const hp_thread *thread)
 {
@@ -40,24 +45,42 @@ static bool goes_on(hp_thread *thread)
     return alive;
 }
 
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* At load, where the loader is in use anyway. */
+__attribute__((constructor)) static void find_arena(void)
+{
+    hp_find_main_arena();
+}
+
+void hp_thread_spare_address_space(void)
+{
+    if (is_limited(RLIMIT_AS))
+        hp_share_main_arena();
+}
+
 static void *run(void *argument)
 {
     hp_thread *thread = argument;
     hp_own_code = 1;
+    hp_has_own_signal_mask = true;
     thread->id = hp_kernel_thread_id();
     hp_set_thread_name(thread->name);
+    hp_thread_spare_address_space();
+    if (thread->begin != NULL)
+        thread->begin();
     while (goes_on(thread)) {
         uint64_t wake_at = thread->work();
         if (hp_thread_is_caller(thread))
             hp_futex_wait(&thread->is_woken, 0, wake_at);
     }
+    if (thread->end != NULL)
+        thread->end();
     return NULL;
-}
-
-static bool is_limited(int resource)
-{
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
 /* Faults stay open: blocked, they would bypass every handler. */
@@ -72,16 +95,6 @@ static sigset_t own_mask(void)
     return blocked;
 }
 
-bool hp_has_own_signal_mask(void)
-{
-    sigset_t own = own_mask(), current;
-    pthread_sigmask(SIG_BLOCK, NULL, &current);
-    for (int number = 1; number <= SIGSYS; number++)
-        if (number != SIGKILL && number != SIGSTOP && sigismember(&own, number) != sigismember(&current, number))
-            return false;
-    return true;
-}
-
 static int create(hp_thread *thread)
 {
     bool tight = is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
@@ -93,6 +106,7 @@ static int create(hp_thread *thread)
     sigset_t blocked = own_mask(), previous; /* the thread inherits the mask */
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     pthread_t handle;
+    home = getpid();
     hp_own_code++;
     int error = pthread_create(&handle, &attributes, run, thread);
     hp_own_code--;
@@ -203,6 +217,22 @@ void hp_thread_forget(hp_thread *thread, int pauses)
     thread->id = 0;
     for (int i = 0; i < HP_MAX_RETIRED; i++)
         thread->retired[i] = 0;
+}
+
+bool hp_threads_are_in(pid_t process)
+{
+    return process == home;
+}
+
+bool hp_any_own_thread(bool (*test)(pid_t id, void *context), void *context)
+{
+    pid_t ids[2 + HP_MAX_RETIRED] = {hp_pump.id, hp_watcher.id};
+    for (int i = 0; i < HP_MAX_RETIRED; i++)
+        ids[2 + i] = hp_pump.retired[i];
+    for (int i = 0; i < 2 + HP_MAX_RETIRED; i++)
+        if (ids[i] != 0 && test(ids[i], context))
+            return true;
+    return false;
 }
 
 bool hp_is_own_thread(pid_t thread_id)

@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/self.h"
 #include "os/threads.h"
 
 #define HP_MAX_RETIRED 8
@@ -15,6 +16,7 @@
 typedef struct {
     /* Does what is due, and returns the monotonic time at which more is, or HP_NEVER. */
     uint64_t (*work)(void);
+    void (*begin)(void), (*end)(void); /* if set, the first and the last that each thread does */
     const char *name;
     size_t stack_bytes, tight_stack_bytes; /* the second is for life under an rlimit */
 
@@ -54,8 +56,17 @@ void hp_thread_wake(hp_thread *thread);
 /* In a forked child, where the thread does not exist. It stays wanted, but is not started. */
 void hp_thread_forget(hp_thread *thread, int pauses);
 
-/* Whether the calling thread blocks just the signals that ours do, as one that a plugin has started will. */
-bool hp_has_own_signal_mask(void);
+/* Under a limit on address space, keeps the caller's first malloc from reserving an arena. */
+void hp_thread_spare_address_space(void);
+
+/* Whether the caller's signal mask comes from hprof: it is one of our threads, or was started from one. */
+extern HP_THREAD_LOCAL bool hp_has_own_signal_mask;
+
+/* Whether one of our threads has been started in this process. */
+bool hp_threads_are_in(pid_t process);
+
+/* Whether `test` holds for the kernel's id of any of our threads, with those that were replaced. No lock. */
+bool hp_any_own_thread(bool (*test)(pid_t id, void *context), void *context);
 
 /* The two threads. */
 extern hp_thread hp_pump, hp_watcher;

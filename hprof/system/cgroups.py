@@ -20,6 +20,8 @@ def find_cgroups() -> list[Cgroup]:
     """List this process's memory cgroup and the ancestors that it can see, innermost first."""
     version, path = _membership()
     mounts = read_mounts(PROC)
+    if not mounts:
+        version, mounts = _usual_mount()
     views = (_view(path, mount) for mount in mounts if _is_usable(mount, version, mounts))
     limit_file = "memory.max" if version == 2 else "memory.limit_in_bytes"
     return [
@@ -39,6 +41,14 @@ def _membership() -> tuple[int, str]:
         if line.startswith("0::"):
             unified = path
     return 2, unified
+
+
+def _usual_mount() -> tuple[int, list[Mount]]:
+    """Where a container has its memory controller, for a sandbox whose /proc does not say."""
+    top = os.path.realpath(f"{PROC.removesuffix('/proc/self')}/sys/fs/cgroup")
+    if os.path.isdir(f"{top}/memory"):
+        return 1, [Mount("/", f"{top}/memory", "cgroup", "memory")]
+    return 2, [Mount("/", top, "cgroup2", "")]
 
 
 def _is_usable(mount: Mount, version: int, mounts: list[Mount]) -> bool:

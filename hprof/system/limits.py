@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from hprof.system.cgroups import find_cgroups
+from hprof.system import cgroups
 
 _MOST_CGROUPS = 8  # as HP_MAX_CGROUPS
 
@@ -27,13 +27,28 @@ class Limit(NamedTuple):
         return self.kind in ("cgroup", "machine")
 
 
+class Details(NamedTuple):
+    """What a cgroup's limit is made of, and what its files don't tell."""
+
+    swap_bytes: int = 0  # the part of the limit that is not RAM
+    throttles: bool = False  # it is memory.high
+    is_inherited: bool = False  # from a hidden ancestor, whose other children's usage is not counted
+    counts_cache: bool = False
+    counts_only_rss: bool = False
+
+
 def measure() -> list[Limit]:
     """Every limit in force, the one with the least room first."""
+    return [limit for limit, _ in measure_in_detail()]
+
+
+def measure_in_detail() -> list[tuple[Limit, Details]]:
     from hprof.native import _core
 
     if not _cgroups_are_known:
         follow_cgroups()
-    return sorted(map(Limit._make, _core.measure_memory()), key=lambda limit: limit.room_bytes)
+    found = [(Limit(*limit), Details(*details)) for limit, details in _core.measure_memory()]
+    return sorted(found, key=lambda pair: pair[0].room_bytes)
 
 
 def headroom() -> int | None:
@@ -55,8 +70,9 @@ def follow_cgroups() -> None:
     global _cgroups_are_known
     from hprof.native import _core
 
-    found = find_cgroups()
+    found = cgroups.find_cgroups()
     if len(found) > _MOST_CGROUPS:  # limits are set near a container, or near the top
         found = found[: _MOST_CGROUPS // 2] + found[-_MOST_CGROUPS // 2 :]
-    _core.set_cgroups(found[0].version if found else 2, *(os.fsencode(group.folder) for group in found))
+    folders = [os.path.dirname(cgroups.PROC), *(group.folder for group in found)]
+    _core.set_cgroups(found[0].version if found else 2, *map(os.fsencode, folders))
     _cgroups_are_known = True

@@ -4,7 +4,7 @@ import pytest
 
 from cgroups import MadeUp
 from hprof.cli._checkup import memory, probes
-from hprof.system import cgroups, limits
+from hprof.system import cgroups, limits, proc
 from running import hprof, python, script
 
 CONFIG = {"output_dir": "/", "disk_budget": 2 << 30}
@@ -76,3 +76,42 @@ def test_whether_the_folder_survives(system, tmp_path, mount, status, words):
 def test_a_budget_too_small_for_a_dump_is_named(system, tmp_path):
     _, space = memory.check_folder({"output_dir": str(tmp_path), "disk_budget": 1 << 20})
     assert space.status == "warn" and "disk_budget" in space.advice
+
+
+@pytest.mark.parametrize(
+    ("missing", "words"), [("memory.stat", "with 190 MiB in use"), ("memory.current", "only its own RSS")]
+)
+def test_a_missing_file_is_named(system, missing, words):
+    (system.top / "job" / missing).unlink()
+    limits.follow_cgroups()
+    finding = memory.check_limit(CONFIG)
+    assert finding.status == "warn" and words in finding.detail
+
+
+def test_a_limit_whose_usage_nothing_tells_is_a_failure(system, monkeypatch):
+    monkeypatch.setattr(proc, "read_aside", lambda path: b"0 0 0 0 0 0 0\n")
+    assert memory.check_limit(CONFIG).status == "ok"
+    assert memory.check_limit(CONFIG | {"oom.limit": 100 << 20}).status == "fail"
+
+
+def test_a_limit_that_hidden_containers_share_is_named(system):
+    system.join("/task/box", 1, mount_root="/task/box")
+    system.group("/", limit=None, anon=20, inherited=200)
+    limits.follow_cgroups()
+    finding = memory.check_limit(CONFIG)
+    assert finding.status == "warn" and "Other containers" in finding.detail
+    assert memory.check_limit(CONFIG | {"oom.limit": 150 << 20}).status == "ok"
+
+
+def test_the_limit_that_a_sidecar_leaves_least_of_is_shown(system):
+    system.group("/", limit=300, anon=220)
+    limits.follow_cgroups()
+    assert memory.check_limit(CONFIG).detail.startswith("300 MiB, the cgroup's limit, with 220 MiB in use")
+
+
+def test_throttling_and_swap_are_shown(system):
+    (system.top / "job/memory.high").write_text(f"{150 << 20}\n")
+    system.swap("/job", 50)
+    system.machine_swap(1000, 1000)
+    detail = memory.check_limit(CONFIG).detail
+    assert detail.startswith("200 MiB, the cgroup's memory.high") and "50 MiB is swap" in detail

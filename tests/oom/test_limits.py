@@ -5,7 +5,7 @@ import os
 import pytest
 
 from cgroups import MIB, MadeUp
-from hprof.system import cgroups, limits
+from hprof.system import cgroups, limits, proc
 
 
 @pytest.fixture
@@ -119,3 +119,92 @@ def test_the_machines_count_serves_where_no_cgroup_has_one(system):
     assert cgroups.was_oom_kill(cgroups.count_oom_kills()) is None
     (system.proc.parent / "vmstat").write_text("pgfault 9\noom_kill 50\n")
     assert (cgroups.was_oom_kill(50), cgroups.was_oom_kill(49)) == (False, True)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("stat", [None, "", "rss 4096\ncache 4096\n"])
+def test_where_the_cache_cannot_be_told_apart_it_counts(system, version, stat):
+    system.join("/job", version)
+    file = system.group("/job", limit=300, anon=100, active_file=40) / "memory.stat"
+    file.unlink() if stat is None else file.write_text(stat)
+    assert measured() == [(140, 300)]
+
+
+def test_version_1_without_totals(system):
+    system.join("/job", 1)
+    (system.group("/job", limit=300, anon=140) / "memory.stat").write_text(f"inactive_file {40 * MIB}\n")
+    assert measured() == [(100, 300)]
+
+
+@pytest.mark.parametrize("usage", [None, "", "0\n", "unknown\n", "-1\n", "9" * 30])
+def test_where_the_usage_cannot_be_read_the_rss_counts(system, usage):
+    system.join("/job")
+    file = system.group("/job", limit=30_000, anon=1) / "memory.current"
+    file.unlink() if usage is None else file.write_text(usage)
+    assert measured() == [(pytest.approx(proc.memory().resident / MIB, rel=0.1), 30_000)]
+
+
+@pytest.mark.parametrize("limit", ["", "0\n", "-1\n", "unknown\n", f"{2**64 - 1}\n", f"{2**64 + MIB}\n"])
+def test_what_is_no_size_is_no_limit(system, limit):
+    system.join("/job")
+    (system.group("/job", limit=300, anon=1) / "memory.max").write_text(limit)
+    assert measured() == []
+
+
+@pytest.mark.parametrize(("version", "folder"), [(1, "sys/fs/cgroup/memory"), (2, "sys/fs/cgroup")])
+def test_without_a_mount_table_the_usual_place_is_tried(system, tmp_path, version, folder):
+    system.version, system.top = version, tmp_path / folder
+    system.group("/", limit=200, anon=5)
+    assert measured() == [(5, 200)]
+
+
+@pytest.mark.parametrize(
+    ("most", "high", "limit"),
+    [(300, 200 * MIB, 200), (None, 200 * MIB, 200), (300, 400 * MIB, 300), (300, "max", 300)],
+)
+def test_throttling_is_a_limit_too(system, most, high, limit):
+    system.join("/job")
+    (system.group("/job", limit=most, anon=5) / "memory.high").write_text(f"{high}\n")
+    assert measured() == [(5, limit)]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("allowed", "machine", "expected"),
+    [
+        (100, (1000, 900), (180, 300)),
+        (100, (1000, 20), (180, 250)),  # others have taken the machine's
+        (None, (1000, 900), (180, 1130)),
+        (0, (1000, 900), (150, 200)),
+        (100, (0, 0), (150, 200)),  # allowed, but there is none
+        (100, (1000, 900, 0), (150, 200)),  # a swappiness of 0
+    ],
+)
+def test_the_swap_that_a_cgroup_can_get_counts(system, version, allowed, machine, expected):
+    system.join("/job", version)
+    system.group("/job", limit=200, anon=150, active_file=40)
+    system.swap("/job", allowed, used=30)
+    system.machine_swap(*machine)
+    assert measured() == [expected]
+
+
+def test_swap_is_bounded_by_every_level(system):
+    system.join("/slice/job")
+    system.group("/slice", limit=None, anon=150)
+    system.group("/slice/job", limit=200, anon=150)
+    system.swap("/slice", 100, used=70)
+    system.swap("/slice/job", None, used=10)
+    system.machine_swap(1000, 900)
+    assert measured() == [(160, 240)]
+    (system.top / "slice/memory.swap.high").write_text(f"{80 * MIB}\n")
+    assert measured() == [(160, 220)]
+
+
+def test_pages_in_ram_and_swap_count_once_and_locked_ones_get_no_swap(system):
+    system.join("/job")
+    stat = system.group("/job", limit=200, anon=150) / "memory.stat"
+    system.swap("/job", 100, used=30)
+    system.machine_swap(1000, 900)
+    stat.write_text(f"inactive_file 0\nswapcached {20 * MIB}\nunevictable {140 * MIB}\n")
+    assert measured() == [(160, 300)]
+    assert limits.headroom() == 50 * MIB

@@ -48,6 +48,26 @@ class MadeUp:
         _overwrite(folder / limit_file, f"{int(limit * MIB) if limit else unlimited}\n")
         return folder
 
+    def machine_swap(self, total, free, swappiness=60):
+        _overwrite(self.proc.parent / "meminfo", f"SwapTotal: {total << 10} kB\nSwapFree: {free << 10} kB\n")
+        (self.proc.parent / "sys/vm").mkdir(parents=True, exist_ok=True)
+        _overwrite(self.proc.parent / "sys/vm/swappiness", f"{swappiness}\n")
+        for usage in self.top.rglob("memory.usage_in_bytes"):
+            _overwrite(usage.with_name("memory.swappiness"), f"{swappiness}\n")
+
+    def swap(self, path, limit, used=0):
+        """Give a cgroup that has been made this much swap on top of its RAM; None for any amount."""
+        folder = self.top / path.lstrip("/")
+        if self.version == 2:
+            _overwrite(folder / "memory.swap.max", f"{'max' if limit is None else limit * MIB}\n")
+            _overwrite(folder / "memory.swap.current", f"{used * MIB}\n")
+            return
+        for name, size in (("limit_in_bytes", limit), ("usage_in_bytes", used)):
+            ram = int((folder / f"memory.{name}").read_text())
+            _overwrite(
+                folder / f"memory.memsw.{name}", f"{_V1_UNLIMITED if size is None else ram + size * MIB}\n"
+            )
+
 
 def _overwrite(path, text):
     """In one write, so that a reader never finds the file empty."""

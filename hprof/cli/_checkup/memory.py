@@ -8,7 +8,7 @@ from hprof.cli._checkup import Finding
 from hprof.config.resolve import Config
 from hprof.hooks.manager import PluginManager
 from hprof.report.formatting import size
-from hprof.system import cgroups, limits, output_folder
+from hprof.system import cgroups, limits, output_folder, proc
 from hprof.system.mounts import Mount, mount_of, read_mounts
 
 # A heap of small objects makes the largest dump for its size.
@@ -43,11 +43,21 @@ def _turn_on(name: str, config: Config) -> str:
 
 
 def check_limit(config: Config) -> Finding:
-    limit, threshold = _limit(config), config.get("oom.threshold", 0.9)
+    (limit, details), threshold = _limit(config), config.get("oom.threshold", 0.9)
     if limit is None:
         advice = 'mount /proc, or set oom.limit to a size such as "2GiB"'
         return Finding("memory limit", "fail", "no limit could be read", advice)
-    detail = f"{size(limit.limit_bytes)}, {_SOURCES[limit.kind]}"
+    source = (
+        "the cgroup's memory.high, past which the kernel all but stops it"
+        if details.throttles
+        else _SOURCES[limit.kind]
+    )
+    detail = f"{size(limit.limit_bytes)}, {source}"
+    if details.swap_bytes:
+        detail += f", of which {size(details.swap_bytes)} is swap"
+    if not _is_measured(limit, details):
+        detail += ", but the system does not tell how much is in use, so no dump comes before it"
+        return Finding("memory limit", "fail", detail, "mount /proc, with a statm file for each process")
     if limit.kills:
         detail += f", with {size(limit.used_bytes)} in use"
     detail += f"; the dump is taken at {size(limit.limit_bytes * threshold)}"
@@ -55,6 +65,13 @@ def check_limit(config: Config) -> Finding:
     if soft != "auto" and limit.kind != "config":
         detail += f". oom.limit, {size(soft)}, can't be reached"
         return Finding("memory limit", "warn", detail, 'lower oom.limit, or set it to "auto"')
+    if doubt := _doubt(details):
+        return Finding(
+            "memory limit",
+            "warn",
+            f"{detail}. {doubt}",
+            "set oom.limit to the most that one process may take",
+        )
     if limit.kind == "machine" and _is_in_container():
         advice = "if this container has a limit that can't be seen from inside, give it as oom.limit"
         return Finding("memory limit", "warn", detail, advice)
@@ -62,6 +79,28 @@ def check_limit(config: Config) -> Finding:
         detail += ", which leaves it little room"
         return Finding("memory limit", "warn", detail, "lower oom.threshold")
     return Finding("memory limit", "ok", detail)
+
+
+def _is_measured(limit: limits.Limit, details: limits.Details) -> bool:
+    if limit.kills and not details.counts_only_rss:
+        return True
+    try:
+        own = proc.memory()
+    except (OSError, ValueError):
+        return False
+    return {"address_space": own.size, "data": own.data}.get(limit.kind, own.resident) > 0
+
+
+def _doubt(details: limits.Details) -> str | None:
+    if details.counts_only_rss:
+        return "The cgroup does not tell its usage, so each process counts only its own RSS"
+    if details.is_inherited:
+        return (
+            "Other containers may share this limit, and their usage can't be seen, so dumps come earlier too"
+        )
+    if details.counts_cache:
+        return "The cgroup has no usable memory.stat, so cached files count as in use, and may cause a dump"
+    return None
 
 
 def check_folder(config: Config) -> Iterator[Finding]:
@@ -101,7 +140,7 @@ def _check_survival(folder: str, mount: Mount | None) -> Finding:
 
 
 def _check_space(free: int | None, config: Config) -> Finding:
-    limit, budget = _limit(config), config["disk_budget"]
+    (limit, _), budget = _limit(config), config["disk_budget"]
     needed = limit.limit_bytes * _DUMP_SHARE if limit else 0
     detail = f"{'' if free is None else f'{size(free)} free, '}disk_budget is {size(budget)}"
     if needed:
@@ -116,12 +155,17 @@ def _check_space(free: int | None, config: Config) -> Finding:
     return Finding("disk space", "ok", detail)
 
 
-def _limit(config: Config) -> limits.Limit | None:
-    """The one that a program would reach first."""
-    found = limits.measure()
+def _limit(config: Config) -> tuple[limits.Limit | None, limits.Details]:
+    """The one that a program would reach first. Of the cgroups, that is the one with the least room."""
+    measured = limits.measure_in_detail()
+    found = [pair for pair in measured if pair[0].kind == "cgroup"][:1]
+    found += [pair for pair in measured if pair[0].kind != "cgroup"]
     if (soft := config.get("oom.limit", "auto")) != "auto":
-        found = [limits.Limit("config", 0, soft), *(limit for limit in found if limit.kind != "machine")]
-    return min(found, key=lambda limit: limit.limit_bytes, default=None)
+        found = [pair for pair in found if pair[0].kind != "machine"]
+        found.insert(0, (limits.Limit("config", 0, soft), limits.Details()))
+    if not found:
+        return None, limits.Details()
+    return min(found, key=lambda pair: pair[0].limit_bytes)
 
 
 def _is_in_container() -> bool:

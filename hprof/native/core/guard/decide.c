@@ -7,6 +7,7 @@
 #include "guard/action.h"
 #include "guard/background.h"
 #include "guard/decide.h"
+#include "guard/early.h"
 #include "guard/election.h"
 #include "guard/folder.h"
 #include "guard/reserve.h"
@@ -41,7 +42,7 @@ void hp_follow_limits(const hp_measurement *reading)
             trigger->limit = 0;
             continue;
         }
-        hp_usage_point now = {reading->of[i].used, reading->rss};
+        hp_usage_point now = {reading->of[i].used, reading->rss + reading->swapped};
         hp_trigger_set_limit(trigger, reading->of[i].limit, hp_settings.threshold, hp_limit_is_shared(i), now);
         if (!has_observed && hp_limit_is_shared(i))
             hp_trigger_accept_usage(trigger);
@@ -70,6 +71,12 @@ static bool is_to_blame(int index)
     return !hp_limit_is_shared(index) || hp_trigger_own_share(&triggers[index]) >= HP_GROWER_SHARE;
 }
 
+/* The page cache is no reason to end a program, or to refuse it anything. */
+static hp_action action_at(const hp_measurement *reading, int index)
+{
+    return reading->of[index].counts == HP_COUNTS_CACHE_TOO ? HP_ACTION_CONTINUE : hp_settings.action;
+}
+
 /* Whether the process has grown since by far more than it has asked for: by touching that request's pages. */
 static bool is_oversized_touched(const hp_measurement *reading)
 {
@@ -89,7 +96,8 @@ static void on_dump_due(const hp_measurement *reading, int index, uint64_t reque
         note_dump(index, began_ns);
     } else {
         int folder = hp_dump_open_folder();
-        hp_election elected = hp_limit_is_shared(index) ? hp_elect_dumper(folder, index, trigger) : HP_DUMP_HERE;
+        hp_election elected =
+            hp_limit_is_shared(index) ? hp_elect_dumper(folder, index, trigger, trigger->due_at) : HP_DUMP_HERE;
         if (elected == HP_DUMP_HERE) {
             hp_cause cause = {.reason = "near_limit", .usage = hp_usage_of(reading, index), .request = request};
             if (is_touched) {
@@ -110,8 +118,26 @@ static void on_dump_due(const hp_measurement *reading, int index, uint64_t reque
             hp_trigger_skip(trigger);
     }
     oversized.bytes = 0;
-    if (hp_settings.action == HP_ACTION_EXIT && blamed)
+    if (action_at(reading, index) == HP_ACTION_EXIT && blamed)
         hp_exit_now();
+}
+
+/* False if it is still open which process is to write it. */
+static bool on_early_dump_due(const hp_measurement *reading, int index, uint64_t due_at)
+{
+    hp_trigger *trigger = &triggers[index];
+    int folder = hp_dump_open_folder();
+    hp_election elected = hp_elect_dumper(folder, index, trigger, due_at);
+    if (elected == HP_DUMP_HERE) {
+        hp_cause cause = {.reason = "near_limit", .usage = hp_usage_of(reading, index), .is_precaution = true};
+        hp_dump_write(folder, &cause, reading, false);
+    }
+    hp_folder_close(folder);
+    if (elected == HP_DUMP_UNDECIDED)
+        return false;
+    hp_count(&spared_dumps, elected == HP_DUMP_ELSEWHERE);
+    trigger->early_done_at = trigger->latest.used;
+    return true;
 }
 
 static bool dump_within(hp_rate_limit *rate_limit, const hp_measurement *reading, const hp_cause *cause)
@@ -133,7 +159,7 @@ static void on_large_request(const hp_measurement *reading, int index, uint64_t 
 {
     const hp_trigger *trigger = &triggers[index];
     bool is_refused =
-        hp_settings.action == HP_ACTION_RAISE && request > hp_excess(trigger->ceiling, reading->of[index].used);
+        action_at(reading, index) == HP_ACTION_RAISE && request > hp_excess(trigger->ceiling, reading->of[index].used);
     hp_cause cause = {"near_limit", hp_usage_of(reading, index), request, hp_stack_of_caller(), true, is_refused};
     bool is_wanted = !trigger->awaits_rest && cause.usage.used_bytes < trigger->ceiling;
     bool was_written = is_wanted && dump_within(&large_requests, reading, &cause);
@@ -182,7 +208,7 @@ static bool is_bound_to_fail(uint64_t request)
 
 bool hp_decide_on_usage(const hp_measurement *reading, hp_demand demand)
 {
-    bool raises = hp_settings.action == HP_ACTION_RAISE, is_oversized = false;
+    bool is_oversized = false;
     uint64_t request = demand.request;
     oversized.requested_since += demand.requested_before;
     hp_follow_limits(reading);
@@ -193,11 +219,14 @@ bool hp_decide_on_usage(const hp_measurement *reading, hp_demand demand)
         uint64_t used = reading->of[i].used;
         if (hp_limit_is_rlimit(i) && request > hp_excess(trigger->limit, used))
             continue; /* it is about to fail, which has a dump of its own */
+        bool raises = action_at(reading, i) == HP_ACTION_RAISE;
         bool is_large = request > Py_MAX(hp_trigger_margin(trigger) / 8, 2 * HP_GUARD_STRIDE);
         if (used + (is_large ? 0 : request) >= trigger->due_at) {
             on_dump_due(reading, i, request);
         } else {
-            trigger->reached_ns = 0;
+            uint64_t early_at = hp_early_dump_at(reading, i, trigger);
+            if (used < early_at || on_early_dump_due(reading, i, early_at))
+                trigger->reached_ns = 0;
             bool may_not_fit = request > hp_excess(raises ? trigger->threshold : trigger->ceiling, used);
             if (is_large && may_not_fit && !is_oversized && (raises || !hp_limit_is_rlimit(i))) {
                 if (is_bound_to_fail(request))
@@ -260,7 +289,7 @@ bool hp_is_short_of_shared_memory(const hp_measurement *reading)
 {
     for (int i = 0; i < HP_LIMITS; i++) {
         const hp_trigger *trigger = &triggers[i];
-        uint64_t next = hp_settings.action == HP_ACTION_RAISE ? 0 : Py_MIN(trigger->due_at, trigger->ceiling);
+        uint64_t next = action_at(reading, i) == HP_ACTION_RAISE ? 0 : Py_MIN(trigger->due_at, trigger->ceiling);
         if (hp_limit_is_shared(i) && trigger->limit && reading->of[i].used >= Py_MAX(next, trigger->threshold))
             return true;
     }
@@ -275,10 +304,11 @@ uint64_t hp_room_before_decision(const hp_measurement *reading)
         uint64_t used = reading->of[i].used;
         if (trigger->limit == 0)
             continue;
-        uint64_t next = hp_settings.action == HP_ACTION_RAISE ? trigger->threshold : trigger->due_at;
+        uint64_t next = action_at(reading, i) == HP_ACTION_RAISE ? trigger->threshold : trigger->due_at;
         if (next == HP_NOT_DUE)
             next = Py_MAX(trigger->ceiling, used + 16 * HP_MIB);
-        slack = Py_MIN(slack, hp_excess(next, used));
+        uint64_t early_at = hp_early_dump_at(reading, i, trigger);
+        slack = Py_MIN(slack, hp_excess(Py_MIN(next, early_at), used));
     }
     return slack;
 }

@@ -148,7 +148,7 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         .failed_stack = cause->stack,
         .max_bytes = room,
         .patience_ns = patience_ns(cause->usage, reading),
-        .hold_all = !cause->is_precaution,
+        .hold_all = !cause->is_precaution || cause->request == 0,
     };
     outcome->error = cause->is_harmless ? hp_background_start(&request, outcome) : hp_snapshot_now(&request);
     return fd;
@@ -177,6 +177,8 @@ static void announce(const hp_outcome *outcome)
     int length;
     if (strcmp(cause->reason, "near_limit") != 0)
         length = snprintf(what, sizeof what, "a request for %llu %s failed", request, unit);
+    else if (cause->is_precaution && request == 0)
+        length = snprintf(what, sizeof what, "memory may run out before its limit");
     else if (cause->is_precaution)
         length = snprintf(what, sizeof what, "a request for %llu %s may not fit", request, unit);
     else

@@ -10,7 +10,7 @@ typedef struct {
     hp_usage usage;
     uint64_t request; /* 0 if no request is to blame */
     hp_stack_id stack;
-    bool is_precaution; /* only a request was large: the process may well live on */
+    bool is_precaution; /* a request was large, or the dump is early: the process may well live on */
     bool is_harmless;   /* the request gets no memory, so the program need not wait for the dump */
 } hp_cause;
 

@@ -24,7 +24,7 @@ static void wait_for_folder(int folder, const hp_trigger *trigger)
     hp_snapshot_unpark();
 }
 
-hp_election hp_elect_dumper(int folder, int index, hp_trigger *trigger)
+hp_election hp_elect_dumper(int folder, int index, hp_trigger *trigger, uint64_t due_at)
 {
     double share = hp_trigger_own_share(trigger);
     bool is_bystander = share < HP_GROWER_SHARE;
@@ -45,8 +45,8 @@ hp_election hp_elect_dumper(int folder, int index, hp_trigger *trigger)
         return HP_DUMP_ELSEWHERE;
     /* The smaller the share, the longer the wait: in time, or in bytes if usage rises fast. */
     double delay = 1 - share / MAIN_SHARE;
-    double beyond = (double)hp_excess(trigger->latest.used, trigger->due_at);
-    double room = (double)hp_excess(trigger->ceiling, trigger->due_at);
+    double beyond = (double)hp_excess(trigger->latest.used, due_at);
+    double room = (double)hp_excess(trigger->ceiling, due_at);
     bool is_due = (double)waited >= delay * HEAD_START_NS || beyond >= delay * room / 2;
     return is_due ? HP_DUMP_HERE : HP_DUMP_UNDECIDED;
 }

@@ -13,5 +13,5 @@ typedef enum {
     HP_DUMP_ELSEWHERE  /* this rise needs no dump from this process */
 } hp_election;
 
-/* For a shared limit at which a dump is due. It may wait while another process dumps. */
-hp_election hp_elect_dumper(int folder, int index, hp_trigger *trigger);
+/* For a shared limit whose usage has reached `due_at`. It may wait while another process dumps. */
+hp_election hp_elect_dumper(int folder, int index, hp_trigger *trigger, uint64_t due_at);

@@ -1,27 +1,19 @@
 #include "guard/meter.h"
 
-#include <stdio.h>
+#include <stddef.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "guard/cgroup_meter.h"
 #include "os/cgroup.h"
 #include "os/memory.h"
 
-/* A smaller change is not worth the cost of asking what a cgroup can reclaim. */
-#define NOTABLE_CHANGE (HP_MIB / 4)
 #define VAST_RLIMIT (UINT64_C(1) << 62) /* as good as none */
 
-static hp_cgroup cgroups[HP_MAX_CGROUPS]; /* innermost first, up to one of version 0 */
-static uint64_t charged[HP_MAX_CGROUPS];  /* with the page cache, when that was last told apart */
 static hp_kernel_file process_file, machine_file, membership_file;
 static hp_measurement reading;
 static uint64_t rss_at_last_costly_read;
-
-static bool has_changed(uint64_t before, uint64_t now)
-{
-    return hp_excess(before, now) + hp_excess(now, before) >= NOTABLE_CHANGE;
-}
 
 static uint64_t soft_rlimit(int resource)
 {
@@ -62,41 +54,16 @@ static void read_machine(void)
         hp_read_machine_memory(&machine_file, &reading.of[HP_LIMIT_MACHINE].limit, &reading.of[HP_LIMIT_MACHINE].used);
 }
 
-/* A limit that can't be read just now stays as it was. */
-static void read_cgroup_limit(int level, uint64_t *limit)
-{
-    bool is_outermost = level + 1 == HP_MAX_CGROUPS || cgroups[level + 1].version == 0;
-    hp_cgroup_read_limit(&cgroups[level], is_outermost, limit);
-}
-
-static void read_cgroup_usage(int level, bool is_stale, uint64_t *used)
-{
-    hp_cgroup *group = &cgroups[level];
-    uint64_t before, cache, after;
-    if (!hp_cgroup_read_charge(group, &before) || !(is_stale || has_changed(charged[level], before)))
-        return;
-    /* The lesser of two charges, so that cache which comes or goes meanwhile raises no alarm. */
-    if (hp_cgroup_read_reclaimable(group, &cache) && hp_cgroup_read_charge(group, &after)) {
-        charged[level] = after;
-        *used = hp_excess(MIN(before, after), cache);
-    }
-}
-
 const hp_measurement *hp_meter_read(bool thorough)
 {
     read_process();
     /* A cgroup that is full of cache keeps the same charge while the heap displaces the cache. */
-    bool is_stale = thorough || has_changed(rss_at_last_costly_read, reading.rss);
+    bool is_stale = thorough || hp_is_notable_change(rss_at_last_costly_read, reading.rss);
     if (is_stale) {
         rss_at_last_costly_read = reading.rss;
         read_machine();
     }
-    for (int level = 0; level < HP_MAX_CGROUPS && cgroups[level].version; level++) {
-        if (thorough)
-            read_cgroup_limit(level, &reading.of[HP_LIMIT_CGROUP + level].limit);
-        if (reading.of[HP_LIMIT_CGROUP + level].limit)
-            read_cgroup_usage(level, is_stale, &reading.of[HP_LIMIT_CGROUP + level].used);
-    }
+    hp_meter_read_cgroups(&reading, thorough, is_stale);
     return &reading;
 }
 
@@ -130,17 +97,6 @@ bool hp_meter_has_moved(void)
     return hp_read_cgroup_membership(&membership_file, &last_hash) && before != 0 && before != last_hash;
 }
 
-void hp_meter_set_cgroup(int level, const char *folder, int version)
-{
-    hp_cgroup *group = &cgroups[level];
-    if (folder == NULL && group->version == 0)
-        return;
-    hp_cgroup_close(group);
-    group->version = folder ? version : 0;
-    snprintf(group->folder, sizeof group->folder, "%s", folder ? folder : "");
-    reading.of[HP_LIMIT_CGROUP + level].limit = reading.of[HP_LIMIT_CGROUP + level].used = 0;
-}
-
 void hp_meter_set_soft_limit(uint64_t bytes)
 {
     reading.of[HP_LIMIT_CONFIG].limit = bytes;
@@ -151,6 +107,5 @@ void hp_meter_close(void)
     hp_kernel_file_close(&process_file);
     hp_kernel_file_close(&machine_file);
     hp_kernel_file_close(&membership_file);
-    for (int level = 0; level < HP_MAX_CGROUPS && cgroups[level].version; level++)
-        hp_cgroup_close(&cgroups[level]);
+    hp_meter_close_cgroups();
 }

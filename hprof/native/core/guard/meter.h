@@ -12,15 +12,35 @@
 
 /* A limit keeps its index for life. The cgroups come last, innermost first. */
 enum { HP_LIMIT_CONFIG, HP_LIMIT_ADDRESS_SPACE, HP_LIMIT_DATA, HP_LIMIT_MACHINE, HP_LIMIT_CGROUP };
-#define HP_LIMITS (HP_LIMIT_CGROUP + HP_MAX_CGROUPS)
+/* Where a cgroup's usage counts the page cache, that may fill it for good and hide a leak. So this process's RSS is
+ * held against the same limit as well. */
+#define HP_LIMIT_CGROUP_BY_RSS (HP_LIMIT_CGROUP + HP_MAX_CGROUPS)
+#define HP_LIMITS (HP_LIMIT_CGROUP_BY_RSS + 1)
+
+/* What a cgroup's files let its usage be, from the worst to the best. */
+typedef enum { HP_COUNTS_UNSTATED, HP_COUNTS_RSS, HP_COUNTS_CACHE_TOO, HP_COUNTS_UNRECLAIMABLE } hp_counted;
+
+/* A limit of 0 is not in force. Only cgroups have the fields after it. */
+typedef struct {
+    uint64_t used, limit;
+    uint64_t swap; /* the part of the limit that is not RAM */
+    hp_counted counts;
+    bool throttles, is_inherited; /* as in hp_cgroup_limit */
+    bool is_swap_unbounded;       /* by any cgroup in sight */
+} hp_gauge;
 
 typedef struct {
     uint64_t rss;
+    uint64_t swapped;    /* of this process, where a limit counts that */
     uint64_t rss_per_ms; /* the fastest growth of late */
-    struct {
-        uint64_t used, limit; /* a limit of 0 is not in force */
-    } of[HP_LIMITS];
+    hp_gauge of[HP_LIMITS];
 } hp_measurement;
+
+/* A smaller change is not worth the cost of asking what a cgroup can reclaim. */
+static inline bool hp_is_notable_change(uint64_t before, uint64_t now)
+{
+    return hp_excess(before, now) + hp_excess(now, before) >= HP_MIB / 4;
+}
 
 /* Other processes use it up too, and the kernel kills at it. */
 static inline bool hp_limit_is_shared(int index)
@@ -33,9 +53,6 @@ static inline bool hp_limit_is_rlimit(int index)
 {
     return index == HP_LIMIT_ADDRESS_SPACE || index == HP_LIMIT_DATA;
 }
-
-/* Level 0 is the innermost, and a NULL folder says that there is none. The folder is copied. */
-void hp_meter_set_cgroup(int level, const char *folder, int version);
 
 /* A limit on the RSS, which takes the place of the machine's; 0 for none. */
 void hp_meter_set_soft_limit(uint64_t bytes);

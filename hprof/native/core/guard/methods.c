@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "guard/action.h"
 #include "guard/background.h"
+#include "guard/cgroup_meter.h"
 #include "guard/disk_budget.h"
 #include "guard/dump.h"
 #include "guard/rate_limit.h"
@@ -94,15 +95,14 @@ static PyObject *keep_timeline(PyObject *Py_UNUSED(module), PyObject *is_wanted)
 
 static PyObject *set_cgroups(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    const char *folders[HP_MAX_CGROUPS] = {0};
+    const char *proc, *folders[HP_MAX_CGROUPS] = {0};
     int version;
     _Static_assert(HP_MAX_CGROUPS == 8, "one \"y\" for each");
-    if (!PyArg_ParseTuple(arguments, "i|yyyyyyyy", &version, &folders[0], &folders[1], &folders[2], &folders[3],
-                          &folders[4], &folders[5], &folders[6], &folders[7]))
+    if (!PyArg_ParseTuple(arguments, "iy|yyyyyyyy", &version, &proc, &folders[0], &folders[1], &folders[2],
+                          &folders[3], &folders[4], &folders[5], &folders[6], &folders[7]))
         return NULL;
     hp_guard_lock();
-    for (int level = 0; level < HP_MAX_CGROUPS; level++)
-        hp_meter_set_cgroup(level, folders[level], version);
+    hp_meter_set_cgroups(version, proc, folders);
     if (hp_settings.is_armed)
         hp_guard_settle();
     hp_guard_unlock();
@@ -117,12 +117,16 @@ static PyObject *measure_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
         hp_meter_close();
     hp_guard_unlock();
     PyObject *limits = PyList_New(0);
-    for (int i = 0; i < HP_LIMITS && limits; i++) {
+    for (int i = 0; i < HP_LIMIT_CGROUP_BY_RSS && limits; i++) {
         hp_usage usage = hp_usage_of(&reading, i);
         if (usage.limit_bytes == 0)
             continue;
-        PyObject *limit = Py_BuildValue("sKK", usage.limit_kind, (unsigned long long)usage.used_bytes,
-                                        (unsigned long long)usage.limit_bytes);
+        const hp_gauge *gauge = &reading.of[i];
+        PyObject *limit = Py_BuildValue(
+            "(sKK)(KNNNN)", usage.limit_kind, (unsigned long long)usage.used_bytes,
+            (unsigned long long)usage.limit_bytes, (unsigned long long)gauge->swap, PyBool_FromLong(gauge->throttles),
+            PyBool_FromLong(gauge->is_inherited), PyBool_FromLong(gauge->counts == HP_COUNTS_CACHE_TOO),
+            PyBool_FromLong(gauge->counts == HP_COUNTS_RSS));
         if (limit == NULL || PyList_Append(limits, limit) < 0)
             Py_CLEAR(limits);
         Py_XDECREF(limit);
@@ -233,8 +237,8 @@ static PyMethodDef methods[] = {
     {"arm_guard", arm_guard, METH_VARARGS, "Start to watch the limits, or change how."},
     {"disarm_guard", disarm_guard, METH_NOARGS, "Stop watching the limits."},
     {"keep_timeline", keep_timeline, METH_O, "Say whether the timeline is wanted even with the guard disarmed."},
-    {"set_cgroups", set_cgroups, METH_VARARGS, "Name the memory cgroups' version and folders, innermost first."},
-    {"measure_memory", measure_memory, METH_NOARGS, "Each limit in force, as (kind, used, limit)."},
+    {"set_cgroups", set_cgroups, METH_VARARGS, "Name the memory cgroups' version, /proc and their folders."},
+    {"measure_memory", measure_memory, METH_NOARGS, "Each limit in force, as ((kind, used, limit), details)."},
     {"next_incident", next_incident, METH_NOARGS, "The oldest that plugins have not heard of, or None."},
     {"is_guard_writing", is_guard_writing, METH_NOARGS, "Whether a dump is still being written in the background."},
     {"set_oom_listening", set_oom_listening, METH_O, "Say whether a plugin implements hprof_oom."},

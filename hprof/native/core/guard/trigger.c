@@ -40,21 +40,31 @@ void hp_trigger_set_limit(hp_trigger *trigger, uint64_t limit, double fraction, 
     /* A virtual machine's memory may change by a little all the time. */
     uint64_t change = hp_excess(threshold, trigger->threshold) + hp_excess(trigger->threshold, threshold);
     bool is_new = trigger->limit == 0;
+    /* A limit may keep moving, as free swap does. Usage that stays near it is still the same rise. */
+    bool is_same_rise = !is_new && trigger->due_at > trigger->threshold && now.used >= threshold - threshold / 16;
     trigger->limit = limit;
     trigger->ceiling = ceiling;
     trigger->threshold = is_new || change > limit / 200 ? threshold : MIN(trigger->threshold, ceiling);
     if (!is_new && change <= limit / 200)
         return;
-    trigger->due_at = trigger->raise_at = threshold;
+    trigger->raise_at = threshold;
+    trigger->latest = now;
+    if (is_same_rise) {
+        uint64_t was_due_at = MAX(trigger->due_at, threshold + 1);
+        if (!trigger->awaits_rest)
+            set_due_above(trigger, now.used);
+        trigger->due_at = MIN(trigger->due_at, was_due_at);
+        return;
+    }
+    trigger->due_at = threshold;
     trigger->awaits_rest = false;
     trigger->reached_ns = 0;
-    trigger->latest = now;
     forget_growth(trigger);
 }
 
 void hp_trigger_accept_usage(hp_trigger *trigger)
 {
-    uint64_t used = trigger->latest.used;
+    uint64_t used = trigger->early_done_at = trigger->latest.used;
     if (used >= trigger->threshold)
         trigger->due_at = used + MAX(hp_excess(trigger->limit, used) / 2, HP_MIB);
 }
@@ -98,6 +108,7 @@ void hp_trigger_dumped(hp_trigger *trigger, uint64_t duration_ns)
     trigger->due_at = HP_NOT_DUE;
     trigger->reached_ns = 0;
     trigger->peak = trigger->latest.used;
+    trigger->early_done_at = MAX(trigger->early_done_at, trigger->peak);
     hp_trigger_held_up(trigger);
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     uint64_t peak, peak_ns;
     uint64_t rest_ns;    /* how long the peak must stand; 0 before the first dump */
     uint64_t reached_ns; /* since when usage has been at `due_at`, or 0 */
+    uint64_t early_done_at; /* no early dump is due up to this usage */
     uint64_t raise_at;   /* for oom.action = "raise" */
     hp_rate_limit restarts;
     hp_usage_point latest, by_band[HP_USAGE_BANDS]; /* as when usage was last in each band of the limit */

@@ -11,10 +11,12 @@ import signal
 import sys
 
 from hprof.cli._common.streams import ERRORS
+from hprof.cli._common.witness import note_run_ending
 from hprof.cli._missed_oom import deliver_after_run
 from hprof.config.core import CORE_OPTIONS
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources
+from hprof.dumpfile.endings import Witness
 from hprof.engine.process.inheritance import base_folder
 from hprof.errors import Error
 from hprof.hooks.setup import configure
@@ -31,32 +33,29 @@ def _main(status: int, pid: int, run: str, first_folder: str, kills_before: int 
     number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
     any_oom_kill = cgroups.was_oom_kill(kills_before)
     oom_kill = any_oom_kill if number == signal.SIGKILL else False
-    with contextlib.suppress(Error):  # the config was broken meanwhile, and the program has said so
-        deliver_after_run(run, pid, oom_kill)
-
     folders = (folder for folder in (_last_folder(), first_folder) if folder)
     folder = next((each for each in folders if any(file.name.run == run for file in own_files(each))), None)
+    if folder is not None:
+        seen = Witness(number, None if number else os.WEXITSTATUS(status), oom_kill=oom_kill)
+        note_run_ending([file for file in own_files(folder) if file.name.run == run], pid, seen, any_oom_kill)
+    with contextlib.suppress(Error):  # the config was broken meanwhile, and the program has said so
+        deliver_after_run(run, pid, oom_kill)
     if folder is None:
         warn(_why_nothing(number, oom_kill, first_folder))
         return
     _prepare_for_analysis()
-    from hprof.analysis.account.runs import choose_run
     from hprof.cli._common.progress import progress_bar
     from hprof.report import text
-    from hprof.report.dump import open_folder
+    from hprof.report.dump import account_of, open_folder
+    from hprof.report.story import story_of
 
     try:
-        folder = _shortest_name(folder)
-        chosen = choose_run(folder, run=run).chosen
-        ending: dict[str, object] = {"signal": number, "oom_kill": oom_kill}
-        if chosen.pid != pid:  # a worker, or the child of a shell script: its end was not ours to see
-            ending = {"signal": None, "oom_kill": any_oom_kill if chosen.ran_out else None}
         with progress_bar() as progress:
-            report = open_folder(folder, progress, run=run, ending=ending).report()
+            story = story_of(account_of(open_folder(_shortest_name(folder), progress, run=run)))
     except Error as error:
         warn(str(error))
     else:
-        print(text.render(report | {"folder": folder}, brief=True), file=sys.stderr, flush=True)
+        print(text.render(story, brief=True), file=sys.stderr, flush=True)
 
 
 def _last_folder() -> str | None:

@@ -22,11 +22,13 @@ from hprof.errors import Error
 def command(path: str, as_json: bool, page: str | None, filters: Filters) -> None:
     """Say what holds the memory, who keeps it alive and which line allocated it.
 
-    PATH is a dump, a recorder file or a folder (hprof-dumps by default). For a folder, the report is about
-    the last time that the program ran. If there were several processes, it prefers one that ran out of
-    memory, then one that died, and then the largest. --pid chooses another.
+    PATH is a dump, a recorder file or a folder (hprof-dumps by default). For a folder, the report leads with
+    the latest death for lack of memory. Without one, it is about the newest run: the process that grows, or
+    else the largest. --pid chooses another.
     """
     from hprof.report import text
+    from hprof.report.dump import account_of
+    from hprof.report.story import story_of
 
     if as_json and page is not None:
         raise Error("--json and --html can't be used together")
@@ -37,10 +39,11 @@ def command(path: str, as_json: bool, page: str | None, filters: Filters) -> Non
             stream.write(render(open_filtered(path, filters, progress)).encode())
         return
     with progress_bar() as progress:
-        report = open_filtered(path, filters, progress).report()
+        dump = open_filtered(path, filters, progress)
+        report = dump.report() if as_json else text.render(story_of(account_of(dump)))
     if as_json:
         # As one string it would take several times the room, and stdout may be unbuffered.
         words = json.JSONEncoder(indent=2).iterencode(report)
         while some := "".join(islice(words, 1 << 14)):
             sys.stdout.write(some)
-    click.echo("" if as_json else text.render(report))
+    click.echo("" if as_json else report)

@@ -11,8 +11,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 from hprof.dumpfile.names import RECORDER_SUFFIX
 from hprof.dumpfile.recorder import notes
+from hprof.dumpfile.recorder.reader import recorder_maps
 from hprof.dumpfile.records import last_record
 from hprof.dumpfile.write import encode_record
+from hprof.errors import DumpError
 
 
 class Witness(NamedTuple):
@@ -31,6 +33,14 @@ class Witness(NamedTuple):
 def witness_in(fields: Mapping[str, Any]) -> Witness:
     """From a file's `end` record."""
     return Witness(*map(fields.get, Witness._fields))
+
+
+def noted_in(recorder: str) -> Witness:
+    """What a recorder file has; nothing if it can't be read."""
+    try:
+        return witness_in(recorder_maps(recorder)["end"])
+    except DumpError:
+        return Witness()
 
 
 def note_ending(path: str, witness: Witness | None) -> None:

@@ -1,63 +1,58 @@
-"""The report as plain data: what `--json` prints, and all that the text and the page are drawn from."""
+"""The account as plain data: what `--json` prints."""
 
 import copy
+from collections.abc import Callable
+from functools import cache
 from math import ceil
 from typing import Any
 
-import numpy as np
-
-from hprof.analysis.account.file_analysis import FileAnalysis
+from hprof.analysis.account.deaths import Deaths
+from hprof.analysis.account.files import File
+from hprof.analysis.account.first_suspects import Finding
+from hprof.analysis.account.folder import Folder
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.account.processes import Process
-from hprof.analysis.account.runs import Run
 from hprof.analysis.allocations.activity import activities
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.analysis.rss import spaces
 from hprof.analysis.rss.breakdown import breakdown
-from hprof.analysis.suspects.suspect import Suspect
-from hprof.dumpfile.model import Site
-from hprof.dumpfile.schema import ObjectFlag
 from hprof.report import sentences
-from hprof.report.formatting import counted, duration, size
 from hprof.report.site_encoder import SiteEncoder
+from hprof.report.wording import deaths
+from hprof.report.wording.headline import headline
+from hprof.report.wording.notes import notes
 
 SCHEMA = 1
 _MOST_SITES = 2000
 _MOST_TYPES = 2000
 _MOST_THREADS = 5000
-_SITES_EACH = 20
+_SITES_EACH = 40
 _TYPES_EACH = 8
-_SITES_EACH_PROCESS = 5
-_MOST_MERGED_SITES = 50
-_MOST_UNREADABLE = 5
+_SITES_EACH_PROCESS = 10
+_MOST_MERGED_SITES = 100
 
 
 def build(account: ProcessAccount) -> dict[str, Any]:
-    analysis, profile, recorder = account.analysis, account.profile, account.recorder
+    analysis, profile, process = account.analysis, account.profile, account.process
     contents, encoder = analysis.contents, SiteEncoder(analysis.contents)
-    process = account.facts()
-    reason = process.pop("reason")
+    encoder_of: Callable[[File], SiteEncoder] = cache(lambda file: SiteEncoder(file.details))
+    facts = account.facts()
     heap = analysis.heap_totals
-    rss_at_dump = contents.record("process").get("rss_bytes", 0)
-    suspects = [
-        *(_suspect(each, encoder, process["rss_bytes"]) for each in account.suspects_since_dump()),
-        *(_suspect(each, encoder, rss_at_dump) for each in account.suspects()),
-    ]
     return {
         "schema": SCHEMA,
-        "reason": reason,
+        "reason": facts.pop("reason"),
         "complete": contents.complete,
-        "verdict": sentences.what_happened(
-            reason, process, account.ending, contents.record("failed_request").get("heap")
-        ),
-        "notes": _notes(account),
-        "files": [contents.path, *([recorder.contents.path] if recorder else [])],
-        "process": process,
+        "verdict": headline(account),
+        "notes": notes(account),
+        "files": [file.path for file in process.telling_files],
+        "process": facts,
+        "ending": _ending(process),
+        "peak": process.peak._asdict(),
         "heap": heap,
-        "suspects": suspects,
-        "failed_request": _failed_request(analysis) or (_failed_request(recorder) if recorder else None),
+        "suspects": [_suspect(*each, encoder_of(each[1].file)) for each in account.all_findings()],
+        "failed_request": _failed_request(process, encoder),
         "sampling": dict(contents.record("sampling")),
-        "sites": [encoder.site(site) for site in _largest(account.latest_sites())],
+        "sites": encoder.sites(account.latest_sites(), _MOST_SITES),
         "types": [
             dict(zip(("name", "module", "count", "shallow_bytes", "retained_bytes"), each, strict=True))
             for each in analysis.types[:_MOST_TYPES]
@@ -75,26 +70,54 @@ def build(account: ProcessAccount) -> dict[str, Any]:
             for each in activities(contents, profile)[:_MOST_SITES]
             if (stack := profile.stack(each.stack))
         ],
-        "counters": contents.record("counters") | account.latest.contents.record("counters"),
-        "timeline": account.history("timeline"),
-        "collections": account.history("collections"),
-        **(_folder(account.run, SiteEncoder(contents)) if account.run else {"processes": []}),
+        "counters": contents.record("counters") | process.latest.details.record("counters"),
+        "timeline": [reading._asdict() for reading in process.readings],
+        "collections": account.collections(),
+        "deaths": [_deaths(group, encoder_of) for group in account.others.deaths],
+        **(_folder(account.folder, SiteEncoder(contents)) if account.folder else {"processes": []}),
     }
 
 
-def _folder(run: Run, encoder: SiteEncoder) -> dict[str, Any]:
-    """The keys that a folder adds to the report. `merged` sums the processes, shared pages included."""
+def _ending(process: Process) -> dict[str, Any]:
+    ending = process.ending
+    return {"how": ending.how, "signal": ending.signal, "exit_status": ending.witness.exit_status}
+
+
+def _deaths(group: Deaths, encoder_of: Callable[[File], SiteEncoder]) -> dict[str, Any]:
+    example = group.example
+    line = example and example.line
     return {
-        "folder": run.folder,
-        "processes": [_process(process, process is run.chosen, encoder) for process in run.processes],
+        "count": len(group.victims),
+        "cause": deaths.cause(group.cause),
+        "memory": group.cause.is_memory,
+        "path": list(example.suspect.path) if example else [],
+        "location": encoder_of(example.file).location([line]) if example and line else None,
+        "processes": [
+            {
+                "run": victim.facts.get("run", ""),
+                "pid": victim.pid,
+                "program": victim.program,
+                "time_ns": victim.last.time_ns,
+                "rss_bytes": victim.rss_bytes,
+                "ending": _ending(victim),
+            }
+            for victim in group.victims
+        ],
+    }
+
+
+def _folder(folder: Folder, encoder: SiteEncoder) -> dict[str, Any]:
+    """The keys that a folder adds to the report. `merged` sums the processes, shared pages included."""
+    run = folder.run
+    return {
+        "folder": folder.path,
+        "processes": [_process(process, process is folder.leader, encoder) for process in run.processes],
         "merged": {
             "rss_bytes": sum(process.rss_bytes for process in run.processes),
             "live_bytes": sum(site.live_bytes for site in run.merged_sites),
-            "sites": [
-                encoder.site(site) for site in run.merged_sites[:_MOST_MERGED_SITES] if site.live_bytes
-            ],
+            "sites": encoder.sites(run.merged_sites, _MOST_MERGED_SITES, only_live=True),
         },
-        "older_runs": run.older_runs,
+        "older_runs": folder.runs.index(run),
     }
 
 
@@ -102,20 +125,21 @@ def _process(process: Process, reported: bool, encoder: SiteEncoder) -> dict[str
     return {
         "pid": process.pid,
         "parent_pid": process.facts.get("parent_pid"),
-        "program": process.facts.get("program", "python"),
+        "program": process.program,
         "labels": dict(process.facts.get("labels", {})),
         "reason": process.reason,
         "reported": reported,
         "rss_bytes": process.rss_bytes,
         "limit_bytes": process.facts.get("limit_bytes"),
         "live_bytes": sum(site.live_bytes for site in process.sites),
-        "sites": [encoder.site(site) for site in process.sites[:_SITES_EACH_PROCESS] if site.live_bytes],
-        "path": process.dump or process.recorder,
-        "files": list(process.files),
+        "sites": encoder.sites(process.sites, _SITES_EACH_PROCESS, only_live=True),
+        "path": process.telling_files[0].path,
+        "files": sorted(file.path for file in process.files),
     }
 
 
-def _suspect(suspect: Suspect, encoder: SiteEncoder, rss_bytes: int) -> dict[str, Any]:
+def _suspect(process: Process, finding: Finding, encoder: SiteEncoder) -> dict[str, Any]:
+    suspect, file = finding
     growth = suspect.growth and {
         "bytes_per_second": ceil(suspect.growth.bytes / suspect.growth.seconds),
         "seconds": suspect.growth.seconds,
@@ -124,9 +148,10 @@ def _suspect(suspect: Suspect, encoder: SiteEncoder, rss_bytes: int) -> dict[str
     }
     return {
         "kind": suspect.kind,
+        "pid": process.pid,
         "type": suspect.type,
         "retained_bytes": suspect.bytes,
-        "summary": sentences.what_it_is(suspect, rss_bytes),
+        "summary": sentences.what_it_is(suspect, file.rss_bytes, file is process.earlier_dump),
         "id": suspect.address,
         "count": suspect.count,
         "length": suspect.length,
@@ -138,57 +163,14 @@ def _suspect(suspect: Suspect, encoder: SiteEncoder, rss_bytes: int) -> dict[str
             for each in suspect.made_of[:_TYPES_EACH]
         ],
         "growth": growth,
-        "sites": [encoder.site(site) for site in suspect.sites[:_SITES_EACH]],
+        "sites": encoder.sites(suspect.sites, _SITES_EACH, only_live=True),
     }
 
 
-def _largest(sites: list[Site]) -> list[Site]:
-    """Of too many sites, those that lead by live, by peak or by total bytes."""
-    if len(sites) <= _MOST_SITES:
-        return sites
-    kept = set(sites[: _MOST_SITES // 2])
-    kept.update(sorted(sites, key=lambda site: -site.peak_bytes)[: _MOST_SITES // 4])
-    kept.update(sorted(sites, key=lambda site: -site.allocated_bytes)[: _MOST_SITES // 4])
-    return [site for site in sites if site in kept][:_MOST_SITES]
-
-
-def _failed_request(analysis: FileAnalysis) -> dict[str, Any] | None:
-    request = analysis.contents.record("failed_request")
-    if not request.get("bytes"):
+def _failed_request(process: Process, encoder: SiteEncoder) -> dict[str, Any] | None:
+    if (request := process.failed_request) is None:
         return None
-    encoder, stack = SiteEncoder(analysis.contents), analysis.profile.stack(request.get("stack", 0))
-    where = {
-        "stack": encoder.stack(stack),
-        "location": encoder.location(stack),
-        "heap": request.get("heap", "python"),
+    return request._asdict() | {
+        "stack": encoder.stack(request.stack),
+        "location": encoder.location(request.stack),
     }
-    return {"bytes": request["bytes"], **where}
-
-
-def _notes(account: ProcessAccount) -> list[str]:
-    """What a reader needs to know before trusting the rest."""
-    analysis, latest, profile = account.analysis, account.latest, account.profile
-    contents, notes = analysis.contents, []
-    process = contents.record("process")
-    if not contents.complete:
-        notes.append("The file was cut short, so this is only what came before the cut.")
-    elif not contents.has_graph:
-        notes.append("There is no object graph, so this tells which lines allocated, but not who holds.")
-    if not process.get("consistent", True):
-        notes.append("A thread could not be paused at a safe point, so some objects may be missing.")
-    if contents.has_graph and (crashed := int(np.count_nonzero(analysis.graph.flags & ObjectFlag.CRASHED))):
-        notes.append(
-            f"Reading {counted(crashed, 'object')} of a C type crashed, so their references are missing."
-        )
-    if contents.has_graph and not contents.record("sampling").get("interval") and not profile.sites():
-        notes.append("Allocations were not sampled, so no lines are named: run under `hprof run` for those.")
-    if latest is not analysis:
-        earlier = (latest.contents.record("process").get("time_ns", 0) - process.get("time_ns", 0)) / 1e9
-        if earlier > 5:
-            at = size(process.get("rss_bytes", 0))
-            notes.append(f"The owners are those of {duration(earlier)} before the end, at {at}.")
-    if profile.is_filtered:
-        notes.append("The filter applies to sites and to which suspects are listed, not to objects' sizes.")
-    if account.run:
-        notes += [f"Left out: {message}." for message in account.run.unreadable[:_MOST_UNREADABLE]]
-    return notes

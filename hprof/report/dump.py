@@ -5,15 +5,18 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from hprof.analysis.account.file_analysis import FileAnalysis, required_facts
+from hprof.analysis.account.file_analysis import FileAnalysis
+from hprof.analysis.account.files import File
+from hprof.analysis.account.folder import read_folder
 from hprof.analysis.account.process_account import ProcessAccount
-from hprof.analysis.account.runs import Run, choose_run
+from hprof.analysis.account.processes import Process
 from hprof.analysis.allocations.profile import Thread
 from hprof.analysis.queries import objects, tables
 from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
 from hprof.analysis.queries.objects import Object
 from hprof.analysis.rss import spaces
 from hprof.dumpfile.contents import Progress
+from hprof.dumpfile.endings import witness_in
 from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
@@ -21,7 +24,7 @@ from hprof.report import data, diff_data, why_data
 
 
 def load(path: str | os.PathLike[str]) -> "Dump":
-    """Open a dump, a recorder file, or the most telling process of a folder's newest run."""
+    """Open a dump, a recorder file, or the process that a folder's report leads with."""
     if not isinstance(path, str | bytes | os.PathLike):
         raise DumpError(f"hprof.load() takes a path, not {type(path).__name__}")
     if os.path.isdir(path := os.fsdecode(path)):
@@ -30,17 +33,19 @@ def load(path: str | os.PathLike[str]) -> "Dump":
 
 
 def open_folder(
-    folder: str | os.PathLike[str],
+    path: str | os.PathLike[str],
     progress: Progress | None = None,
     *,
     pids: Collection[int] = (),
     run: str | None = None,
-    ending: dict[str, Any] | None = None,
 ) -> "Dump":
-    """Open the process that `choose_run` picks. `ending` is what `hprof run` saw of the program's end."""
-    found = choose_run(folder, pids, run)
-    first, *recorder = filter(None, (found.chosen.dump, found.chosen.recorder))
-    return Dump(first, *recorder, progress=progress, ending=ending, run=found)
+    """Open the process that `read_folder` leads with."""
+    folder = read_folder(path, pids, run)
+    leader, dump = folder.leader, Dump.__new__(Dump)
+    contents = read(leader.dump.path, progress) if leader.dump else leader.last.details
+    analysis = FileAnalysis(contents, progress)
+    dump._open(ProcessAccount(analysis, analysis.profile, leader, folder))
+    return dump
 
 
 def account_of(dump: "Dump") -> ProcessAccount:
@@ -62,13 +67,17 @@ class Dump:
         *,
         progress: Progress | None = None,
         ending: Mapping[str, Any] | None = None,
-        run: Run | None = None,
     ) -> None:
         analysis = FileAnalysis(read(path, progress), progress)
-        required_facts(analysis.contents)
-        later = FileAnalysis(read(recorder)) if recorder else None
-        self._account = ProcessAccount(analysis, analysis.profile, later, ending or {}, run)
-        self._analysis, self._contents = analysis, analysis.contents
+        files = [analysis.contents, *([read(recorder)] if recorder else [])]
+        process = Process(
+            (File(each, has_details=True) for each in files), witness_in(ending) if ending else None
+        )
+        self._open(ProcessAccount(analysis, analysis.profile, process))
+
+    def _open(self, account: ProcessAccount) -> None:
+        self._account = account
+        self._analysis, self._contents = account.analysis, account.analysis.contents
 
     def __repr__(self) -> str:
         return f"<hprof.Dump {self.path!r}>"

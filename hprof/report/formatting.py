@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
@@ -25,6 +26,10 @@ def duration(seconds: float) -> str:
     if seconds < 180:
         return f"{seconds:.{1 if seconds < 9.95 else 0}f} s"
     return f"{seconds / 60:.0f} min" if seconds < 3 * 3600 else f"{seconds / 3600:.0f} h"
+
+
+def date(time_ns: int) -> str:
+    return f"{datetime.fromtimestamp(min(time_ns, 1 << 63) // 10**9, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def rate(bytes_per_second: float) -> str:

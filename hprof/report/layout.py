@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from hprof.analysis.allocations.lines import line_key
 from hprof.analysis.graph.labels import shortened
+from hprof.dumpfile.model import Frame
 from hprof.report.formatting import printable, size
 
 WIDTH = 110
@@ -73,12 +75,16 @@ def place_and_source(frame: Mapping[str, Any] | None) -> str:
 
 def by_line(sites: Iterable[Mapping[str, Any]], measure: str = "live_bytes") -> list[dict[str, Any]]:
     """Add up the sites that show the same line, largest first. Each keeps the stack of its largest."""
-    lines: dict[str, dict[str, Any]] = {}
+    lines: dict[object, dict[str, Any]] = {}
     for site in sorted(sites, key=lambda site: -site[measure]):
-        line = lines.setdefault(place(site["location"]), {**site, measure: 0, "live_error": 0})
+        line = lines.setdefault(_line_of(site["location"]), {**site, measure: 0, "live_error": 0})
         line[measure] += site[measure]
         line["live_error"] = (line["live_error"] ** 2 + site["live_error"] ** 2) ** 0.5
     return sorted(lines.values(), key=lambda line: -line[measure])
+
+
+def _line_of(location: Mapping[str, Any] | None) -> Frame | None:
+    return line_key(Frame(*(location[field] for field in Frame._fields))) if location else None
 
 
 def major_lines(sites: Iterable[Mapping[str, Any]], most: int) -> list[dict[str, Any]]:
@@ -124,6 +130,7 @@ def _inner_frame(site: Mapping[str, Any], native: bool) -> Mapping[str, Any] | N
 
 
 def _short_file(file: str) -> str:
+    """Only a folder that the reader knows is left off, so that two files never look alike."""
     for folder in ("/site-packages/", "/dist-packages/"):
         if folder in file:
             return file.rpartition(folder)[2]
@@ -133,6 +140,4 @@ def _short_file(file: str) -> str:
         here = os.getcwd().rstrip("/") + "/"
     except OSError:
         here = "/"
-    if here != "/" and file.startswith(here) and len(file) - len(here) <= 40:
-        return file[len(here) :]
-    return "/".join(file.split("/")[-2:]) if file.count("/") > 2 else file
+    return file if here == "/" else file.removeprefix(here)

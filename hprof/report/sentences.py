@@ -1,64 +1,18 @@
-"""The sentences that the views share: what happened, what a suspect is, what changed and where the RSS is."""
-
-import signal
-from collections.abc import Mapping
-from typing import Any
+"""The sentences that the views share: what a suspect is, and where the RSS is."""
 
 from hprof.analysis.suspects.suspect import Suspect
-from hprof.dumpfile.facts import is_at_limit
-from hprof.report.formatting import counted, signed_size, size
+from hprof.report.formatting import counted, size
 
-_LIMITS = {
-    "cgroup": "its container's limit",
-    "address_space": "its address-space limit",
-    "data": "its data limit",
-    "machine": "the machine's memory",
-    "config": "the configured limit",
-}
-_KILLING_LIMITS = ("cgroup", "machine")
 _MIB = 1 << 20
 _BUFFERS = ("str", "bytes", "bytearray", "mmap")
 
 
-def what_happened(
-    reason: str, process: Mapping[str, Any], ending: Mapping[str, Any], full_heap: str | None = None
-) -> str:
-    who = f"{process.get('program') or 'python'} (pid {process['pid']})"
-    rss, limit = size(process["rss_bytes"]), process["limit_bytes"]
-    which = _LIMITS.get(process.get("limit_kind") or "", "its limit")
-    of_limit = f"{which} of {size(limit)}" if limit else which
-    if reason == "killed":
-        number, by_kernel = ending.get("signal"), ending.get("oom_kill")
-        if number not in (None, signal.SIGKILL):
-            return f"{who} was ended by {_signal_name(number)} at {rss}."
-        if by_kernel:
-            at = f"{size(limit)}, {which}" if limit else rss
-            return f"{who} was killed at {at}: it ran out of memory."
-        is_near = is_at_limit(process)
-        at = f"{rss}, near {of_limit}" if is_near else rss
-        if by_kernel is False and number is None:  # it left by a way that runs no exit handlers
-            return f"{who} ended abruptly at {at}."
-        if by_kernel is False:
-            return f"{who} was killed at {at}, by SIGKILL and not by the kernel's out-of-memory killer."
-        if is_near and process.get("limit_kind") in _KILLING_LIMITS:
-            return f"{who} was killed at {size(limit)}, {which}."
-        return f"{who} was killed at {at}."
-    if reason == "near_limit":
-        return f"{who} was running out of memory at {rss}, against {of_limit}."
-    if reason == "memory_error" and full_heap:
-        return f"{who} ran out of memory in its heap {full_heap}."
-    if reason == "memory_error":
-        return f"{who} ran out of memory at {rss}{f', against {of_limit}' if limit else ''}."
-    phrase = {"exit": "ended with", "peak": "peaked near", "running": "is running with"}.get(
-        reason, "was using"
-    )
-    return f"{who} {phrase} {rss}."
-
-
-def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
+def what_it_is(suspect: Suspect, rss_bytes: int, is_earlier: bool) -> str:
     amount = size(suspect.bytes)
     if 0 < suspect.bytes <= rss_bytes * 1.02:
-        amount += f", {min(max(suspect.bytes / rss_bytes, 0.01), 1):.0%} of the process,"
+        amount += (
+            f", {min(max(suspect.bytes / rss_bytes, 0.01), 1):.0%} of the process{' then' * is_earlier},"
+        )
     if suspect.kind == "native":
         return f"{amount} is native memory that no Python object owns"
     if suspect.kind == "allocated":
@@ -75,16 +29,6 @@ def what_it_is(suspect: Suspect, rss_bytes: int) -> str:
     if suspect.kind == "unrooted":
         return f"{amount} is kept alive by C code, which may have leaked references: {holders}"
     return f"{amount} is kept alive by {holders}"
-
-
-def how_it_changed(owner: Mapping[str, Any]) -> str:
-    """One of the `owners` of a diff."""
-    text = (
-        f"{signed_size(owner['growth_bytes'])}, from {size(owner['old_bytes'])} to {size(owner['new_bytes'])}"
-    )
-    if owner["old_count"] != owner["new_count"]:
-        text += f" and from {owner['old_count']:,} to {counted(owner['new_count'], 'entry', 'entries')}"
-    return text
 
 
 def where_it_is(parts: dict[str, int]) -> str:
@@ -128,10 +72,3 @@ def _holders(suspect: Suspect) -> str:
         return f"one {suspect.type}{' object' if suspect.type in _BUFFERS else entries}"
     many = "threads" if suspect.type == "thread" else f"{suspect.type} objects"
     return f"{suspect.count:,} {many}{entries and f'{entries} in all'}"
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"

@@ -1,8 +1,10 @@
 """Turns stacks and sites into the maps that the JSON has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hprof.analysis.allocations.lines import by_line, fewer_sites, leading_lines, with_credible_peak
+from hprof.analysis.allocations.sites import add_up
 from hprof.analysis.allocations.user_code import UserCode
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame, Site
@@ -19,6 +21,7 @@ class SiteEncoder:
         process = contents.record("process")
         self._user_code = UserCode(contents)
         self._sources = Sources(process.get("program", ""), process.get("time_ns", 0))
+        self._interval = contents.record("sampling").get("interval", 0)
         self._budget = _STACK_BUDGET
 
     def stack(self, stack: Sequence[Frame]) -> list[dict[str, Any]]:
@@ -34,3 +37,16 @@ class SiteEncoder:
 
     def site(self, site: Site) -> dict[str, Any]:
         return site._asdict() | {"stack": self.stack(site.stack), "location": self.location(site.stack)}
+
+    def sites(self, sites: Sequence[Site], most: int, only_live: bool = False) -> list[dict[str, Any]]:
+        """Of too many, the smaller stacks of each line become one site, so that a line's sum stays whole."""
+        wanted = [site for site in sites if site.live_bytes or not only_live]
+        return [self.site(site) for site in fewer_sites(wanted, self._user_code, most, only_live)]
+
+    def lines(self, sites: Sequence[Site], most: int, only_live: bool = False) -> list[Mapping[str, Any]]:
+        """One site for each line, with the sums of all its stacks, and the largest of those as its stack."""
+        wanted = (
+            with_credible_peak(each, self._interval) for each in sites if each.live_bytes or not only_live
+        )
+        lines = leading_lines(by_line(wanted, self._user_code), most, only_live)
+        return [self.site(add_up(line)) for line in lines]

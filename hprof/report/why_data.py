@@ -10,7 +10,7 @@ from hprof.analysis.queries.why import find_holdings
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.report.site_encoder import SiteEncoder
 
-_SITES_EACH = 10
+_SITES_EACH = 20
 
 
 def build(account: ProcessAccount, what: str | int | None) -> list[dict[str, Any]]:
@@ -29,10 +29,9 @@ def build(account: ProcessAccount, what: str | int | None) -> list[dict[str, Any
             "retained_bytes": holding.bytes,
             "path": holding.path,
             "other_paths": holding.other_paths,
-            "sites": [
-                encoder.site(site)
-                for site in blocks.sites(np.intersect1d(holding.rows, passing))[:_SITES_EACH]
-            ],
+            "sites": encoder.sites(
+                blocks.sites(np.intersect1d(holding.rows, passing)), _SITES_EACH, only_live=True
+            ),
         }
         for holding in find_holdings(analysis, what, profile)
     ]

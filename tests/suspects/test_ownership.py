@@ -12,6 +12,7 @@ from hprof.analysis.account.process_account import ProcessAccount
 from hprof.dumpfile.schema import EdgeKind
 from hprof.report import data, diff_data, why_data
 from hprof.report.diff_text import render_diff
+from hprof.report.story import story_of
 from hprof.report.text import render
 
 KINDS = [*range(12), EdgeKind.ITEM | EdgeKind.UNSEEN, EdgeKind.LOCAL | EdgeKind.BORROWED]
@@ -68,7 +69,7 @@ def test_every_byte_has_one_owner_and_every_question_an_answer(heap, other):
     account = ProcessAccount(analysis, analysis.profile)
     report = data.build(account)
     assert sum(suspect["retained_bytes"] for suspect in report["suspects"]) <= total
-    assert render(report).startswith("hprof: ")
+    assert render(story_of(account)).startswith("hprof: ")
     for what in ("dict", "Node", *analysis.graph.address[1:4].tolist()):
         assert all(holding["path"] for holding in why_data.build(account, what))
     assert render_diff(diff_data.build(ProcessAccount(old, old.profile), account)).startswith("hprof: ")

@@ -9,7 +9,9 @@ import hprof
 from handmade import START_NS, HandmadeHeap
 from hprof.dumpfile.schema import EdgeKind as Edge
 from hprof.dumpfile.schema import ObjectFlag
-from hprof.report.text import render
+from hprof.report import text
+from hprof.report.dump import account_of
+from hprof.report.story import story_of
 from leaky_heap import MIB, SECOND, Heap
 
 
@@ -21,6 +23,14 @@ def leak(**process):
 
 def report_of(heap, folder, **options):
     return hprof.load(heap.write(folder / "heap.hpdump", **options)).report()
+
+
+def text_of(heap, folder, brief=False):
+    return render(heap.write(folder / "heap.hpdump"), brief)
+
+
+def render(path, brief=False):
+    return text.render(story_of(account_of(hprof.load(path))), brief)
 
 
 def test_the_report_has_the_contracts_keys_and_is_json(tmp_path):
@@ -55,10 +65,10 @@ def test_a_type_retains_each_byte_once(tmp_path):
         ("killed", {"signal": 9, "oom_kill": False}, "not by the kernel's out-of-memory killer."),
         (
             "killed",
-            {"signal": None, "oom_kill": False},
-            "ended abruptly at 290 MiB, near its container's limit of 300 MiB.",
+            {"exit_status": 3},
+            "ended abruptly at 290 MiB, near its container's limit of 300 MiB, and exit status 3.",
         ),
-        ("killed", {"signal": 11}, "was ended by SIGSEGV at 290 MiB."),
+        ("killed", {"signal": 11}, "was ended by SIGSEGV at 290 MiB, near its container's limit of 300 MiB."),
     ],
 )
 def test_the_verdict_says_how_it_ended(tmp_path, reason, ending, verdict):
@@ -74,7 +84,7 @@ def test_what_grew_between_the_dump_and_the_death_comes_first(tmp_path):
     report = hprof.Dump(leak().write(tmp_path / "a.hpdump"), last.write(tmp_path / "b.hpdump")).report()
     assert (report["reason"], report["process"]["rss_bytes"]) == ("killed", 900 * MIB)
     assert [each["kind"] for each in report["suspects"]] == ["allocated", "retained"]
-    assert "The owners are those of 9 min before the end, at 400 MiB." in report["notes"]
+    assert "The owners are from an earlier dump at 400 MiB, 9 min before it was last seen." in report["notes"]
 
 
 def test_a_cut_dump_says_so_and_invents_no_leak(tmp_path):
@@ -88,7 +98,7 @@ def test_a_cut_dump_says_so_and_invents_no_leak(tmp_path):
             assert length < 500
             continue
         assert not report["complete"]
-        assert "cut short" in render(report)
+        assert "cut short" in render(tmp_path / "cut.hpdump")
         assert {each["kind"] for each in report["suspects"]} <= {"retained", "allocated"}
 
 
@@ -96,7 +106,7 @@ def test_names_from_the_program_cannot_drive_the_terminal(tmp_path):
     odd = "\x1b[2J\n\r\x9b\u202e\udc80"
     heap = Heap(program=odd)
     heap.fill(heap.edge(heap.var(odd, odd), heap.add(odd), Edge.ATTRIBUTE, odd), 100, MIB, odd)
-    lines = render(report_of(heap, tmp_path)).split("\n")
+    lines = text_of(heap, tmp_path).split("\n")
     assert all(line.isprintable() for line in lines)
     assert lines[0].startswith(r"hprof: \x1b[2J\n\r\x9b\u202e\udc80 (pid 412)")
 
@@ -118,10 +128,10 @@ def test_a_file_without_a_graph_tells_the_line_and_the_climb(tmp_path):
     heap.site(heap.stack(("export", "/srv/app.py", 9)), 100 * MIB, live_error=5 * MIB)
     for second in range(101):
         heap.row("timeline", time_ns=START_NS + second * SECOND, rss_bytes=(20 + second) * MIB)
-    text = render(report_of(heap, tmp_path), brief=True)
-    assert "100 MiB, 83% of the process, was allocated by one line and not freed" in text
-    assert "app.py:9 in export    100 MiB ±5%" in text
-    assert "grew from 25 MiB by 1.0 MiB/s for 93 s" in text
+    words = text_of(heap, tmp_path, brief=True)
+    assert "100 MiB, 83% of the process, was allocated by one line and not freed" in words
+    assert "app.py:9 in export    100 MiB ±5%" in words
+    assert "grew from 25 MiB by 1.0 MiB/s for 93 s" in words
 
 
 def test_why_tells_a_chain_once(tmp_path):

@@ -1,1 +1,1 @@
-"""Which process of a folder matters, how it ended, and all that is worked out from its files."""
+"""The account of a folder: each process's life and end, the causes of deaths, and what to lead with."""

@@ -1,17 +1,20 @@
-"""What is known of the one process that a report is about, from its dump, its recorder file and its run."""
+"""The account that every view renders: the process that it leads with, and the folder around that."""
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hprof.analysis.account.deaths import Deaths, deaths_in
 from hprof.analysis.account.file_analysis import FileAnalysis
-from hprof.analysis.account.runs import Run
+from hprof.analysis.account.files import File
+from hprof.analysis.account.first_suspects import Finding, FirstSuspects, findings_of
+from hprof.analysis.account.folder import Folder
+from hprof.analysis.account.processes import Process
+from hprof.analysis.account.runs import Run, importance
 from hprof.analysis.allocations.profile import Profile
-from hprof.analysis.suspects.suspect import Suspect
-from hprof.analysis.suspects.unowned import from_later_sites
 from hprof.dumpfile.model import Site
 from hprof.dumpfile.schema import TABLES
 
@@ -24,74 +27,101 @@ _DEFAULT_FACTS = {
     "reason": "manual",
 }
 _EVIDENCE = ("worker", "uncaught", "oom_kills")  # keys of a process record that only the account uses
+_MOST_OTHER_GROWERS = 2
+
+
+class Others(NamedTuple):
+    """The folder's deaths, and the first suspect of each process of the run."""
+
+    deaths: list[Deaths]
+    first_suspects: dict[Process, Finding | None]
 
 
 @dataclass(frozen=True, eq=False)
 class ProcessAccount:
-    """A process that was killed has a recorder file that is later than its dump, and this joins the two."""
-
-    analysis: FileAnalysis  # of its dump; of its recorder file if it left no dump
+    analysis: FileAnalysis  # of the process's dump; of its recorder file if it left no dump
     profile: Profile  # that file's, perhaps filtered
-    recorder: FileAnalysis | None = None
-    ending: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # `signal` and `oom_kill`, as `hprof run` saw them
-    run: Run | None = None  # if the process was chosen from a folder
+    known: Process | None = None  # if more is known of the process than that file says
+    folder: Folder | None = None  # if it was chosen from one
 
     def filtered(self, **conditions: object) -> Self:
         """A view with only the samples that pass a `SampleFilter`."""
-        return replace(self, profile=self.profile.filtered(**conditions))
+        profile = self.profile.filtered(**conditions)
+        return self if profile.filters == self.profile.filters else replace(self, profile=profile)
+
+    @cached_property
+    def process(self) -> Process:
+        return self.known or Process([File(self.analysis.contents, has_details=True)])
+
+    @property
+    def run(self) -> Run | None:
+        return self.folder.run if self.folder else None
 
     def facts(self) -> dict[str, Any]:
-        """A copy of the process record, brought up to date by the recorder if the process has died since."""
+        """A copy of the process record, brought up to date by the recorder if that was left open."""
         facts = _DEFAULT_FACTS | self.analysis.contents.record("process")
-        last = self.recorder.contents.record("process") if self.recorder else {}
-        if last.get("reason") == "killed":
-            # A program that is refused memory may hang, and then be killed: the refusal is still the cause.
-            refused = facts["reason"] == "memory_error" and not self.ending.get("oom_kill")
-            facts |= {
-                key: value for key, value in last.items() if value and not refused and key != "consistent"
-            }
+        if self.process.reason == "killed":
+            last = self.process.last.facts
+            facts |= {key: value for key, value in last.items() if value and key != "consistent"}
         return {key: copy.deepcopy(value) for key, value in facts.items() if key not in _EVIDENCE}
 
-    @property
-    def latest(self) -> FileAnalysis:
-        """The file that knows of the last moment: after a kill, the recorder."""
-        return self.recorder if self.recorder and self.facts()["reason"] == "killed" else self.analysis
-
     def latest_sites(self) -> list[Site]:
-        """The recorder's sites if they are the latest, and otherwise the dump's."""
-        return (self.latest.profile.sites() if self._has_later_sites else []) or self.profile.sites()
+        """A recorder has no samples, so a filter can't be applied to its sites."""
+        return ([] if self.profile.is_filtered else self.process.sites) or self.profile.sites()
 
-    def suspects(self) -> list[Suspect]:
-        """The dump's suspects. Under a filter, those with samples that pass, with just their sites."""
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The process's suspects. Under a filter, those with samples that pass, with just their sites."""
         if not self.profile.is_filtered:
-            return self.analysis.suspects
+            return self._unfiltered
         rows, kept = self.profile.sample_rows(), []
-        for suspect in map(copy.copy, self.analysis.suspects):
-            suspect.sites = self.analysis.blocks.sites(np.intersect1d(suspect.rows, rows))
-            kept += [suspect] * bool(suspect.sites)
+        for suspect, file in self._unfiltered:
+            if sites := self.analysis.blocks.sites(np.intersect1d(suspect.rows, rows)):
+                kept.append(Finding(replace(suspect, sites=sites), file))
         return kept
 
-    def suspects_since_dump(self) -> list[Suspect]:
-        """What took more memory between the dump and the death than anything that the dump shows."""
-        if not self._has_later_sites:
-            return []
-        latest = self.latest
-        return from_later_sites(
-            self.profile.sites(), latest.profile.sites(), self.analysis.suspects, latest.user_code
-        )
+    @cached_property
+    def _unfiltered(self) -> list[Finding]:
+        _ = self.analysis.types  # this takes the most room, so it goes before anything else is decoded
+        return findings_of(self.process, self.analysis.suspects)
 
-    def history(self, name: str) -> list[dict[str, int]]:
-        """The rows of a table by time, from the dump and then from the recorder."""
-        by_time = {}
-        for analysis in filter(None, (self.analysis, self.recorder)):
-            table = analysis.contents.table(name)
-            for values in zip(*(table[column].tolist() for column in TABLES[name]), strict=True):
-                by_time[values[0]] = dict(zip(TABLES[name], values, strict=True))
-        return [by_time[time] for time in sorted(by_time)]
+    def all_findings(self) -> list[tuple[Process, Finding]]:
+        """The suspects in the order in which they are told: this process's, then other growers' first."""
+        others = ((each, self.others.first_suspects[each]) for each in self.other_growers)
+        own = [(self.process, finding) for finding in self.findings]
+        return [*own, *((process, finding) for process, finding in others if finding)]
 
     @property
-    def _has_later_sites(self) -> bool:
-        """A recorder has no samples, so a filter can't be applied to its sites."""
-        return self.latest is not self.analysis and not self.profile.is_filtered
+    def victim(self) -> Process | None:
+        """Another process that died of a shortage of memory which this one's dump tells of."""
+        if self.run is None or self.process.ending.is_death_for_memory:
+            return None
+        dead = (each for each in self.run.processes if each.ending.is_death_for_memory)
+        victims = (each for each in dead if self.run.culprit(each) is self.process)
+        return max(victims, key=lambda each: each.last.time_ns, default=None)
+
+    @cached_property
+    def others(self) -> Others:
+        if self.folder is None:
+            return Others([], {})
+        first = FirstSuspects(self.folder, self._unfiltered)
+        for process in self.other_growers:
+            first.of(process)
+        deaths = deaths_in(self.folder, first)
+        return Others(deaths, {process: first.of(process) for process in self.folder.run.processes})
+
+    @cached_property
+    def other_growers(self) -> list[Process]:
+        """The run's other processes that grow, whose first suspects are told with the leader's."""
+        others = self.run.processes[1:] if self.run and not self.profile.is_filtered else []
+        growing = (each for each in others if each.trend and each.trend.goes_on)
+        return sorted(growing, key=importance, reverse=True)[:_MOST_OTHER_GROWERS]
+
+    def collections(self) -> list[dict[str, int]]:
+        """The garbage collections that its dump and its last file have, by time."""
+        columns, by_time = TABLES["collections"], {}
+        for contents in (self.analysis.contents, self.process.last.details):
+            table = contents.table("collections")
+            for values in zip(*(table[column].tolist() for column in columns), strict=True):
+                by_time[values[0]] = dict(zip(columns, values, strict=True))
+        return [by_time[time] for time in sorted(by_time)]

@@ -1,104 +1,193 @@
-"""Picks the files that tell the most about one process, and reads from them how it ended."""
+"""One process's life, from all its files."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from hprof.analysis.account.file_analysis import required_facts
-from hprof.analysis.allocations.profile import Profile
-from hprof.dumpfile import names
-from hprof.dumpfile.facts import is_at_limit
+from hprof.analysis.account import thresholds
+from hprof.analysis.account.crowding import Crowding, crowding_of
+from hprof.analysis.account.endings import Aftermath, Ending, ending_of, has_grown
+from hprof.analysis.account.events import Event, events_of
+from hprof.analysis.account.files import FailedRequest, File, Reading
+from hprof.analysis.account.trend import Trend, trend_of
+from hprof.dumpfile.endings import Witness
 from hprof.dumpfile.model import Site
-from hprof.dumpfile.read import read
-from hprof.errors import DumpError
+
+# In the order in which they are evidence of the end. A dump may still be written after its process's death.
+_FINAL_REASONS = ("exit", "running", "killed")
 
 
-class FileSummary(NamedTuple):
-    """What is needed of a file to rank it. Its object graph is never read here."""
+class Peak(NamedTuple):
+    rss_bytes: int
+    time_ns: int
 
-    path: str
-    facts: dict[str, Any]
-    has_graph: bool
-    complete: bool
-    sites: list[Site]
+
+class Process:
+    """`files` are oldest first, and `last` is the one that knows of the process's last moment.
+
+    `aftermath` comes from the other processes of a folder, and is set before `ending` is asked for.
+    """
+
+    def __init__(self, files: Iterable[File], witness: Witness | None = None) -> None:
+        self.files = sorted(files, key=lambda file: file.time_ns)
+        self.recorder = next((file for file in reversed(self.files) if file.is_recorder), None)
+        self.last = max(reversed(self.files), key=self._finality)
+        self.facts: dict[str, Any] = {}
+        for file in (*self.files, self.last):
+            self.facts |= {key: value for key, value in file.facts.items() if value}
+        self.pid: int = self.facts.get("pid", 0)
+        self.program: str = self.facts.get("program") or "python"
+        self.aftermath = Aftermath()
+        noted = (file.witness for file in reversed(self.files) if file.witness != Witness())
+        self._witness = witness or next(noted, Witness())
+
+    def _finality(self, file: File) -> tuple[bool, bool]:
+        """After an exit dump, a recorder file stays open only if the process was ended while it wound up."""
+        is_left = file.reason == "exit" and self.recorder is not None and self.recorder.reason != "exit"
+        return file.reason in _FINAL_REASONS and not is_left, file.reason == "exit" and not file.is_recorder
 
     @property
-    def live_bytes(self) -> int:
-        return sum(site.live_bytes for site in self.sites)
-
-
-@dataclass(frozen=True)
-class Process:
-    """One process of a run. `dump` and `recorder` are its most telling files; it has at least one."""
-
-    pid: int
-    dump: str | None
-    recorder: str | None
-    files: tuple[str, ...]
-    reason: str
-    facts: dict[str, Any]
-    sites: list[Site]
-    ran_out: bool
+    def name(self) -> str:
+        return f"{self.program} [{self.facts['worker']}]" if "worker" in self.facts else self.program
 
     @property
     def rss_bytes(self) -> int:
-        return int(self.facts.get("rss_bytes", 0))
+        return self.last.rss_bytes
+
+    @cached_property
+    def ending(self) -> Ending:
+        return ending_of(self.files, self.last, self._witness, self.aftermath)
+
+    @property
+    def reason(self) -> str:
+        """As the JSON has it: "killed" for a recorder that was left open, else why `dump` was written."""
+        is_killed = self.last.reason == "killed" and self.ending.last_error is None
+        return "killed" if is_killed else (self.dump or self.last).reason
+
+    @cached_property
+    def dump(self) -> File | None:
+        """The dump that tells the most of who held the memory."""
+        dumps = [file for file in self.files if not file.is_recorder]
+        shortage = _best(file for file in dumps if file.is_out_of_memory)
+        other = _best(file for file in dumps if not file.is_out_of_memory and file.reason != "peak")
+        peak = _best(file for file in dumps if file.reason == "peak")
+        if shortage and self.ending.is_short_of_memory:
+            later = _best(file for file in dumps if _shows_more(file, shortage))
+            return later or shortage
+        high = max(filter(None, (shortage, peak)), key=lambda f: (_soundness(f), f.rss_bytes), default=None)
+        return high if high and _tells_more(high, other) else other
+
+    @cached_property
+    def latest(self) -> File:
+        """The file whose sites are told: the recorder, if it saw a death or more memory than the dump."""
+        if self.dump is None or self.recorder is None:
+            return self.dump or self.last
+        is_ahead = self.recorder.time_ns > self.dump.time_ns and has_grown(
+            self.dump.rss_bytes, self.recorder.rss_bytes
+        )
+        return self.recorder if self.reason == "killed" or is_ahead else self.dump
+
+    @property
+    def telling_files(self) -> list[File]:
+        """Those that the owners, the end and the latest sites are from, in that order."""
+        return [file for file in dict.fromkeys((self.dump, self.last, self.recorder)) if file]
+
+    @property
+    def earlier_dump(self) -> File | None:
+        """`dump`, if the process's end is told from a later file."""
+        told = self.ending.last_error or self.last
+        return self.dump if self.dump and self.dump.time_ns < told.time_ns else None
+
+    @property
+    def failed_request(self) -> FailedRequest | None:
+        """The request that `dump` was written for, unless the process is known to have got past it."""
+        if self.dump is None or (self.dump is not self.last and not self.ending.is_short_of_memory):
+            return None
+        is_survived = any(event.file is self.dump for event in self.survived_errors)
+        return None if is_survived else self.dump.failed_request
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether `failed_request` did not fit. One that passes a configured limit is still granted."""
+        if self.dump is None or (request := self.failed_request) is None:
+            return False
+        facts = self.dump.facts
+        is_too_large = request.bytes >= (facts.get("limit_bytes") or 0) - facts.get("used_bytes", 0)
+        return self.dump.reason == "memory_error" or (is_too_large and facts.get("limit_kind") != "config")
+
+    @property
+    def survived_errors(self) -> list[Event]:
+        """One failure brings more, as handlers run into the same wall: those of its last seconds are one."""
+        error = self.ending.last_error
+        until = error.time_ns - thresholds.WINDING_UP_NS if error else self.last.time_ns
+        return [each for each in self.events if each.kind == "memory_error" and each.time_ns < until]
+
+    @property
+    def has_history(self) -> bool:
+        """Whether the timeline is long enough to tell if the process grows."""
+        return len(self.own_readings) > thresholds.LEAST_RISES
+
+    @property
+    def sites(self) -> list[Site]:
+        return self.latest.sites
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """The timeline of the whole life."""
+        return sorted({each.time_ns: each for file in self.telling_files for each in file.readings}.values())
+
+    @cached_property
+    def peak(self) -> Peak:
+        """The first time that the most resident memory was seen."""
+        seen: list[File | Reading] = [*self.files, *self.own_readings]
+        top = max(seen, key=lambda each: (each.rss_bytes, -each.time_ns))
+        return Peak(top.rss_bytes, top.time_ns)
+
+    @cached_property
+    def trend(self) -> Trend | None:
+        if not self.has_history:
+            return None
+        is_sampled = any(each.live_bytes for each in self.readings)
+        own_bytes = sum(site.live_bytes for site in self.last.own_sites) if is_sampled else None
+        return trend_of(self.own_readings, own_bytes)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return events_of(self.files, self.own_readings)
+
+    @cached_property
+    def crowding(self) -> Crowding | None:
+        """None unless the process has been short of memory."""
+        moments = [file for file in self.files if file.reason == "near_limit"]
+        if moments or self.ending.is_short_of_memory:
+            moments += [file for file in self.files if file.is_recorder and file.outline.record("neighbours")]
+        return crowding_of([*moments, *([self.last] if self.ending.is_short_of_memory else [])])
+
+    @property
+    def own_readings(self) -> list[Reading]:
+        """A forked child's timeline may begin with its parent's."""
+        start = self.facts.get("start_ns", 0)
+        return [each for each in self.readings if each.time_ns >= start] or self.readings
 
 
-def summarize_file(path: str, unreadable: list[str]) -> FileSummary | None:
-    """None if the file can't be read; the reason is then added to `unreadable`."""
-    try:
-        contents = read(path, graph=False)
-        facts = required_facts(contents)
-    except DumpError as error:
-        unreadable.append(str(error))
-        return None
-    return FileSummary(path, facts, contents.has_graph, contents.complete, Profile(contents).sites())
+def _soundness(file: File) -> tuple[bool, bool]:
+    return file.outline.complete, file.outline.has_graph or file.details.has_graph
 
 
-def read_process(pid: int, paths: list[str], unreadable: list[str]) -> Process | None:
-    """None if none of its files can be read."""
-    dump = recorder = peak = None
-    for path in paths:
-        if (file := summarize_file(path, unreadable)) is None:
-            continue
-        if path.endswith(names.RECORDER_SUFFIX):
-            recorder = max(file, recorder or file, key=_preference)
-        elif file.facts.get("reason") == "peak":
-            peak = max(file, peak or file, key=_preference)
-        else:
-            dump = max(file, dump or file, key=_preference)
-    if peak and _peak_tells_more(peak, dump):
-        dump = peak
-    died = recorder is not None and recorder.facts.get("reason") == "killed"
-    telling = recorder if died else dump or recorder
-    if telling is None:
-        return None
-    facts = (dump.facts if dump else {}) | telling.facts
-    return Process(
-        pid,
-        dump.path if dump else None,
-        recorder.path if recorder else None,
-        tuple(paths),
-        facts.get("reason", "manual"),
-        facts,
-        telling.sites,
-        (died and is_at_limit(facts)) or (dump is not None and _is_out_of_memory(dump)),
-    )
+def _best(files: Iterable[File]) -> File | None:
+    return max(files, key=lambda file: (_soundness(file), file.time_ns), default=None)
 
 
-def _is_out_of_memory(file: FileSummary) -> bool:
-    return file.facts.get("reason") in names.OUT_OF_MEMORY_REASONS
+def _shows_more(file: File, shortage: File) -> bool:
+    is_later = file.time_ns > shortage.time_ns and _soundness(file) >= _soundness(shortage)
+    return is_later and has_grown(shortage.rss_bytes, file.rss_bytes)
 
 
-def _preference(file: FileSummary) -> tuple[bool, bool, bool, int]:
-    return _is_out_of_memory(file), file.complete, file.has_graph, file.facts.get("time_ns", 0)
-
-
-def _peak_tells_more(peak: FileSummary, other: FileSummary | None) -> bool:
-    """A program that has let go of most of its memory by the end is best told of at its peak."""
-    if other is None:
+def _tells_more(high: File, other: File | None) -> bool:
+    """Whether a dump from near the peak is to be preferred to the latest of the others."""
+    if other is None or _soundness(high) != _soundness(other):
+        return other is None or _soundness(high) > _soundness(other)
+    if high.time_ns > other.time_ns:
         return True
-    if _is_out_of_memory(other) or peak.complete < other.complete:
-        return False
-    later = peak.facts.get("time_ns", 0) > other.facts.get("time_ns", 0)
-    return later or peak.complete > other.complete or peak.live_bytes > 2 * other.live_bytes
+    then, now = (high.live_bytes, other.live_bytes) if high.live_bytes else (high.rss_bytes, other.rss_bytes)
+    return then > thresholds.PEAK_FACTOR * now

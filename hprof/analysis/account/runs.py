@@ -1,85 +1,80 @@
-"""Decides which run of a folder to report on, and which of its processes."""
+"""One run of a program: its processes, and which of them a reader has come for."""
 
-import os
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
-from hprof.analysis.account.processes import Process, read_process, summarize_file
+from hprof.analysis.account import thresholds
+from hprof.analysis.account.aftermath import kill_counts
+from hprof.analysis.account.processes import Process
 from hprof.analysis.allocations.sites import merge_sites
-from hprof.dumpfile import names
 from hprof.dumpfile.model import Site
-from hprof.errors import DumpError
 
 
-@dataclass(frozen=True)
 class Run:
-    """A folder's newest run. `processes` starts with the one to tell of; the rest are largest first."""
-
-    folder: str
-    processes: list[Process]
-    older_runs: int
-    unreadable: list[str]
-
-    @property
-    def chosen(self) -> Process:
-        return self.processes[0]
+    def __init__(self, name: str, processes: list[Process]) -> None:
+        self.name = name
+        self.processes = processes
 
     @cached_property
     def merged_sites(self) -> list[Site]:
         return merge_sites(site for process in self.processes for site in process.sites)
 
+    @cached_property
+    def unrecorded_kills(self) -> int:
+        """How many more kills its cgroup counted than its processes' files account for."""
+        readings = kill_counts(self.processes)
+        counters = {name: [count for same, count, _ in readings if same == name] for name, _, _ in readings}
+        kills = sum(max(counts) - min(counts) for counts in counters.values())
+        deaths = sum(each.ending.is_death and each.ending.is_abrupt for each in self.processes)
+        return max(kills - deaths, 0)
 
-def choose_run(folder: str | os.PathLike[str], pids: Collection[int] = (), run: str | None = None) -> Run:
-    """Take `run`, else the newest run that has one of `pids`, else the newest. Raises DumpError if none."""
-    folder = os.fspath(folder)
-    unreadable: list[str] = []
-    runs = _list_runs(folder, unreadable)
-    if run is not None:
-        runs = {run: runs[run]} if run in runs else {}
-    if not runs:
-        raise DumpError(unreadable[0] if unreadable else _why_empty(folder))
-    wanted = [name for name in runs if not pids or not runs[name].keys().isdisjoint(pids)]
-    if not wanted:
-        known = ", ".join(map(str, sorted(runs[max(runs)])[:20]))
-        asked = " or ".join(map(str, pids))
-        raise DumpError(f"{folder} has nothing of process {asked}: its newest run has {known}")
-    run = max(wanted)
-    found = [read_process(pid, paths, unreadable) for pid, paths in sorted(runs[run].items())]
-    processes = sorted(filter(None, found), key=lambda process: -process.rss_bytes)
-    candidates = [process for process in processes if not pids or process.pid in pids]
-    if not candidates:
-        raise DumpError(unreadable[-1])
-    chosen = _most_important(candidates)
-    others = [process for process in processes if process is not chosen]
-    return Run(folder, [chosen, *others], sum(other < run for other in runs), unreadable)
+    def shortages(self) -> list[Process]:
+        """The processes that were short of memory when last seen, or that dumped before a kill of another."""
+        return [
+            each
+            for each in self.processes
+            if (each.ending.is_short_of_memory and not each.ending.is_dismissed)
+            or (any(file.is_out_of_memory for file in each.files) and self.unrecorded_kills)
+        ]
+
+    def culprit(self, victim: Process) -> Process:
+        """Under a shared limit, the kernel kills the largest process, but the one that grew has the dump."""
+        if victim.last.facts.get("limit_kind") not in ("cgroup", "machine") or victim.ending.last_error:
+            return victim
+        times = range(victim.last.time_ns - thresholds.SAME_SHORTAGE_NS, victim.last.time_ns + 10**9)
+        dumpers = [
+            each
+            for each in self._dumpers
+            if any(file.reason == "near_limit" and file.time_ns in times for file in each.files)
+        ]
+        if dumpers in ([], [victim]):
+            return victim
+        dumper = max(dumpers, key=lambda each: (_gain(each), each.peak.rss_bytes))
+        # A process that hardly grew dumps when the one that did has not got to it.
+        is_bystander = _gain(dumper) < _gain(victim) * thresholds.BYSTANDER_SHARE
+        return victim if is_bystander and not dumper.trend else dumper
+
+    @cached_property
+    def _dumpers(self) -> list[Process]:
+        return [each for each in self.processes if any(file.reason == "near_limit" for file in each.files)]
+
+    def leader(self, candidates: Sequence[Process]) -> Process:
+        """The cause of a death for memory, else the one that grows, else the one with the highest peak."""
+        short = [each for each in self.shortages() if each in candidates]
+        if not short:
+            return max(candidates, key=importance)
+        victim = max(short, key=lambda each: (each.ending.is_death, each.last.time_ns))
+        # Where a whole container is killed at once, chance decides who was seen last.
+        together = [each for each in short if abs(each.last.time_ns - victim.last.time_ns) < 10**9]
+        victim = max(together, key=lambda each: (each.ending.is_death, _gain(each), each.rss_bytes))
+        return culprit if (culprit := self.culprit(victim)) in candidates else victim
 
 
-def _list_runs(folder: str, unreadable: list[str]) -> dict[str, dict[int, list[str]]]:
-    """Run to pid to paths. A file that the user named is placed by what it says of itself."""
-    try:
-        entries = sorted(os.listdir(folder))
-    except OSError as error:
-        raise DumpError(f"{folder} can't be read: {error.strerror}") from None
-    runs: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for entry in entries:
-        path = os.path.join(folder, entry)
-        if not entry.endswith((names.DUMP_SUFFIX, names.RECORDER_SUFFIX)) or not os.path.isfile(path):
-            continue
-        if name := names.parse(entry):
-            runs[name.run][name.pid].append(path)
-        elif file := summarize_file(path, unreadable):
-            runs[file.facts.get("run", "")][file.facts.get("pid", 0)].append(path)
-    return runs
+def importance(process: Process) -> tuple[bool, int, int]:
+    """Growth that goes on ranks above any size."""
+    trend = process.trend
+    return (True, trend.bytes, 0) if trend and trend.goes_on else (False, 0, process.peak.rss_bytes)
 
 
-def _why_empty(folder: str) -> str:
-    inner = os.path.join(folder, "hprof-dumps")
-    hint = f": did you mean {inner}?" if os.path.isdir(inner) else ""
-    return f"{folder} holds no {names.DUMP_SUFFIX} or {names.RECORDER_SUFFIX} file{hint}"
-
-
-def _most_important(largest_first: list[Process]) -> Process:
-    """The largest that ran out of memory, else the largest that died, else the largest."""
-    return max(largest_first, key=lambda process: 2 if process.ran_out else process.reason == "killed")
+def _gain(process: Process) -> int:
+    return process.peak.rss_bytes - (process.own_readings[0].rss_bytes if process.own_readings else 0)

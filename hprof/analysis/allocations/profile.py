@@ -35,18 +35,18 @@ class Profile:
         self._contents = contents
         self._samples = contents.table("samples")
         self._stacks = Stacks(contents)
-        self._filters: tuple[SampleFilter, ...] = ()
+        self.filters: tuple[SampleFilter, ...] = ()
 
     def filtered(self, **conditions: object) -> "Profile":
         """A view with only the samples that pass a `SampleFilter`, and the sites that those make up."""
         view = copy.copy(self)
         if (added := SampleFilter.of(**conditions)) != SampleFilter():
-            view._filters = (*self._filters, added)
+            view.filters = (*self.filters, added)
         return view
 
     @property
     def is_filtered(self) -> bool:
-        return bool(self._filters)
+        return bool(self.filters)
 
     def stack(self, stack: int | np.integer[Any]) -> tuple[Frame, ...]:
         """The frames of a stack id, innermost first."""
@@ -79,9 +79,13 @@ class Profile:
 
     def sites(self) -> list[Site]:
         """The allocation sites, most live bytes first. Under a filter, they come from the samples."""
-        if self._filters:
+        if self.filters:
             return self.estimate_sites(self.sample_rows(), self.weights * self._samples["size"])
         return self._to_sites(_rows(self._contents.table("sites")))
+
+    def live_sites(self) -> list[Site]:
+        """Of the file's sites, only those that hold something. Most don't, and their stacks take time."""
+        return self._to_sites(row for row in _rows(self._contents.table("sites")) if row[3])
 
     def estimate_sites(self, rows: NDArray[np.intp], sample_bytes: NDArray[np.float64]) -> list[Site]:
         """The sites that some samples make up, given the bytes that each row of the table stands for.
@@ -105,7 +109,7 @@ class Profile:
     def sample_rows(self, **conditions: object) -> NDArray[np.intp]:
         """The rows of the samples table that pass a `SampleFilter`."""
         passing = np.ones(self._samples.rows, np.bool_)
-        for sample_filter in (*self._filters, SampleFilter.of(**conditions)):
+        for sample_filter in (*self.filters, SampleFilter.of(**conditions)):
             for mask in self._masks(sample_filter):
                 passing &= mask
         return np.flatnonzero(passing)

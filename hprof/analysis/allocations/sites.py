@@ -1,9 +1,12 @@
 """Orders allocation sites, and adds up those of several processes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from hprof.dumpfile.model import Frame, Site
+
+_SUMMED = ("live_bytes", "live_count", "peak_bytes", "allocated_bytes", "allocated_count")
 
 
 def largest_first(sites: Iterable[Site]) -> list[Site]:
@@ -15,14 +18,10 @@ def merge_sites(sites: Iterable[Site]) -> list[Site]:
     groups: dict[tuple[tuple[Frame, ...], bool, str], list[Site]] = defaultdict(list)
     for site in sites:
         groups[site.stack, site.native, site.heap].append(site)
-    merged = [
-        group[0]._replace(
-            live_error=round(sum(site.live_error**2 for site in group) ** 0.5),
-            **{
-                field: sum(getattr(site, field) for site in group)  # type: ignore[arg-type]
-                for field in ("live_bytes", "live_count", "peak_bytes", "allocated_bytes", "allocated_count")
-            },
-        )
-        for group in groups.values()
-    ]
-    return largest_first(merged)
+    return largest_first(map(add_up, groups.values()))
+
+
+def add_up(sites: Sequence[Site]) -> Site:
+    """One site with the figures of all, and the stack of the first."""
+    sums: dict[str, Any] = {field: sum(getattr(site, field) for site in sites) for field in _SUMMED}
+    return sites[0]._replace(live_error=round(sum(site.live_error**2 for site in sites) ** 0.5), **sums)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hprof.analysis.allocations.blocks import Blocks, Rows
+from hprof.analysis.allocations.lines import line_key
 from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.suspects import thresholds
 from hprof.analysis.suspects.suspect import Suspect
@@ -16,7 +17,7 @@ def from_samples(blocks: Blocks, rows: Rows, least: int, has_graph: bool) -> lis
     """With a whole graph, a block of Python's allocators that no object owns is some C code's, too."""
     lines: dict[Frame | None, int] = {}
     line_of = blocks.by_stack(
-        rows, lambda stack: lines.setdefault(blocks.user_code.location(stack), len(lines))
+        rows, lambda stack: lines.setdefault(line_key(blocks.user_code.location(stack)), len(lines))
     )
     keys = line_of.astype(np.intp) * 2 + (blocks.native[rows] | (has_graph & (blocks.heap[rows] == 0)))
     sums = np.bincount(keys, blocks.bytes[rows])
@@ -33,7 +34,7 @@ def from_sites(sites: Sequence[Site], user_code: UserCode) -> list[Suspect]:
     by_line: dict[tuple[Frame | None, bool], list[Site]] = defaultdict(list)
     for site in sites:
         if not user_code.is_library_import(site.stack):
-            by_line[user_code.location(site.stack), site.native].append(site)
+            by_line[line_key(user_code.location(site.stack)), site.native].append(site)
     least = max(thresholds.LEAST_BYTES, sum(site.live_bytes for site in sites) * thresholds.LEAST_SHARE)
     suspects = []
     for (_, native), same in by_line.items():

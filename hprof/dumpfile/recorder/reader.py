@@ -61,8 +61,12 @@ def read_recorder(path: str, sites: bool = True) -> Contents:
 
 
 def recorder_facts(path: str) -> dict[str, Any]:
-    """The `process` record alone. This does not import NumPy, so a profiled process may call it."""
-    return _read(path, sites=False)[1]["process"]
+    return recorder_maps(path)["process"]
+
+
+def recorder_maps(path: str) -> dict[str, dict[str, Any]]:
+    """The map records alone. This does not import NumPy, so a profiled process may call it."""
+    return _read(path, sites=False)[1]
 
 
 def _read(path: str, sites: bool) -> tuple[bool, dict[str, dict[str, Any]], dict[str, Any], bool]:

@@ -4,9 +4,11 @@ import pytest
 
 import hprof
 from handmade import START_NS, HandmadeHeap
-from hprof.analysis.account.runs import choose_run
+from hprof.analysis.account.folder import read_folder
 from hprof.dumpfile import names
 from hprof.report import text
+from hprof.report.dump import account_of
+from hprof.report.story import story_of
 
 OLD, NEW = "20300101-000000-00000000", "20300101-000001-00000000"
 MIB = 1 << 20
@@ -31,23 +33,24 @@ def leave(folder, pid, reason, *, run=NEW, rss=50, live=10, at=1, limit=None, co
     return str(heap.write(folder / (name or names.dump_name(run, pid, reason, at)), complete))
 
 
-def test_the_newest_run_wins_over_an_older_death(tmp_path):
-    leave(tmp_path, 1, "memory_error", run=OLD, rss=900)
-    newest = leave(tmp_path, 2, "exit")
-    run = choose_run(tmp_path)
-    assert [process.dump for process in run.processes] == [newest]
-    assert run.older_runs == 1
+@pytest.mark.parametrize(("reason", "pid"), [("memory_error", 1), ("manual", 2), ("killed", 2)])
+def test_the_newest_run_leads_unless_an_older_one_ran_out_of_memory(tmp_path, reason, pid):
+    leave(tmp_path, 1, reason, run=OLD, rss=900)
+    leave(tmp_path, 2, "exit")
+    report = hprof.load(tmp_path).report()
+    assert ([row["pid"] for row in report["processes"]], report["older_runs"]) == ([pid], pid - 1)
+    assert any("ended with 50 MiB: see that with --pid 2" in note for note in report["notes"]) == (pid == 1)
 
 
 def test_a_run_or_a_pid_can_be_asked_for(tmp_path):
     leave(tmp_path, 1, "exit", run=OLD)
     leave(tmp_path, 2, "exit", rss=500)
     leave(tmp_path, 3, "exit")
-    assert choose_run(tmp_path, run=OLD).chosen.pid == 1
-    assert choose_run(tmp_path, pids=[1]).chosen.pid == 1
-    assert [process.pid for process in choose_run(tmp_path, pids=[3]).processes] == [3, 2]
+    assert read_folder(tmp_path, run=OLD).leader.pid == 1
+    assert read_folder(tmp_path, pids=[1]).leader.pid == 1
+    assert [process.pid for process in read_folder(tmp_path, pids=[3]).run.processes] == [3, 2]
     with pytest.raises(hprof.DumpError, match="nothing of process 9: its newest run has 2, 3"):
-        choose_run(tmp_path, pids=[9])
+        read_folder(tmp_path, pids=[9])
 
 
 @pytest.mark.parametrize(
@@ -57,15 +60,15 @@ def test_a_run_or_a_pid_can_be_asked_for(tmp_path):
         ("exit", 250, None, 2),
         ("memory_error", 20, None, 2),
         ("near_limit", 20, None, 2),
-        ("killed", 150, None, 2),
+        ("killed", 150, None, 1),
         ("killed", 45, 50, 2),
-        ("killed", 20, 1000, 2),
+        ("killed", 20, 1000, 1),
     ],
 )
 def test_which_process_is_told_of(tmp_path, reason, rss, limit, chosen):
     leave(tmp_path, 1, "exit", rss=200)
     leave(tmp_path, 2, reason, rss=rss, limit=limit)
-    assert [process.pid for process in choose_run(tmp_path).processes] == [chosen, 3 - chosen]
+    assert [process.pid for process in read_folder(tmp_path).run.processes] == [chosen, 3 - chosen]
 
 
 def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tmp_path):
@@ -73,9 +76,9 @@ def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tm
     telling = leave(tmp_path, 1, "near_limit", at=2)
     leave(tmp_path, 1, "near_limit", at=3, complete=False)
     leave(tmp_path, 1, "manual", at=4)
-    recorder = leave(tmp_path, 1, "killed", at=5)
-    process = choose_run(tmp_path).chosen
-    assert (process.dump, process.recorder, process.reason) == (telling, recorder, "killed")
+    recorder = leave(tmp_path, 1, "killed", at=5, limit=52)
+    process = read_folder(tmp_path).leader
+    assert (process.dump.path, process.recorder.path, process.reason) == (telling, recorder, "killed")
     assert len(process.files) == 5
 
 
@@ -83,7 +86,7 @@ def test_an_out_of_memory_dump_comes_before_later_ones_and_joins_its_recorder(tm
 def test_the_peak_is_told_of_only_if_most_of_it_was_freed(tmp_path, live_at_exit, reason):
     leave(tmp_path, 1, "peak", live=100, at=1)
     leave(tmp_path, 1, "exit", live=live_at_exit, at=2)
-    assert choose_run(tmp_path).chosen.reason == reason
+    assert read_folder(tmp_path).leader.reason == reason
 
 
 def test_workers_are_merged(tmp_path):
@@ -94,21 +97,23 @@ def test_workers_are_merged(tmp_path):
     assert summary["merged"]["rss_bytes"] == 100 * MIB
     (site,) = summary["merged"]["sites"]
     assert (site["live_bytes"], site["live_error"]) == (10 * MIB, 6)
-    assert "in all 4 processes\n    10 MiB  app.py:3 in work" in text.render(summary)
+    assert "in all 4 processes\n    10 MiB  app.py:3 in work" in text.render(
+        story_of(account_of(hprof.load(tmp_path)))
+    )
 
 
 def test_a_dump_that_the_user_named_is_placed_by_its_content(tmp_path):
     leave(tmp_path, 1, "exit", run=OLD)
     leave(tmp_path, 2, "manual", at=1, name="z.hpdump")
     later = leave(tmp_path, 2, "manual", at=2, name="a.hpdump")
-    assert choose_run(tmp_path).chosen.dump == later
+    assert read_folder(tmp_path).leader.dump.path == later
 
 
 def test_an_unreadable_file_is_named_and_the_next_best_is_used(tmp_path):
     good = leave(tmp_path, 1, "exit")
     (tmp_path / names.dump_name(NEW, 1, "near_limit")).touch()
-    run = choose_run(tmp_path)
-    assert run.chosen.dump == good
+    run = read_folder(tmp_path)
+    assert run.leader.dump.path == good
     assert hprof.load(tmp_path).report()["notes"][-1].endswith("near_limit.hpdump is empty.")
 
 
@@ -117,15 +122,14 @@ def test_a_folder_with_nothing_to_read_says_why(tmp_path):
     with pytest.raises(
         hprof.DumpError, match=r"holds no \.hpdump or \.hprec file: did you mean .*hprof-dumps"
     ):
-        choose_run(tmp_path)
-    leave(tmp_path, 1, "exit", run=OLD)
-    (tmp_path / names.dump_name(NEW, 1, "exit")).write_text("some other program's file")
+        read_folder(tmp_path)
+    (tmp_path / names.dump_name(OLD, 1, "exit")).write_text("some other program's file")
     with pytest.raises(hprof.DumpError, match="is not an hprof dump"):
-        choose_run(tmp_path)
+        read_folder(tmp_path)
 
 
 @pytest.mark.parametrize(("rss", "at_limit"), [(84, False), (85, True)])
 def test_the_choice_of_a_process_and_the_verdict_agree_on_a_death_at_the_limit(tmp_path, rss, at_limit):
     leave(tmp_path, 1, "killed", rss=rss, limit=100)
-    assert choose_run(tmp_path).chosen.ran_out == at_limit
+    assert read_folder(tmp_path).leader.ending.is_short_of_memory == at_limit
     assert ("near its limit" in hprof.load(tmp_path).report()["verdict"]) == at_limit

@@ -1,0 +1,96 @@
+"""One file as evidence of its process. A folder may hold thousands, so each part is read only on demand."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from hprof.analysis.account.file_analysis import required_facts
+from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.allocations.user_code import UserCode
+from hprof.analysis.rss.resident_sites import resident_sites
+from hprof.dumpfile import names
+from hprof.dumpfile.contents import Contents
+from hprof.dumpfile.endings import witness_in
+from hprof.dumpfile.model import Frame, Site
+from hprof.dumpfile.read import read, read_outline
+from hprof.dumpfile.schema import TABLES
+from hprof.errors import DumpError
+
+
+class Reading(NamedTuple):
+    """A row of a timeline. `live_bytes` is 0 where nothing was sampled."""
+
+    time_ns: int
+    rss_bytes: int
+    used_bytes: int
+    limit_bytes: int
+    live_bytes: int
+
+
+class FailedRequest(NamedTuple):
+    bytes: int
+    stack: tuple[Frame, ...]
+    heap: str
+
+
+class File:
+    """`outline` has the file's facts and its `end` record. `details` has all but its object graph."""
+
+    def __init__(self, outline: Contents, *, has_details: bool) -> None:
+        self.outline, self._has_details = outline, has_details
+        self.path = outline.path
+        self.facts: dict[str, Any] = required_facts(outline)
+        self.reason: str = self.facts.get("reason", "manual")
+        self.time_ns: int = self.facts.get("time_ns", 0)
+        self.rss_bytes: int = self.facts.get("rss_bytes", 0)
+        self.witness = witness_in(outline.record("end"))
+        self.is_recorder = self.path.endswith(names.RECORDER_SUFFIX) or self.reason in ("killed", "running")
+        self.is_out_of_memory = self.reason in names.OUT_OF_MEMORY_REASONS
+
+    @cached_property
+    def details(self) -> Contents:
+        """The outline has to do if the rest is damaged, or has been deleted since."""
+        if not self._has_details:
+            with suppress(DumpError):
+                return read(self.path, graph=False)
+        return self.outline
+
+    @cached_property
+    def user_code(self) -> UserCode:
+        return UserCode(self.details)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return Profile(self.details).sites()
+
+    @cached_property
+    def own_sites(self) -> list[Site]:
+        """The resident part of what is live, without what libraries took while they were imported."""
+        live = resident_sites(self.details, Profile(self.details).live_sites())
+        return [site for site in live if not self.user_code.is_library_import(site.stack)]
+
+    @property
+    def failed_request(self) -> FailedRequest | None:
+        if not (request := self.details.record("failed_request")).get("bytes"):
+            return None
+        stack = Profile(self.details).stack(request.get("stack", 0))
+        return FailedRequest(request["bytes"], stack, request.get("heap", "python"))
+
+    @property
+    def live_bytes(self) -> int:
+        return int(self.details.table("sites")["live_bytes"].sum(dtype=float))
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        table = (self.outline if self.is_recorder else self.details).table("timeline")
+        return list(map(Reading, *(table[column].tolist() for column in TABLES["timeline"])))
+
+
+def open_file(path: str, unreadable: list[str], *, in_detail: bool = False) -> File | None:
+    """None if the file can't be read; the reason is then added to `unreadable`."""
+    try:
+        return File(read(path, graph=False) if in_detail else read_outline(path), has_details=in_detail)
+    except DumpError as error:
+        if str(error) not in unreadable:
+            unreadable.append(str(error))
+        return None

@@ -1,0 +1,59 @@
+"""The numbers by which the account reads its evidence. Each comment says what the number guards against."""
+
+from typing import Final
+
+_SECOND: Final = 10**9
+
+# Whether a process is gone, when its recorder file may be a copy of a living one's
+
+# A process that began after its last heartbeat was seen this much later. A heartbeat lags by half of that.
+SUCCESSOR_NS: Final = _SECOND // 2
+# Or any other process was seen this much later, which is longer than it takes to copy a folder.
+LONG_SILENCE_NS: Final = 60 * _SECOND
+
+# Whether the kernel killed it, when nobody saw that
+
+# Its last reading, with as much again as it rose in the time before, is this share of the limit. The guard
+# keeps the rest free for a dump, and the kernel needs about as much for the program's code.
+FULL_SHARE: Final = 0.98
+LAST_RISE_NS: Final = _SECOND
+# Anything may fill a machine, and the kernel then picks a large process.
+LEAST_SHARE_OF_MACHINE: Final = 0.25
+
+# Whether a process lived on after a MemoryError
+
+# It ran for this long, beyond the time that the dump and the freeing of its heap may have taken.
+WINDING_UP_NS: Final = 2 * _SECOND
+WINDING_UP_NS_PER_BYTE: Final = 20
+
+# Whether a later file shows more than an earlier one: by this factor, and by the least size of a suspect.
+GROWN_FACTOR: Final = 1.1
+# A program that has let go of more than half of its memory is best told of at its peak.
+PEAK_FACTOR: Final = 2
+
+# Whether a process grows. Its life is cut into stretches, and a stretch counts if what it added has stayed.
+
+STRETCHES: Final = 16
+# The largest rises are left out. Loading a model is one rise, which may fall across two stretches.
+BURSTS: Final = 2
+# A trend has rises in so many stretches, over this much time.
+LEAST_RISES: Final = 4
+LEAST_TREND_NS: Final = _SECOND // 2
+
+# Whose memory a death was
+
+# The guard lets a dump that is this recent stand for a bystander's own, so it tells of the same shortage.
+SAME_SHORTAGE_NS: Final = 600 * _SECOND
+# Other processes are worth a sentence if they hold this share of what the cgroup uses.
+CROWDED_SHARE: Final = 0.25
+# Deaths are alike if the same lines hold at least this share each. Smaller ones come and go with the samples.
+TELLING_LINE_SHARE: Final = 0.2
+# A process that dumped is only a bystander if it gained less than this share of what the victim did.
+BYSTANDER_SHARE: Final = 0.1
+
+# How many object graphs are read beside the leader's. Each takes about as long as a report of its own.
+
+# Their files may be as large, together, as the folder's largest dump, and this much more.
+SPARE_GRAPH_BYTES: Final = 32 << 20
+# A folder with more runs than this gets none of that, since its time goes into reading their outlines.
+MANY_RUNS: Final = 32

@@ -1,0 +1,56 @@
+"""Whether a whole process grows, by its timeline alone. That is cheap enough to ask of every process."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hprof.analysis.account import thresholds
+from hprof.analysis.account.files import Reading
+from hprof.analysis.suspects.thresholds import LEAST_BYTES
+
+
+class Trend(NamedTuple):
+    """A process gained `bytes` in `seconds`, step by step. `goes_on` is false if that ended long before."""
+
+    goes_on: bool
+    bytes: int
+    seconds: float
+
+
+class Climb(NamedTuple):
+    from_bytes: int
+    bytes: int
+    seconds: float
+
+
+def climb_of(readings: Sequence[Reading]) -> Climb | None:
+    """The last rise of the RSS from about its lowest to about its end, if that makes a quarter of it."""
+    rows = [(each.time_ns, each.rss_bytes) for each in readings if each.rss_bytes]
+    if not rows:
+        return None
+    low, last = min(rss for _, rss in rows), rows[-1][1]
+    start, first = next(row for row in reversed(rows) if row[1] - low <= (last - low) * 0.05)
+    stop = next(time for time, rss in rows if time >= start and last - rss <= (last - low) * 0.02)
+    is_notable = last - first >= last / 4 and stop > start
+    return Climb(first, last - first, (stop - start) / 1e9) if is_notable else None
+
+
+def trend_of(readings: Sequence[Reading], own_bytes: int | None) -> Trend | None:
+    """`own_bytes` is what the process holds apart from its imports, or None if nothing was sampled."""
+    times = np.array([each.time_ns - readings[0].time_ns for each in readings], float)
+    sizes = np.array([each.rss_bytes if own_bytes is None else each.live_bytes for each in readings], float)
+    kept = np.minimum.accumulate(sizes[::-1])[::-1]
+    edges = np.linspace(0, times[-1], thresholds.STRETCHES + 1)
+    rises = np.diff(kept[times.searchsorted(edges, "right") - 1])
+    rising = np.flatnonzero(rises > 0)
+    if len(rising) < thresholds.LEAST_RISES:
+        return None
+    # A burst counts for as much as the largest ordinary rise.
+    ordinary = np.sort(rises)[: -thresholds.BURSTS]
+    gained = min(np.minimum(rises, ordinary[-1]).sum(), np.inf if own_bytes is None else own_bytes)
+    span = edges[rising[-1] + 1] - edges[rising[0]]
+    if ordinary.sum() < LEAST_BYTES or gained < LEAST_BYTES or span < thresholds.LEAST_TREND_NS:
+        return None
+    late = rises[thresholds.STRETCHES // 2 : -1].sum()  # the last reading may have caught a temporary
+    return Trend(bool(late >= LEAST_BYTES / 2), int(gained), float(span) / 1e9)

@@ -1,0 +1,216 @@
+"""The account in words, already ranked and summed. The text and the page only lay this out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from hprof.analysis.account import thresholds
+from hprof.analysis.account.first_suspects import Finding
+from hprof.analysis.account.process_account import ProcessAccount
+from hprof.analysis.account.processes import Process
+from hprof.analysis.account.trend import climb_of
+from hprof.report import data, layout, sentences
+from hprof.report.formatting import duration, rate, size
+from hprof.report.site_encoder import SiteEncoder
+from hprof.report.wording import deaths, headline
+from hprof.report.wording.headline import State
+
+Row: TypeAlias = Mapping[str, Any]
+
+_MOST_LINES = 2000
+_LINES_EACH = 8
+_LEAST_NOTABLE_PEAK = 64 << 20
+_MARKS = headline.MOMENTS | {
+    "peak": "peak dump",
+    "memory_error": "MemoryError",
+    "passed_limit": "passed its limit",
+}
+
+
+class ToldSuspect(NamedTuple):
+    """`data` is as in the JSON. `whose` names its process, if the headline is of another."""
+
+    data: Row
+    lines: list[Row]
+    growth: tuple[str, str] | None  # a label, and what follows it
+    whose: str | None
+
+
+class Request(NamedTuple):
+    title: str
+    data: Row
+    is_fatal: bool
+
+
+class Mark(NamedTuple):
+    """A moment for the chart."""
+
+    time_ns: int
+    label: str
+    is_fatal: bool
+
+
+class ProcessRow(NamedTuple):
+    pid: int
+    name: str
+    state: State
+    rss_bytes: int
+    live_bytes: int
+    growth: str
+    suspect: str
+    lines: list[Row]
+    is_reported: bool
+
+
+class DeathRow(NamedTuple):
+    count: int  # type: ignore[assignment]
+    cause: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Story:
+    """`report` is the JSON. A line is a map like a site of the JSON, with all the line's stacks summed."""
+
+    report: Row
+    headline: str
+    title: str
+    state: State
+    notes: list[str]
+    conclusions: list[str]
+    suspects: list[ToldSuspect]
+    nothing: str | None  # if there are no suspects
+    request: Request | None
+    lines: list[Row]
+    marks: list[Mark]
+    processes_title: str
+    processes: list[ProcessRow]  # empty if the run has only one
+    merged_lines: list[Row]
+    deaths_title: str | None  # None if the headline tells of every death
+    deaths: list[DeathRow]
+
+
+def story_of(account: ProcessAccount) -> Story:
+    report, process = data.build(account), account.process
+    encoder, run = SiteEncoder(account.analysis.contents), account.run
+    several = run if run and len(run.processes) > 1 else None
+    groups = account.others.deaths
+    if all(victim is process for group in groups for victim in group.victims):
+        groups = []
+    return Story(
+        report=report,
+        headline=report["verdict"],
+        title=process.name,
+        state=headline.state(process),
+        notes=report["notes"],
+        conclusions=list(_conclusions(account, report)),
+        suspects=[
+            _suspect(row, finding, None if owner is process else headline.who(owner))
+            for row, (owner, finding) in zip(report["suspects"], account.all_findings(), strict=True)
+        ],
+        nothing=None if report["suspects"] else _nothing(report),
+        request=report["failed_request"] and _request(process, report["failed_request"]),
+        lines=encoder.lines(account.latest_sites(), _MOST_LINES),
+        marks=sorted(_marks(process)),
+        processes_title=_processes_title(several.processes) if several else "",
+        processes=[_process(account, each) for each in several.processes] if several else [],
+        merged_lines=encoder.lines(several.merged_sites, _LINES_EACH, only_live=True) if several else [],
+        deaths_title=deaths.title(groups) if groups else None,
+        deaths=[
+            DeathRow(len(each.victims), deaths.cause(each.cause), deaths.detail(each)) for each in groups
+        ],
+    )
+
+
+def _suspect(row: Row, finding: Finding, whose: str | None) -> ToldSuspect:
+    lines = SiteEncoder(finding.file.details).lines(finding.suspect.sites, _LINES_EACH, only_live=True)
+    return ToldSuspect(row, lines, row["growth"] and _growth(row["growth"], finding.file.time_ns), whose)
+
+
+def _growth(growth: Row, until_ns: int) -> tuple[str, str]:
+    took = duration(growth["seconds"])
+    if growth["growing"]:
+        return "growing", f"{rate(growth['bytes_per_second'])} for {took}"
+    if not growth["bytes_per_second"]:
+        return "steady", f"what is new takes the place of the old, within {took}"
+    return "steady", f"built in {took}, then no growth for {duration((until_ns - growth['stop_ns']) / 1e9)}"
+
+
+def _nothing(report: Row) -> str:
+    if report["failed_request"]:
+        return "Nothing else stands out."
+    if report["heap"] is None and not report["sites"]:
+        return "No allocations were recorded."
+    lead = "No" if sentences.fragmentation(report["breakdown"]) else "Nothing stands out: no"
+    return f"{lead} one owner or line holds much of the memory."
+
+
+def _request(process: Process, request: Row) -> Request:
+    outcome = "did not fit" if process.was_refused else "came near the limit"
+    return Request(
+        f"The request that {outcome} was for {size(request['bytes'])}", request, process.was_refused
+    )
+
+
+def _conclusions(account: ProcessAccount, report: Row) -> Iterator[str]:
+    process = account.process
+    peak, shown = process.peak, process.dump or process.last
+    least = max(thresholds.PEAK_FACTOR * max(shown.rss_bytes, process.rss_bytes), _LEAST_NOTABLE_PEAK)
+    if peak.rss_bytes > least:
+        yield f"It had {size(peak.rss_bytes)} earlier: `hprof run --peak` shows what held that."
+    if report["heap"] is None and (climb := climb_of(process.own_readings)):
+        speed = rate(climb.bytes / climb.seconds)
+        yield f"The process grew from {size(climb.from_bytes)} by {speed} for {duration(climb.seconds)}."
+    if sentence := sentences.fragmentation(report["breakdown"]):
+        yield sentence
+
+
+def _marks(process: Process) -> Iterator[Mark]:
+    """Of the dumps that were only asked for, just the one that the owners are from: there may be hundreds."""
+    state, earlier = headline.state(process), process.earlier_dump
+    for event in process.events:
+        label = _MARKS.get(event.kind, event.kind.replace("_", " "))
+        if event.file is not None and event.file is earlier:
+            yield Mark(event.time_ns, f"{label}: the owners are from here", False)
+        elif event.file is None or (event.file.is_out_of_memory and event.file is not process.last):
+            yield Mark(event.time_ns, label, False)
+    yield Mark(process.last.time_ns, state.words, state.is_fatal)
+
+
+def _processes_title(processes: Sequence[Process]) -> str:
+    """Workers that were brief and small, or that their parent ended, have left none."""
+    total = size(sum(each.rss_bytes for each in processes))
+    return f"The {len(processes):,} processes of this run that left files add up to {total}"
+
+
+def _process(account: ProcessAccount, process: Process) -> ProcessRow:
+    trend, finding = process.trend, account.others.first_suspects[process]
+    growth = "steady"
+    if trend:
+        growth = (
+            f"growing {rate(trend.bytes / trend.seconds)}"
+            if trend.goes_on
+            else f"grew by {size(trend.bytes)}"
+        )
+    return ProcessRow(
+        process.pid,
+        process.name,
+        headline.state(process),
+        process.rss_bytes,
+        sum(site.live_bytes for site in process.sites),
+        growth if process.has_history else "",
+        _in_short(finding) if finding else "",
+        SiteEncoder(process.latest.details).lines(process.sites, _LINES_EACH, only_live=True),
+        process is account.process,
+    )
+
+
+def _in_short(finding: Finding) -> str:
+    amount, line = size(finding.suspect.bytes), finding.line
+    if finding.holder:
+        return f"{amount} in {' → '.join(finding.holder)}"
+    return (
+        f"{amount} from {layout.place(line._asdict())}"
+        if line
+        else f"{amount} of {finding.suspect.type or 'memory'}"
+    )

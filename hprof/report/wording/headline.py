@@ -1,0 +1,147 @@
+"""Says how a process stands or ended: as a report's first sentence, and in a word or two."""
+
+import signal
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from hprof.analysis.account.endings import SIGKILL
+from hprof.analysis.account.files import File
+from hprof.analysis.account.process_account import ProcessAccount
+from hprof.analysis.account.processes import Process
+from hprof.dumpfile.facts import bytes_in_use, is_at_limit
+from hprof.report.formatting import size
+
+_LIMITS = {
+    "cgroup": "its container's limit",
+    "address_space": "its address-space limit",
+    "data": "its data limit",
+    "machine": "the machine's memory",
+    "config": "the configured limit",
+}
+MOMENTS = {
+    "manual": "snapshot",
+    "peak": "at its peak",
+    "near_limit": "near its limit",
+    "memory_error": "out of memory",
+}
+
+
+class State(NamedTuple):
+    words: str
+    is_fatal: bool
+
+
+def who(process: Process) -> str:
+    return f"{process.name} (pid {process.pid})"
+
+
+def headline(account: ProcessAccount) -> str:
+    process = account.process
+    sentence = f"{who(process)} {what_happened(process)}."
+    if victim := account.victim:
+        blame = f"The dump is of {who(process)}, which {what_happened(process)}."
+        sentence = f"{who(victim)} {what_happened(victim)}. {blame}"
+    if (crowding := process.crowding) and (culprit := crowding.culprit):
+        held = f"held {size(culprit.bytes)} of the {size(crowding.used_bytes)} in use"
+        return f"{culprit.name} (pid {culprit.pid}) {held} when the container ran short. {sentence}"
+    return sentence
+
+
+def what_happened(process: Process) -> str:
+    """What follows the process's name in a sentence."""
+    ending, last = process.ending, process.last
+    witness, at = ending.witness, _size_and_limit(last.facts)
+    if ending.last_error:
+        return _ran_out(ending.last_error) + _and_then(process)
+    if ending.how == "out_of_memory":
+        return _died_for_memory(process)
+    if ending.how == "running":
+        return f"is running with {at}"
+    if witness.signal and ending.how == "signal":
+        if witness.signal != SIGKILL or ending.is_dismissed:
+            return f"was ended by {signal_name(witness.signal)}{_sender(process)} at {at}"
+        not_kernel = " and not by the kernel's out-of-memory killer" * (witness.oom_kill is False)
+        return f"was killed at {at}, by SIGKILL{_sender(process) or not_kernel}"
+    if ending.how == "exited":
+        status = f", and exit status {witness.exit_status}" if witness.exit_status else ""
+        if ending.is_abrupt:
+            return f"ended abruptly at {at}{status}"
+        is_of_peak = process.dump is not None and process.dump.reason in ("peak", "near_limit")
+        peak = f"peaked near {size(process.peak.rss_bytes)}, and " * is_of_peak
+        return f"{peak}ended with {size(last.rss_bytes)}{status}"
+    if last.reason == "near_limit":
+        return f"was running out of memory at {size(last.rss_bytes)}, against {limit_of(last.facts)}"
+    if last.is_recorder:
+        return f"was last seen at {at}" + "; nothing tells how it ended" * ending.is_gone
+    return f"{'peaked near' if last.reason == 'peak' else 'was using'} {size(last.rss_bytes)}"
+
+
+def state(process: Process) -> State:
+    ending, last = process.ending, process.last
+    if ending.how == "out_of_memory" or ending.last_error:
+        return State("out of memory", True)
+    if ending.how == "signal":
+        by = "its parent" if ending.is_dismissed else signal_name(ending.witness.signal or 0)
+        return State(f"ended by {by}", ending.is_death)
+    if ending.how == "unknown":
+        words = "last seen" if last.is_recorder else MOMENTS.get(last.reason, last.reason.replace("_", " "))
+        return State(words, ending.is_short_of_memory)
+    return State("still running" if ending.how == "running" else "exited", False)
+
+
+def limit_of(facts: Mapping[str, Any]) -> str:
+    limit, which = facts.get("limit_bytes"), _LIMITS.get(facts.get("limit_kind") or "", "its limit")
+    return f"{which} of {size(limit)}" if limit else which
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _size_and_limit(facts: Mapping[str, Any]) -> str:
+    rss, used = facts.get("rss_bytes", 0), bytes_in_use(facts)
+    if not is_at_limit(facts):
+        return size(rss)
+    if facts.get("limit_kind") in ("cgroup", "machine") and not is_at_limit({**facts, "used_bytes": rss}):
+        return f"{size(rss)}, with {size(used)} in use against {limit_of(facts)}"
+    return f"{size(rss)}, {'past' if used > facts['limit_bytes'] else 'near'} {limit_of(facts)}"
+
+
+def _ran_out(file: File) -> str:
+    if heap := file.outline.record("failed_request").get("heap"):
+        return f"ran out of memory in its heap {heap}"
+    against = f", against {limit_of(file.facts)}" if file.facts.get("limit_bytes") else ""
+    return f"ran out of memory at {size(file.rss_bytes)}{against}"
+
+
+def _and_then(process: Process) -> str:
+    ending = process.ending
+    if ending.how == "signal" and ending.witness.signal:
+        return f", and was then ended by {signal_name(ending.witness.signal)}"
+    return ", and exited" if ending.how == "exited" else ""
+
+
+def _died_for_memory(process: Process) -> str:
+    witness, facts = process.ending.witness, process.last.facts
+    if not process.ending.is_kill:
+        return _ran_out(process.dump if process.dump and process.dump.is_out_of_memory else process.last)
+    seen = ": it ran out of memory" if witness.oom_kill else ""
+    if facts.get("limit_kind") not in ("cgroup", "machine") or not facts.get("limit_bytes"):
+        return f"was killed at {_size_and_limit(facts)}{seen}"
+    if is_at_limit(facts) and not is_at_limit({**facts, "used_bytes": process.rss_bytes}):
+        return f"was killed at {size(process.rss_bytes)}, when {limit_of(facts)} was used up{seen}"
+    if not is_at_limit(facts):
+        return f"was killed after it was last seen at {size(process.rss_bytes)}{seen}"
+    return f"was killed at {size(facts['limit_bytes'])}, {_LIMITS[facts['limit_kind']]}{seen}"
+
+
+def _sender(process: Process) -> str:
+    sender = process.ending.witness.sender
+    if sender is None:
+        return ""
+    if sender == process.pid:
+        return " from itself"
+    return " from its parent" if sender == process.facts.get("parent_pid") else f" from pid {sender}"

@@ -67,7 +67,7 @@ class Part:
         """The config, the plugins or the embedders' heaps changed. Also called once before `hprof_start`."""
 
     def _after_fork(self) -> None:
-        """This process is a new child. Called before `hprof_fork`; make new locks here."""
+        """This process is a child, perhaps not a new one. Called before `hprof_fork`; renew locks here."""
 
     def _close(self) -> None:
         """The profiler stops, and `hprof_stop` has been called. Leave the core ready for another start."""

@@ -20,6 +20,7 @@ from hprof.engine.delivery.pump import Pump
 from hprof.engine.lock import EngineLock
 from hprof.engine.own_code import own_code
 from hprof.engine.process import identity, inheritance, lifecycle_hooks
+from hprof.engine.process.fork_timing import ForkTiming
 from hprof.engine.registry import PartRegistry
 from hprof.engine.snapshot.snapshots import Snapshots
 from hprof.engine.snapshot.spaces import Spaces
@@ -29,7 +30,7 @@ from hprof.native import _core
 from hprof.system.output_folder import OutputFolder
 
 # Every profiler has these. The other parts are made when a plugin asks for them.
-_ESSENTIAL_PARTS = (EventRelay, CodeRelay, Snapshots, Spaces, RequestListener)
+_ESSENTIAL_PARTS = (EventRelay, CodeRelay, Snapshots, Spaces, RequestListener, ForkTiming)
 
 _PATIENCE_AT_STOP = 2.0
 _PATIENCE_WITH_A_CHANGE = 10.0
@@ -135,6 +136,7 @@ class Engine:
         with self._change_lock.hold(_PATIENCE_WITH_A_CHANGE):
             if is_first := self.running:
                 self._state, self.exiting, self._stopping_thread = "stopping", exiting, get_ident()
+                _core.tell_of_forks_at_once(True)  # a child would have to finish the stop
         if not is_first:
             if exiting:
                 self.await_stop()

@@ -1,4 +1,7 @@
-"""Keeps what hprof and its plugins allocate out of the results."""
+"""Keeps what hprof and its plugins allocate out of the results.
+
+Entering it in a forked child first tells the engine of the fork, if that is still to be done.
+"""
 
 from hprof.native import _core
 

@@ -115,10 +115,12 @@ class _OfEngine(Generic[_Value]):
         self._name = name
 
     def __get__(self, profiler: Profiler | None, owner: type | None = None) -> _Value:
-        return cast(_Value, self if profiler is None else getattr(profiler._engine, self._name))
+        with own_code:  # which catches up with a fork
+            return cast(_Value, self if profiler is None else getattr(profiler._engine, self._name))
 
     def __set__(self, profiler: Profiler, value: _Value) -> None:
-        setattr(profiler._engine, self._name, value)
+        with own_code:
+            setattr(profiler._engine, self._name, value)
 
 
 class Profiler:

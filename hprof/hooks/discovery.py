@@ -17,6 +17,11 @@ class EntryPoint(NamedTuple):
     target: str
     metadata_folder: str
 
+    @property
+    def is_bundled(self) -> bool:
+        """Whether the plugin comes with hprof."""
+        return os.path.basename(self.metadata_folder).partition("-")[0] == "hprof"
+
     def load(self) -> object:
         """The plugin: a module or another object, or a new instance if the target is a class."""
         module, _, attributes = self.target.partition("[")[0].partition(":")

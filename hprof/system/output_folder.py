@@ -1,6 +1,6 @@
 """The output folder: where new files go, and which files are there.
 
-The rules of the disk budget must hold when no Python can run, so they are in core/guard/disk_budget.c.
+The rules of the disk budget must hold when no Python can run, so they are in core/disk/budget.c.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ class OutputFolder:
 
     @property
     def budget(self) -> int:
-        return int(self._config()["disk_budget"])
+        return min(int(self._config()["disk_budget"]), _NO_BOUND)
 
     def new_dump_path(self, reason: str) -> str:
         """Choose a path that no other call gets. Raises hprof.Error if the folder can't be written."""
@@ -57,24 +57,16 @@ class OutputFolder:
         paths = (os.path.join(self.path, names.dump_name(run, pid, reason, number)) for number in numbers)
         return next(path for path in paths if not os.path.lexists(path))
 
-    def recorder_path(self) -> str:
-        """Name this process's recorder file. Raises hprof.Error if the folder can't be written."""
-        make_folder(self.path)
-        return os.path.join(self.path, names.recorder_name(self.run, os.getpid()))
-
-    def room(self) -> int:
-        """How large a new dump may grow: within the budget, once all that may be evicted is gone.
-
-        It also stops short of filling the disk, or the memory if that is where the folder's files are kept.
-        """
+    def room_on_disk(self) -> int:
+        """How large a new dump may grow short of filling the disk, or the memory if files there take that."""
         from hprof.native import _core
 
         headroom = limits.headroom()
         spare_memory = _NO_BOUND if headroom is None else headroom // 4
-        return _core.room_for_dump(os.fsencode(self.path), self.budget, spare_memory)
+        return _core.room_on_disk(os.fsencode(self.path), spare_memory)
 
     def enforce_budget(self) -> None:
-        """Delete hprof's oldest files until the rest fit."""
+        """Delete hprof's oldest files until the rest fit. Writers make their own room."""
         from hprof.native import _core
 
         _core.enforce_disk_budget(os.fsencode(self.path), self.budget)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -21,6 +23,7 @@ class _Triggers:
     def __init__(self, profiler: hprof.Profiler) -> None:
         self._profiler = profiler
         self._life = Life(profiler.is_child)
+        self._pid, self._life_of_child = os.getpid(), Life(is_child=True)
         self._cancellers: dict[str, Callable[[], object]] = {}
         self._unfinished: set[str] = set()
         self._quiet_until = 0.0
@@ -30,11 +33,22 @@ class _Triggers:
             self._cancellers.pop(key, lambda: None)()
             value = self._profiler.config[key]
             if value and value != "off":
+                _follow_forks()
                 self._cancellers[key] = self._set_up(key, value)
 
+    def before_fork(self) -> None:
+        """A child's life begins here, since this plugin may get `hprof_fork` much later."""
+        self._notice_fork()
+        self._life_of_child = Life(is_child=True)
+
     def after_fork(self) -> None:
-        self._life, self._unfinished = Life(is_child=True), set()
+        self._notice_fork()
+        self._unfinished = set()
         self.follow_config(frozenset({"dump.peak", "dump.at_exit"}))  # the parent's are not this process's
+
+    def _notice_fork(self) -> None:
+        if self._pid != os.getpid():
+            self._pid, self._life = os.getpid(), self._life_of_child
 
     def stop(self) -> None:
         if self._profiler.exiting:
@@ -87,6 +101,11 @@ class _Triggers:
 
 _triggers: _Triggers | None = None
 _last_said = ""
+
+
+@functools.cache
+def _follow_forks() -> None:
+    os.register_at_fork(before=lambda: _triggers.before_fork() if _triggers else None)
 
 
 def _reporting(take: Callable[[], object], say: Callable[[str], None]) -> bool:

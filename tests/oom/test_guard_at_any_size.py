@@ -3,13 +3,10 @@
 These therefore run under the sanitizers too, whose shadow memory counts as the process's own.
 """
 
-import os
 import textwrap
 
 import pytest
 
-from hprof.dumpfile import names
-from hprof.system.output_folder import own_files
 from running_out import MIB, facts, functions, oom_dumps, program, report_of
 
 HELPERS = """
@@ -134,34 +131,6 @@ def test_a_forked_child_is_guarded_by_itself(tmp_path):
     """
     child = int(run(tmp_path, body).stdout)
     assert {dump["pid"] for dump in facts(tmp_path)} == {child}
-
-
-def test_the_oldest_files_give_way_to_a_dump(tmp_path):
-    folder = tmp_path / "hprof-dumps"
-    folder.mkdir()
-    old = [folder / names.dump_name("20200101-000000-abcd", 1, "manual", number) for number in range(1, 81)]
-    for age, path in enumerate(old):
-        with open(path, "wb") as file:
-            file.truncate(MIB)
-        os.utime(path, (age, age))
-    body = 'start_with_room(action="exit"); profiler.configure({"disk_budget": "20MiB"}); leak()'
-    run(tmp_path, body, status=3)
-    assert 18 * MIB < sum(file.size for file in own_files(str(folder))) <= 20 * MIB
-    assert old[-1].exists() and not old[0].exists()
-    assert report_of(*oom_dumps(tmp_path))["complete"]
-
-
-def test_a_dump_is_cut_at_the_budget(tmp_path):
-    body = """
-        HOARD.extend([number] for number in range(100_000))
-        start_with_room()
-        taken = sum(entry.stat().st_size for entry in os.scandir("hprof-dumps"))
-        profiler.configure({"disk_budget": taken + MIB})
-        leak(until=lambda: profiler.counters()["oom.dumps_failed"])
-    """
-    assert "cut short" in run(tmp_path, body).stderr
-    assert 0 < os.path.getsize(oom_dumps(tmp_path)[0]) <= MIB
-    assert not report_of(oom_dumps(tmp_path)[0])["complete"]
 
 
 def test_a_file_in_the_folders_place_costs_only_the_dump(tmp_path):

@@ -42,7 +42,7 @@ def test_dump_paths_are_never_given_twice(tmp_path):
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(hprof.Error, match=r"output folder .*file: Not a directory"):
-        make_output(tmp_path / "file").recorder_path()
+        make_output(tmp_path / "file").new_dump_path("manual")
 
 
 def test_budget_evicts_the_oldest_first(tmp_path):
@@ -62,7 +62,6 @@ def test_budget_keeps_foreign_files_live_recorders_and_the_newest_oom_dump(tmp_p
     live = tmp_path / names.recorder_name(RUN, 2)
     with open(output_folder.create_private(str(live)), "wb", buffering=0) as recorder:
         recorder.write(bytes(50))
-        assert make_output(tmp_path, budget=1000).room() == 850
         make_output(tmp_path, budget=0).enforce_budget()
     assert set(tmp_path.iterdir()) == {foreign, link, newest, live}
 

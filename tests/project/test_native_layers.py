@@ -18,7 +18,7 @@ RANKS = [
     ["interpose"],
     ["sampler"],
     ["service"],
-    ["format", "compat"],
+    ["format", "compat", "disk"],
     ["os"],
     ["base"],
 ]

@@ -83,7 +83,7 @@ class EventRelay(Part):
 
     def _after_fork(self) -> None:
         self._calls = iter(())
-        _core.forget_parents_history()
+        _core.forget_parents_events()
         self.tables.forget()  # a fork may cost the child its stacks, whose numbers are then used again
 
     def _close(self) -> None:

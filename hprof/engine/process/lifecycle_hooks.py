@@ -6,10 +6,10 @@ import atexit
 import contextlib
 import functools
 import os
-import sys
 from collections.abc import Callable
 from typing import Protocol
 
+from hprof.engine.own_code import own_code
 from hprof.engine.process import fork_warning, signal_mask, sigterm
 from hprof.native import _core
 from hprof.notice import warn
@@ -18,9 +18,10 @@ from hprof.notice import warn
 _NEED_ONE_THREAD = ("fork", "forkpty", "unshare", "setns")
 _START_A_PROGRAM = ("posix_spawn", "posix_spawnp", "system", "fork_exec")
 
-_ALWAYS, _IF_THREADS_STAY, _IF_MASKED = range(3)  # see core/service/intercept.c
+_ALWAYS, _IF_THREADS_STAY, _IF_MASKED, _IF_HEARD_OF = range(4)  # see core/service/intercept.c
 _INTERCEPTED = (
-    ("posix", ("_exit", "execv", "execve", "kill"), _ALWAYS),
+    ("posix", ("_exit", "execv", "execve"), _IF_HEARD_OF),
+    ("posix", ("kill",), _ALWAYS),
     ("_signal", ("raise_signal",), _ALWAYS),
     ("posix", _NEED_ONE_THREAD, _IF_THREADS_STAY),
     # The pump allocates its thread state without the GIL. If tracemalloc stops meanwhile, CPython before
@@ -52,9 +53,10 @@ def follow(listener: Listener) -> None:
     global _listener, _pid, _is_registered
     _listener, _pid = listener, os.getpid()
     atexit.register(_exit)
+    _core.follow_forks(_after_fork)
     if not _is_registered:  # neither of these can be undone
         _is_registered = True
-        os.register_at_fork(after_in_child=_after_fork)
+        os.register_at_fork(before=_core.before_fork, after_in_child=_core.after_fork)
         _intercept()
 
 
@@ -62,6 +64,7 @@ def unfollow(listener: Listener) -> None:
     global _listener
     if _listener is listener:  # else another thread has started the next profiler
         _listener = None
+        _core.follow_forks(None)
         del _before_exit[:]
         if not listener.exiting:
             atexit.unregister(_exit)
@@ -104,7 +107,8 @@ def _intercept() -> None:
 
 def _own_listener() -> Listener | None:
     """None in a child that was not followed, where the profiler is a copy with its parent's files."""
-    return _listener if _pid == os.getpid() else None
+    with own_code:  # which catches up with a fork
+        return _listener if _pid == os.getpid() else None
 
 
 def _before_call(name: str, first: object, second: object) -> Callable[[], object] | None:
@@ -139,12 +143,11 @@ def _is_executable(path: object) -> bool:
         return False
 
 
-def _after_fork() -> None:
+def _after_fork(ends_with_this_thread: bool) -> None:
+    """The core calls this once in a child, perhaps late and on any thread: see core/service/fork.h."""
     global _pid
-    # If another thread than the main one has forked, the child ends with it, and runs no exit handler.
-    _core.at_thread_end(_exit)
-    caller = sys._getframe().f_back
-    # A child that subprocess makes for a `preexec_fn` execs at once, from C.
-    if _listener is not None and not (caller and caller.f_globals.get("__name__") == "subprocess"):
+    if ends_with_this_thread:  # then it runs no exit handler
+        _core.at_thread_end(_exit)
+    if _listener is not None:
         _pid = os.getpid()
         _listener.after_fork()

@@ -45,10 +45,6 @@ class Signals(Part):
             if number in arrived:
                 callback()
 
-    def _after_fork(self) -> None:
-        for number in self._numbers():
-            _core.take_signal(number)  # it was for the parent
-
     def _close(self) -> None:
         for number in self._numbers():
             _core.catch_signal(number, False)

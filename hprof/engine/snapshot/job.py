@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int], object]
 
+_LARGEST_RECORD = 512 << 10
 _CAUSES = {
     errno.ECANCELED: "the process that wrote it was killed",
     errno.EFAULT: "the heap walk crashed",
@@ -48,7 +49,7 @@ class Job:
         if progress:
             progress(0, max(self._expected, 1))
         self._native = _core.start_snapshot(
-            target.descriptor, reason, settings, embedded, target.max_bytes, sync
+            target.descriptor, reason, settings, embedded, target.max_bytes, target.budget, sync
         )
 
     def wait(self, seconds: float) -> bool:
@@ -87,16 +88,17 @@ class Job:
         return DumpEvent(self.reason, "cancelled", self.target.path, 0)
 
     def _cause(self, number: int) -> str:
-        if number == errno.EFBIG and self.target.max_bytes and _may_write(self.target.max_bytes):
-            return f"it was cut at {self.target.max_bytes:,} bytes, all that disk_budget and the disk allow"
+        if number == errno.EFBIG and self.target.max_bytes and _may_write(size := self.target.deliver()):
+            return f"it was cut at {size:,} bytes, all that disk_budget and the disk allow"
         return _CAUSES.get(number) or os.strerror(number)
 
 
 def _may_write(size: int) -> bool:
+    """Whether a record more would have been within the rlimit."""
     import resource
 
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
-    return limit == resource.RLIM_INFINITY or size <= limit
+    return limit == resource.RLIM_INFINITY or size + _LARGEST_RECORD <= limit
 
 
 def _describe(error: Exception) -> str:

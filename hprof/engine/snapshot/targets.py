@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import io
 import os
 import stat
@@ -28,6 +29,7 @@ class Target:
     _held: Descriptor
     path: str | None = None
     max_bytes = 0
+    budget = (b"", 0)  # the folder that it is for, and its bytes
 
     @property
     def descriptor(self) -> int:
@@ -54,9 +56,9 @@ class InFolder(Target):
     path: str
 
     def __init__(self, output: OutputFolder, reason: str) -> None:
-        self._output = output
         self.path = output.new_dump_path(reason)
-        self.max_bytes = max(output.room(), 1)
+        self.max_bytes = max(output.room_on_disk(), 1)
+        self.budget = (os.fsencode(output.path), output.budget)
         self._held = Descriptor(create_private(self.path))
 
     def deliver(self) -> int:
@@ -69,7 +71,8 @@ class InFolder(Target):
         with contextlib.suppress(OSError):
             if os.path.getsize(self.path) == 0:
                 self.abandon()
-        self._output.enforce_budget()  # while the lock on this dump still protects it
+        with contextlib.suppress(OSError, DumpError):
+            fcntl.flock(self.descriptor, fcntl.LOCK_UN)  # a child forked meanwhile would keep the lock
         super().close()
 
 

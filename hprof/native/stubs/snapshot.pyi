@@ -8,7 +8,14 @@ _EmbedderGraph: TypeAlias = tuple[bytes, bytes, bytes, bytes]
 
 def set_snapshot_settings(settings: _Settings, /) -> None: ...
 def start_snapshot(
-    fd: int, reason: str, settings: _Settings, graph: _EmbedderGraph | None, max_bytes: int, sync: bool, /
+    fd: int,
+    reason: str,
+    settings: _Settings,
+    graph: _EmbedderGraph | None,
+    max_bytes: int,
+    budget: tuple[bytes, int],
+    sync: bool,
+    /,
 ) -> _Job: ...
 def wait_for_snapshot(job: _Job, seconds: float, /) -> tuple[bool, int]: ...
 def end_snapshot(job: _Job, /) -> int: ...

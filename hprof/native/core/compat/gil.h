@@ -104,3 +104,18 @@ static inline void hp_gil_note_switch(hp_gil *gil)
     pthread_cond_broadcast(&gil->switch_cond);
     pthread_mutex_unlock(&gil->switch_mutex);
 }
+
+/* In a forked child that CPython was not told of, on the thread that holds the GIL. A thread that was waiting for it is
+ * gone, and the holder would wait for good for that thread to take it. */
+static inline void hp_gil_forget_waiters(PyThreadState *holder)
+{
+    hp_gil *gil = hp_gil_of(holder->interp);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC); /* as CPython does */
+    pthread_mutex_init(&gil->mutex, NULL);
+    pthread_mutex_init(&gil->switch_mutex, NULL);
+    pthread_cond_init(&gil->cond, &attributes);
+    pthread_cond_init(&gil->switch_cond, &attributes);
+    hp_gil_request_drop(holder, false);
+}

@@ -9,7 +9,6 @@
 #include "base/files.h"
 #include "guard/action.h"
 #include "guard/background.h"
-#include "guard/disk_budget.h"
 #include "guard/folder.h"
 #include "guard/settings.h"
 #include "service/service.h"
@@ -23,7 +22,6 @@ static hp_outcome outcomes[HP_MOST_DUMPS + 2];
 static int outcome_count;
 static int last_numbers[2]; /* in the names, for each reason */
 static int folder_error;
-static hp_budget_work budget_work;
 static uint64_t began_ns;
 static atomic_bool has_news;
 
@@ -132,8 +130,7 @@ static void keep_at_most(int folder, int most)
 static int write_file(int folder, hp_outcome *outcome, const hp_measurement *reading)
 {
     const hp_cause *cause = &outcome->cause;
-    uint64_t budget = hp_settings.disk_budget, spare = spare_memory(reading);
-    uint64_t room = folder < 0 ? 0 : hp_room_for_dump(&budget_work, folder, budget, spare, HP_REPLACE_LAST_OOM_DUMP);
+    uint64_t room = folder < 0 ? 0 : hp_room_on_disk(folder, spare_memory(reading));
     int fd = room ? create(folder, outcome) : -1;
     if (fd < 0) {
         outcome->error = folder < 0 ? folder_error : room ? errno : ENOSPC;
@@ -147,6 +144,7 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         .failed_bytes = cause->request,
         .failed_stack = cause->stack,
         .max_bytes = room,
+        .budget = {hp_settings.folder, hp_settings.disk_budget, HP_FOR_OOM_DUMP},
         .patience_ns = patience_ns(cause->usage, reading),
         .hold_all = !cause->is_precaution || cause->request == 0,
     };
@@ -218,8 +216,6 @@ static void conclude(int folder, int fd, bool supersedes)
     keep_at_most(folder, Py_MAX(hp_settings.max_dumps, 1));
     outcome = &outcomes[outcome_count - 1];
     if (fd >= 0) {
-        if (outcome->name[0])
-            hp_enforce_disk_budget(&budget_work, folder, hp_settings.disk_budget, HP_REPLACE_LAST_OOM_DUMP);
         flock(fd, LOCK_UN);
         close(fd);
     }

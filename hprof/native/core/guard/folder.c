@@ -8,12 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "guard/own_files.h"
+#include "base/files.h"
+#include "disk/own_files.h"
 
 int hp_folder_open(const char *path)
 {
     static char partial[PATH_MAX];
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (folder >= 0 || errno != ENOENT)
         return folder;
     snprintf(partial, sizeof partial, "%s", path);
@@ -23,7 +24,7 @@ int hp_folder_open(const char *path)
     }
     if (mkdir(path, 0777) < 0 && errno != EEXIST)
         return -1;
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
 }
 
 /* Where the file system has no locks, everyone gets it. */

@@ -283,7 +283,7 @@ void hp_guard_settle(void)
     }
 }
 
-/* The child stays armed, and its first check measures afresh. */
+/* The child stays armed, and measures afresh once it has asked for more than a little. */
 void hp_guard_after_fork(void)
 {
     int saved_errno = errno;
@@ -294,7 +294,7 @@ void hp_guard_after_fork(void)
         hp_reserve_after_fork();
         hp_background_after_fork();
         forget_history();
-        allowance = granted = 0;
+        allowance = granted = Py_MAX(Py_MIN(allowance, 2 * HP_GUARD_STRIDE - 1), 0);
     }
     errno = saved_errno;
 }

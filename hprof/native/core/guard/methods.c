@@ -5,10 +5,10 @@
 #include <pthread.h>
 
 #include "base/files.h"
+#include "disk/budget.h"
 #include "guard/action.h"
 #include "guard/background.h"
 #include "guard/cgroup_meter.h"
-#include "guard/disk_budget.h"
 #include "guard/dump.h"
 #include "guard/rate_limit.h"
 #include "guard/settings.h"
@@ -179,19 +179,16 @@ static PyObject *has_changed_cgroup(PyObject *Py_UNUSED(module), PyObject *Py_UN
     return PyBool_FromLong(hp_guard_take_move());
 }
 
-static PyObject *room_for_dump(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *room_on_disk(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *path;
-    uint64_t room, spare_memory;
-    if (!PyArg_ParseTuple(arguments, "yO&O&", &path, read_bound, &room, read_bound, &spare_memory))
+    uint64_t room = UINT64_MAX, spare_memory;
+    if (!PyArg_ParseTuple(arguments, "yO&", &path, read_bound, &spare_memory))
         return NULL;
-    hp_budget_work work;
     Py_BEGIN_ALLOW_THREADS
-    int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    if (folder < 0) /* one that can't be listed is still on a disk that can fill */
-        folder = hp_open_aside(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    int folder = hp_open_aside(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (folder >= 0) {
-        room = hp_room_for_dump(&work, folder, room, spare_memory, HP_KEEP_LAST_OOM_DUMP);
+        room = hp_room_on_disk(folder, spare_memory);
         close(folder);
     }
     Py_END_ALLOW_THREADS
@@ -208,7 +205,7 @@ static PyObject *enforce_disk_budget(PyObject *Py_UNUSED(module), PyObject *argu
     Py_BEGIN_ALLOW_THREADS
     int folder = hp_open_aside(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (folder >= 0) {
-        hp_enforce_disk_budget(&work, folder, budget, HP_KEEP_LAST_OOM_DUMP);
+        hp_make_room(&work, folder, budget, HP_FOR_OTHER_FILE, 0, 0);
         close(folder);
     }
     Py_END_ALLOW_THREADS
@@ -245,7 +242,7 @@ static PyMethodDef methods[] = {
     {"begin_guard_work", begin_guard_work, METH_NOARGS, "Whether the guard has asked for Python."},
     {"end_guard_work", end_guard_work, METH_NOARGS, "Raise what is to be raised, and let the main thread go on."},
     {"has_changed_cgroup", has_changed_cgroup, METH_NOARGS, "Whether the process was moved since the last call."},
-    {"room_for_dump", room_for_dump, METH_VARARGS, "How large a new dump in this folder may grow."},
+    {"room_on_disk", room_on_disk, METH_VARARGS, "How large a dump in this folder may grow, whatever the budget."},
     {"enforce_disk_budget", enforce_disk_budget, METH_VARARGS, "Delete hprof's oldest files until the rest fit."},
     {"may_dump_heap", may_dump_heap, METH_VARARGS, "Whether an embedder's full heap is due a dump, which then counts."},
     {"forget_heap_dumps", forget_heap_dumps, METH_VARARGS, "Let a heap's number start afresh."},

@@ -3,6 +3,7 @@
 
 #include "base/counters.h"
 #include "base/self.h"
+#include "service/fork.h"
 
 static PyObject *counters(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
@@ -45,6 +46,8 @@ static PyObject *count(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 static PyObject *enter_own_code(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
+    if (hp_fork_catch_up() < 0)
+        return NULL;
     hp_own_code++;
     Py_RETURN_NONE;
 }
@@ -59,7 +62,7 @@ static PyObject *leave_own_code(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
 static PyMethodDef methods[] = {
     {"counters", counters, METH_NOARGS, "Every counter, by name."},
     {"count", count, METH_VARARGS, "Add to a counter, making it if need be."},
-    {"enter_own_code", enter_own_code, METH_NOARGS, "Stop sampling this thread. Calls nest."},
+    {"enter_own_code", enter_own_code, METH_NOARGS, "Catch up with a fork, and stop sampling this thread. Calls nest."},
     {"leave_own_code", leave_own_code, METH_NOARGS, "Undo one enter_own_code()."},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Folders and the file systems that they are on. No malloc, no lock and no shared state. */
+/* Folders and the file systems that they are on. No malloc and no shared state. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +16,14 @@ void hp_read_folder(hp_folder_reader *reader, int folder);
 
 /* NULL at the end. Valid until the next call. */
 const char *hp_next_name(hp_folder_reader *reader);
+
+/* Keeps out whoever else locks the folder this way, of any user, until it is unlocked or its holder dies. It does not
+ * meet flock. False once `patience_ns` has passed. Where the file system has no locks, everyone gets it. */
+bool hp_lock_folder(int folder, uint64_t patience_ns);
+void hp_unlock_folder(int folder);
+
+/* The most that a file may grow to. To find that out by trying would bring SIGXFSZ. */
+uint64_t hp_largest_file(void);
 
 typedef struct {
     bool is_in_memory; /* its files take memory, as on tmpfs */

@@ -6,20 +6,48 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/files.h"
+#include "base/sizes.h"
+#include "os/kernel_file.h"
 #include "os/sandbox.h"
 
-bool hp_process_exists(uint64_t pid)
+static bool read_start_ticks(const char *path, uint64_t *ticks)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%llu", (unsigned long long)pid);
-    return access(path, F_OK) == 0;
+    char text[512] = {0};
+    int fd = hp_open_aside(AT_FDCWD, path, O_RDONLY);
+    if (fd < 0)
+        return false;
+    const char *field = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(fd);
+    for (int number = 2; number < 22 && field != NULL; number++)
+        field = strchr(field + 1, ' ');
+    if (field != NULL)
+        *ticks = hp_next_number(&field);
+    return field != NULL;
+}
+
+bool hp_own_start_ticks(uint64_t *ticks)
+{
+    return read_start_ticks("/proc/self/stat", ticks);
+}
+
+bool hp_process_age(uint64_t pid, uint64_t *age_ns)
+{
+    char path[40];
+    uint64_t ticks;
+    snprintf(path, sizeof path, "/proc/%llu/stat", (unsigned long long)pid);
+    if (!read_start_ticks(path, &ticks))
+        return false;
+    *age_ns = hp_excess(hp_read_clock(CLOCK_BOOTTIME), ticks * (HP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
+    return true;
 }
 
 pid_t hp_fork_unseen(int (*run)(void *context), void *stack_end, void *context)

@@ -6,8 +6,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* As /proc sees it: a pid means nothing in another container. */
-bool hp_process_exists(uint64_t pid);
+/* When this process began, in clock ticks since boot. False without /proc. */
+bool hp_own_start_ticks(uint64_t *ticks);
+
+/* False if /proc has no such process: a pid means nothing in another container. */
+bool hp_process_age(uint64_t pid, uint64_t *age_ns);
 
 /* Forks a child that runs `run` on the stack that ends at `stack_end`. No fork handler runs, no SIGCHLD comes,
  * and wait() does not see it. It starts with every signal but SIGSYS blocked. -1 if the kernel refuses. */

@@ -1,11 +1,11 @@
-/* Opens and closes the file, and keeps all but its log current. No descriptor stays open, since programs
+/* Maps the file, and keeps all but its log current. No descriptor stays open, since programs
  * close those that they don't know: the mapping alone holds the file, and the lock on it. */
 #include "recorder/recorder.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
@@ -14,6 +14,7 @@
 #include "os/disk.h"
 #include "os/memory.h"
 #include "recorder/faults.h"
+#include "recorder/file.h"
 #include "recorder/layout.h"
 #include "sampler/callbacks.h"
 #include "sampler/capture.h"
@@ -22,7 +23,6 @@
 #include "service/service.h"
 
 #define TICK_NS (250 * HP_MILLISECOND)
-#define LEAST_GROWTH (4 << 20)
 
 /* A child has no such mapping. This is in a page that the kernel wipes for a child, however it was made;
  * the fork handler does the same where the kernel can't. */
@@ -58,16 +58,26 @@ void hp_recorder_close(void)
     munmap(file, opened->size);
 }
 
-void hp_recorder_close_for_memory(int exit_status)
+static void close_for_exit(int exit_status, uint8_t oom_kill)
 {
     hp_recorder_file *file = hp_current_recorder();
     if (file != NULL && HP_CAN_TOUCH(file->notes)) {
         file->notes.ending.number = (uint8_t)exit_status;
         file->notes.ending.kind = HP_ENDED_BY_EXIT;
-        file->notes.ending.oom_kill = HP_ENDED_FOR_MEMORY;
+        file->notes.ending.oom_kill = oom_kill;
         file->notes.ending.time_ns = hp_unix_ns();
     }
     hp_recorder_close();
+}
+
+void hp_recorder_close_for_exit(int exit_status)
+{
+    close_for_exit(exit_status, 0);
+}
+
+void hp_recorder_close_for_memory(int exit_status)
+{
+    close_for_exit(exit_status, HP_ENDED_FOR_MEMORY);
 }
 
 /* A point without a time is not read. */
@@ -151,7 +161,7 @@ static void measure(void)
     int saved_errno = errno;
     hp_lock_tables();
     bool is_open = hp_current_recorder() != NULL;
-    hp_live_bytes_mark = is_open ? hp_live_bytes + Py_MAX(hp_live_bytes / 32, LEAST_GROWTH) : UINT64_MAX;
+    hp_live_bytes_mark = hp_live_bytes + Py_MAX(hp_live_bytes / 32, HP_RECORDER_LEAST_GROWTH);
     hp_unlock_tables();
     hp_process_memory memory;
     if (is_open && hp_read_process_memory_once(&memory) && memory.resident != 0) {
@@ -162,6 +172,12 @@ static void measure(void)
     errno = saved_errno;
 }
 
+static void note_growth(void)
+{
+    hp_recorder_grew();
+    measure();
+}
+
 __attribute__((constructor)) static void observe_tables(void)
 {
     hp_register_table_observer((hp_table_observer){
@@ -169,12 +185,12 @@ __attribute__((constructor)) static void observe_tables(void)
         .timeline_changed = copy_timeline,
         .before_clear = hp_recorder_close,
         .may_have_forked = leave_to_parent,
-        .passed_mark = measure,
+        .passed_mark = note_growth,
     });
 }
 
 /* The guard adds to the timeline when it is on; this fills the gaps. */
-static uint64_t tick(void)
+uint64_t hp_recorder_tick(void)
 {
     const char *limit_kind = hp_current_usage().limit_kind;
     hp_lock_tables();
@@ -184,7 +200,7 @@ static uint64_t tick(void)
     bool is_stale =
         hp_timeline.count == 0 || hp_unix_ns() - hp_timeline.at[hp_timeline.count - 1].time_ns >= TICK_NS;
     hp_unlock_tables();
-    if (is_stale)
+    if (is_stale && file != NULL)
         measure();
     return TICK_NS;
 }
@@ -202,21 +218,15 @@ static bool note_inode(int descriptor)
 }
 
 /* The header goes in first, so that the file is readable from then on. Returns NULL with errno set. */
-static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts, size_t facts_size)
+static hp_recorder_file *map_file(int descriptor, size_t size, const void *facts, size_t facts_size)
 {
-    struct rlimit limit;
-    errno = EFBIG; /* to find that out by trying would bring SIGXFSZ */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
-        return NULL;
     hp_overwrite_in_place(descriptor); /* so that no more space is needed later */
     hp_recorder_header header = {
         .log_capacity = log_capacity_of(size), .facts = 2 * facts_size, .time_ns = hp_unix_ns()};
     memcpy(header.magic, HP_RECORDER_MAGIC, sizeof header.magic);
-    char start[sizeof header + HP_FACTS_CAPACITY];
-    memcpy(start, &header, sizeof header);
-    memcpy(start + sizeof header, facts, facts_size);
     errno = ENOSPC; /* for a short write */
-    if (pwrite(descriptor, start, sizeof header + facts_size, 0) != (ssize_t)(sizeof header + facts_size) ||
+    if (pwritev(descriptor, (struct iovec[]){{&header, sizeof header}, {(void *)facts, facts_size}}, 2, 0) !=
+            (ssize_t)(sizeof header + facts_size) ||
         !note_inode(descriptor))
         return NULL;
     while ((errno = posix_fallocate(descriptor, 0, (off_t)size)) == EINTR) {
@@ -229,77 +239,46 @@ static hp_recorder_file *map_file(int descriptor, size_t size, const char *facts
     return mapping;
 }
 
-static PyObject *open_recorder(PyObject *Py_UNUSED(module), PyObject *arguments)
+int hp_recorder_open(int descriptor, size_t size, const void *facts, size_t facts_size)
 {
-    int descriptor;
-    Py_ssize_t size, facts_size;
-    const char *facts;
-    if (!PyArg_ParseTuple(arguments, "iny#", &descriptor, &size, &facts, &facts_size))
-        return NULL;
-    if (facts_size > HP_FACTS_CAPACITY || size < (Py_ssize_t)sizeof(hp_recorder_file) || size > INT32_MAX)
-        return PyErr_Format(PyExc_ValueError, "a recorder can't have these sizes");
     if (opened == NULL) {
         hp_lock_tables();
         opened = hp_pages_map(sizeof *opened);
         hp_unlock_tables();
         if (opened == NULL)
-            return PyErr_NoMemory();
+            return ENOMEM;
         madvise(opened, sizeof *opened, MADV_WIPEONFORK);
     }
-    hp_recorder_file *file = map_file(descriptor, (size_t)size, facts, (size_t)facts_size);
+    hp_recorder_file *file = map_file(descriptor, size, facts, facts_size);
     if (file == NULL)
-        return PyErr_SetFromErrno(PyExc_OSError);
+        return errno;
     hp_lock_tables();
     hp_recorder_close();
-    hp_faults_guard(file, (size_t)size);
+    hp_faults_guard(file, size);
     opened->file = file;
-    opened->size = (size_t)size;
+    opened->size = size;
     opened->owner = getpid();
-    hp_log_begin(file, log_capacity_of((size_t)size));
+    hp_log_begin(file, log_capacity_of(size));
     copy_timeline(0);
     hp_unlock_tables();
     measure();
-    tick();
-    hp_watcher_add(tick);
-    Py_RETURN_NONE;
+    hp_recorder_tick();
+    return 0;
 }
 
-static PyObject *close_recorder(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+void hp_recorder_replace_facts(const void *facts, size_t size)
 {
-    hp_lock_tables();
-    hp_recorder_close();
-    hp_unlock_tables();
-    hp_watcher_remove(tick);
-    Py_RETURN_NONE;
-}
-
-static PyObject *record_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    const char *facts;
-    Py_ssize_t size;
-    if (!PyArg_ParseTuple(arguments, "y#", &facts, &size))
-        return NULL;
     hp_lock_tables();
     hp_recorder_file *file = hp_current_recorder();
-    if (file != NULL && size <= HP_FACTS_CAPACITY && HP_CAN_TOUCH(file->header) &&
-        HP_CAN_TOUCH(file->facts)) {
+    if (file != NULL && HP_CAN_TOUCH(file->header) && HP_CAN_TOUCH(file->facts)) {
         uint64_t other = ~file->header.facts & 1;
-        memcpy(file->facts[other], facts, (size_t)size);
+        memcpy(file->facts[other], facts, size);
         atomic_store_explicit(&file->header.facts, 2 * (uint64_t)size + other, memory_order_release);
     }
     hp_unlock_tables();
-    Py_RETURN_NONE;
 }
-
-static PyMethodDef methods[] = {
-    {"open_recorder", open_recorder, METH_VARARGS,
-     "Record into a new file. The descriptor can then be closed."},
-    {"close_recorder", close_recorder, METH_NOARGS, "Let go of the file."},
-    {"record_facts", record_facts, METH_VARARGS, "Replace the file's map records."},
-    {0},
-};
 
 int hp_recorder_add_to(PyObject *module)
 {
-    return PyModule_AddFunctions(module, methods);
+    return PyModule_AddFunctions(module, hp_recorder_file_methods);
 }

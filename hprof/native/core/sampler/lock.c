@@ -7,6 +7,7 @@
 #include "base/pages.h"
 #include "sampler/callbacks.h"
 #include "sampler/control.h"
+#include "sampler/history.h"
 #include "sampler/lock.h"
 #include "sampler/thread.h"
 
@@ -95,6 +96,7 @@ static void after_fork_in_child(void)
     if (forks_from != 0) {
         hp_lock_depth++;
         take_over_from_parent();
+        hp_timeline.count = hp_collections.count = hp_stack_samples.count = 0; /* they are the parent's */
         hp_unlock_tables();
     }
 }

@@ -97,11 +97,10 @@ static PyObject *check_hooks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
     return PyBool_FromLong(hp_hooks_settle());
 }
 
-static PyObject *forget_parents_history(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+static PyObject *forget_parents_events(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     hp_lock_tables();
     hp_events_clear();
-    hp_history_clear();
     hp_unlock_tables();
     Py_RETURN_NONE;
 }
@@ -128,8 +127,7 @@ static PyMethodDef methods[] = {
     {"stop_tracking", stop_tracking, METH_NOARGS, "Keep only a sample of the tracked blocks."},
     {"want_events", want_events, METH_VARARGS, "Keep events of the kinds whose bits are set."},
     {"check_hooks", check_hooks, METH_NOARGS, "Put the hooks back if another tool has removed them."},
-    {"forget_parents_history", forget_parents_history, METH_NOARGS,
-     "In a child: drop events and the timeline."},
+    {"forget_parents_events", forget_parents_events, METH_NOARGS, "In a child: drop the events that are queued."},
     {"clear_sampler", clear_sampler, METH_NOARGS, "Stop everything, and forget all that was recorded."},
     {0},
 };

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "os/process.h"
 #include "service/control_sockets.h"
 #include "service/pump.h"
 #include "service/service.h"
@@ -16,7 +17,8 @@
 #define EXPLAIN_NS (500 * HP_MILLISECOND)
 #define ENDPOINTS 2
 
-/* `address` changes only while the tick is removed. The pump takes `is_waiting`; the rest is the tick's. */
+/* `address` changes only while the tick is removed, or before its first look. The pump takes
+ * `is_waiting`; the rest is the tick's. */
 typedef struct {
     struct sockaddr_un address;
     atomic_bool is_waiting;
@@ -25,6 +27,7 @@ typedef struct {
 } endpoint;
 
 static endpoint endpoints[ENDPOINTS];
+static pid_t paths_of;
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -74,8 +77,25 @@ static void poll_endpoint(endpoint *at)
     }
 }
 
+/* A forked child has its parent's paths. The names are those of engine/control/protocol.py. */
+static void take_own_paths(void)
+{
+    uint64_t ticks = 0;
+    hp_own_start_ticks(&ticks);
+    for (int i = 0; i < ENDPOINTS; i++) {
+        struct sockaddr_un address = endpoints[i].address;
+        char *name = strrchr(address.sun_path, '/') + 1;
+        snprintf(name, (size_t)(address.sun_path + sizeof address.sun_path - name), ".hprof-%d-%llu", (int)getpid(),
+                 (unsigned long long)ticks);
+        endpoints[i] = (endpoint){.address = address};
+    }
+    paths_of = getpid();
+}
+
 static uint64_t poll_endpoints(void)
 {
+    if (paths_of != getpid())
+        take_own_paths();
     for (int i = 0; i < ENDPOINTS; i++)
         poll_endpoint(&endpoints[i]);
     return POLL_NS;
@@ -91,6 +111,7 @@ static PyObject *watch_for_callers(PyObject *Py_UNUSED(module), PyObject *argume
         endpoints[i] = (endpoint){.address.sun_family = AF_UNIX};
         snprintf(endpoints[i].address.sun_path, sizeof endpoints[i].address.sun_path, "%s", paths[i]);
     }
+    paths_of = getpid();
     hp_watcher_add(poll_endpoints);
     Py_RETURN_NONE;
 }

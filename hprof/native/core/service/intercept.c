@@ -5,7 +5,10 @@
 #include "service/intercept.h"
 
 #include "compat/threads.h"
+#include "service/child.h"
+#include "service/fork.h"
 #include "service/pause.h"
+#include "service/pump.h"
 #include "service/thread.h"
 
 /* When the listener is told of a call. These are also named in engine/process/lifecycle_hooks.py. */
@@ -13,6 +16,7 @@ typedef enum {
     ALWAYS,
     IF_THREADS_STAY, /* our threads are ended for the call, and that has failed */
     IF_MASKED,       /* the caller has our threads' signal mask */
+    IF_HEARD_OF,     /* the call ends the program, unless this is a young child that the engine has not heard of */
 } occasion;
 
 /* All guarded by the GIL, and kept for the life of the process. */
@@ -65,7 +69,13 @@ static PyObject *call_afterwards(PyObject *afterwards, PyObject *result)
 static PyObject *call_around(const interception *call, PyObject *const *arguments, Py_ssize_t count,
                              PyObject *keywords)
 {
-    bool tell = call->when == ALWAYS || (call->when == IF_MASKED ? hp_has_own_signal_mask : !hp_pause_threads());
+    if (call->when == IF_HEARD_OF && hp_fork_leaves_unheard()) {
+        PyObject *result = PyObject_Vectorcall(call->original, arguments, (size_t)count, keywords);
+        hp_child_stays();
+        return result;
+    }
+    bool tell = call->when == ALWAYS || call->when == IF_HEARD_OF ||
+                (call->when == IF_MASKED ? hp_has_own_signal_mask : !hp_pause_threads());
     tell &= !hp_interpreter_is_ending(); /* the listener's module may be half gone */
     PyObject *afterwards = tell ? tell_listener(call->definition.ml_name, arguments, count) : NULL;
     PyObject *result = NULL;
@@ -74,7 +84,7 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
     if (afterwards != NULL)
         result = call_afterwards(afterwards, result);
     if (call->when == IF_THREADS_STAY)
-        hp_resume_threads();
+        hp_pump_put_off(hp_resume_threads);
     return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "service/collector.h"
 #include "service/control_sockets.h"
+#include "service/fork.h"
 #include "service/intercept.h"
 #include "service/pause.h"
 #include "service/plugin_threads.h"
@@ -17,8 +18,9 @@ static void reset_in_child(void)
 {
     hp_thread_forget(&hp_pump, hp_pauses_of_caller());
     hp_thread_forget(&hp_watcher, hp_pauses_of_caller());
+    hp_fork_in_child();
     hp_pump_forget_round();
-    hp_watcher_forget_tick();
+    hp_watcher_begin_in_child();
     hp_plugin_threads_forget();
     hp_collector_is_held = false;
     if (hp_has_own_signal_mask) { /* a plugin has forked, and this thread is all that the child has */
@@ -31,14 +33,14 @@ static void reset_in_child(void)
 
 static void register_fork_handler(void)
 {
-    pthread_atfork(NULL, NULL, reset_in_child);
+    pthread_atfork(hp_fork_prepare, hp_fork_in_parent, reset_in_child);
 }
 
 int hp_service_add_to(PyObject *module)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_fork_handler);
-    if (PyModule_AddFunctions(module, hp_pump_methods) < 0 ||
+    if (PyModule_AddFunctions(module, hp_pump_methods) < 0 || PyModule_AddFunctions(module, hp_fork_methods) < 0 ||
         PyModule_AddFunctions(module, hp_control_socket_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hp_intercept_methods);

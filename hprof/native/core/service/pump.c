@@ -5,9 +5,11 @@
 #include "base/clock.h"
 #include "base/self.h"
 #include "service/collector.h"
+#include "service/fork.h"
 #include "service/pump.h"
 #include "service/service.h"
 #include "service/thread.h"
+#include "service/watcher.h"
 
 /* However often it is woken, the program gets this long to itself between rounds. */
 #define REST_NS HP_MILLISECOND
@@ -16,6 +18,9 @@
 /* A round that has run this long is left to finish by itself, and a new thread becomes the pump.
  * That one finds the round unfinished, and looks into why: see engine/delivery/hang_detection.py. */
 #define LONGEST_ROUND_NS (2 * HP_SECOND)
+
+/* After this long, a pump that wants the GIL has made its thread state, and only waits. */
+#define QUEUED_AFTER_NS (20 * HP_MILLISECOND)
 
 static HP_THREAD_LOCAL bool is_pump; /* stays true on a replaced thread */
 static PyObject *round_function; /* guarded by the GIL */
@@ -102,6 +107,12 @@ static void run_round(uint64_t *delay)
 {
     round_began = hp_monotonic_ns();
     state = HP_PUMP_WANTS_GIL;
+    if (hp_fork_is_under_way()) { /* asked after the state is set, which the fork looks at in turn */
+        state = HP_PUMP_IDLE;
+        is_asked = true;
+        *delay = 0;
+        return;
+    }
     keep_state_if_needed();
     if (has_room_for_state()) {
         PyGILState_STATE gil = PyGILState_Ensure();
@@ -163,7 +174,7 @@ void hp_pump_wake(void)
         hp_thread_wake(&hp_pump);
 }
 
-/* The one tick that may reach malloc, through pthread_create: it waits for no lock of hprof's there. */
+/* A tick that may reach malloc, through pthread_create: it waits for no lock of hprof's there. */
 static uint64_t replace_slow_pump(void)
 {
     hp_thread_has_retired(&hp_pump);
@@ -185,9 +196,42 @@ bool hp_pump_await_end(void)
     return hp_thread_await_end(&hp_pump, began + PATIENCE_NS);
 }
 
+void hp_pump_await_fork_point(bool holds_gil, uint64_t patience_ns)
+{
+    for (uint64_t deadline = hp_monotonic_ns() + patience_ns; !is_pump && hp_monotonic_ns() < deadline; hp_nap(100000)) {
+        hp_pump_state now = state;
+        bool is_queued = now == HP_PUMP_WANTS_GIL && hp_monotonic_ns() > round_began + QUEUED_AFTER_NS;
+        if (now == HP_PUMP_IDLE || (is_queued && hp_main_gil_holder() != NULL) || (now == HP_PUMP_IN_ROUND && holds_gil))
+            return;
+    }
+}
+
+/* While this is set, it stands for one of the pump's pauses. */
+static atomic_bool is_put_off;
+
+/* A tick that reaches malloc, as replace_slow_pump does. */
+static uint64_t end_putting_off(void)
+{
+    if (atomic_exchange(&is_put_off, false))
+        hp_thread_resume(&hp_pump);
+    return HP_NEVER;
+}
+
+void hp_pump_put_off(void (*start_threads)(void))
+{
+    bool can_wait = round_function != NULL && !keeps_state && !is_asked && hp_monotonic_ns() < next_round();
+    if (can_wait && !atomic_exchange(&is_put_off, true))
+        hp_thread_pause(&hp_pump);
+    hp_watcher_plan(end_putting_off, HP_AFTER_FORK_NS);
+    start_threads();
+    if (!can_wait || !hp_watcher.alive)
+        end_putting_off();
+}
+
 void hp_pump_forget_round(void)
 {
     state = HP_PUMP_IDLE;
+    is_asked = is_put_off = false;
 }
 
 static PyObject *start_pump(PyObject *Py_UNUSED(module), PyObject *function)
@@ -195,6 +239,7 @@ static PyObject *start_pump(PyObject *Py_UNUSED(module), PyObject *function)
     Py_XSETREF(round_function, Py_NewRef(function));
     keeps_state = hp_raw_allocator_needs_gil();
     hp_watcher_add(replace_slow_pump);
+    hp_watcher_add(end_putting_off);
     if ((errno = hp_thread_want(&hp_pump, true)) != 0)
         return PyErr_SetFromErrno(PyExc_OSError);
     if (hp_pump_is_preparing()) {
@@ -209,7 +254,9 @@ static PyObject *stop_pump(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unus
 {
     Py_CLEAR(round_function);
     hp_watcher_remove(replace_slow_pump);
+    hp_watcher_remove(end_putting_off);
     hp_thread_want(&hp_pump, false);
+    end_putting_off();
     bool ended;
     Py_BEGIN_ALLOW_THREADS
     ended = hp_pump_await_end();

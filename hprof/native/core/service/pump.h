@@ -4,6 +4,7 @@
 #include "compat/python.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef enum { HP_PUMP_IDLE, HP_PUMP_WANTS_GIL, HP_PUMP_IN_ROUND } hp_pump_state;
 
@@ -16,6 +17,13 @@ bool hp_pump_await_end(void);
  * the GIL, so that it does not go on to swap the allocator meanwhile. */
 bool hp_pump_is_preparing(void);
 void hp_pump_await_preparation(void);
+
+/* For a fork that does not end the pump: waits until it neither holds the GIL nor is changing a thread state. */
+void hp_pump_await_fork_point(bool holds_gil, uint64_t patience_ns);
+
+/* After a fork, with the GIL. Calls `start_threads`, but unless a round is due, leaves it to the watcher to start the
+ * pump a moment later: by then most children have ended, and a parent may be forking again. */
+void hp_pump_put_off(void (*start_threads)(void));
 
 /* In a forked child, before any Python runs. */
 void hp_pump_forget_round(void);

@@ -99,10 +99,17 @@ void hp_watcher_remove(hp_tick *tick)
     Py_END_ALLOW_THREADS
 }
 
-void hp_watcher_forget_tick(void)
+void hp_watcher_plan(hp_tick *tick, uint64_t delay_ns)
 {
-    int i = running ? slot_of(running) : -1;
+    int i = slot_of(tick);
     if (i >= 0)
-        slots[i].due = 0;
+        slots[i].due = hp_monotonic_ns() + delay_ns;
+}
+
+void hp_watcher_begin_in_child(void)
+{
+    uint64_t due = hp_monotonic_ns() + HP_AFTER_FORK_NS;
+    for (int i = 0; i < MAX_TICKS; i++)
+        slots[i].due = due;
     running = NULL;
 }

@@ -62,10 +62,11 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
 {
     hp_job wanted = {.is_expendable = true};
     hp_embedder_graph graph = {0};
-    unsigned long long max_bytes;
+    unsigned long long max_bytes, budget;
     int sync;
-    if (!PyArg_ParseTuple(arguments, "isO&O&Kp", &wanted.request.fd, &wanted.request.reason, read_settings,
-                          &wanted.settings, read_embedder_graph, &graph, &max_bytes, &sync))
+    if (!PyArg_ParseTuple(arguments, "isO&O&K(yK)p", &wanted.request.fd, &wanted.request.reason, read_settings,
+                          &wanted.settings, read_embedder_graph, &graph, &max_bytes,
+                          &wanted.request.budget.folder, &budget, &sync))
         return NULL;
     hp_job *job = PyMem_RawMalloc(sizeof *job);
     PyObject *capsule = job ? PyCapsule_New(job, JOB_NAME, free_job) : PyErr_NoMemory();
@@ -76,6 +77,7 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
     *job = wanted;
     job->embedder_graph = graph.texts ? &graph : NULL; /* like the settings, only read until the start returns */
     job->request.max_bytes = max_bytes;
+    job->request.budget.bytes = budget;
     PyThreadState *thread = PyEval_SaveThread();
     hp_unforked_list(&job->unforked);
     PyEval_RestoreThread(thread);

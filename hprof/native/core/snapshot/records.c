@@ -5,6 +5,7 @@
 
 #include "base/counters.h"
 #include "format/table.h"
+#include "service/child.h"
 #include "service/service.h"
 #include "snapshot/pause.h"
 #include "spaces/spaces.h"
@@ -16,9 +17,11 @@ typedef struct {
     const hp_job *job;
     hp_writer writer;
     uint64_t written;
-    uint64_t held_back; /* of max_bytes, for the records after the graph */
+    uint64_t held_back; /* of the room, for the records after the graph */
     bool is_torn;       /* the file may end in the middle of a record */
 } dump;
+
+static hp_allotment allotment; /* like the table below, the snapshot's lock guards it */
 
 static int write_all(void *context, const void *bytes, size_t size)
 {
@@ -26,10 +29,11 @@ static int write_all(void *context, const void *bytes, size_t size)
     const hp_snapshot_request *request = &self->job->request;
     if (request->max_bytes != 0 && self->written + size + self->held_back > request->max_bytes)
         return EFBIG;
-    self->written += size;
     hp_awaiting_output = true;
-    int error = 0;
-    for (const char *next = bytes; size > 0 && error == 0;) {
+    hp_allotted allotted = hp_allot(&allotment, size, self->held_back);
+    self->written += allotted == HP_STOP ? 0 : size;
+    int error = allotted == HP_STOP ? EFBIG : 0;
+    for (const char *next = bytes; allotted == HP_WRITE_IT && size > 0 && error == 0;) {
         ssize_t count = write(request->fd, next, size);
         if (count >= 0)
             next += count, size -= (size_t)count;
@@ -37,7 +41,7 @@ static int write_all(void *context, const void *bytes, size_t size)
             error = errno;
     }
     hp_awaiting_output = false;
-    self->is_torn |= error != 0;
+    self->is_torn |= error != 0 && allotted != HP_STOP;
     hp_heartbeat++;
     return error;
 }
@@ -48,7 +52,12 @@ static void write_process(dump *self)
     const hp_usage *usage = &job->request.usage;
     hp_writer *writer = &self->writer;
     hp_record_begin(writer, "process");
-    hp_put_map(writer, 8);
+    bool is_forked = hp_child_birth.pid == job->process; /* then the settings may still be its parent's */
+    hp_put_map(writer, is_forked ? 10 : 8);
+    if (is_forked) {
+        hp_put_uint_field(writer, "parent_pid", (uint64_t)hp_child_birth.parent);
+        hp_put_uint_field(writer, "start_ns", hp_child_birth.unix_ns);
+    }
     hp_put_uint_field(writer, "pid", (uint64_t)job->process);
     hp_put_uint_field(writer, "time_ns", job->time_ns);
     hp_put_text(writer, "reason");
@@ -161,7 +170,8 @@ static void write_graph_and_rest(dump *self)
 {
     const hp_job *job = self->job;
     hp_writer *writer = &self->writer;
-    self->held_back = Py_MIN(job->request.max_bytes / 16, MOST_HELD_BACK);
+    uint64_t budget = job->request.budget.bytes ? job->request.budget.bytes : UINT64_MAX;
+    self->held_back = Py_MIN(Py_MIN(job->request.max_bytes, budget) / 16, MOST_HELD_BACK);
     hp_walk_totals totals = hp_walk_heap(writer, &(hp_walk_request){
         .options = job->settings.options,
         .layouts = job->settings.layouts,
@@ -185,7 +195,7 @@ static void write_graph_and_rest(dump *self)
     write_end(writer, &totals);
 }
 
-int hp_write_dump(const hp_job *job)
+static int write_records(const hp_job *job)
 {
     dump self = {.job = job};
     hp_writer_open(&self.writer, write_all, &self);
@@ -199,4 +209,13 @@ int hp_write_dump(const hp_job *job)
         write_graph_and_rest(&self);
     hp_writer_close(&self.writer);
     return self.writer.error;
+}
+
+int hp_write_dump(const hp_job *job)
+{
+    hp_allotment_begin(&allotment, job->request.fd, job->request.budget);
+    int error = write_records(job);
+    if (error == 0 && hp_allotment_retry(&allotment))
+        error = write_records(job);
+    return hp_allotment_end(&allotment) && error == 0 ? EFBIG : error;
 }

@@ -2,6 +2,7 @@
  * does not wait for the main thread to run bytecode. The GIL guards the changes. */
 #include "snapshot/signals.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -21,6 +22,18 @@ static void on_signal(int number, siginfo_t *info, void *context)
         theirs->sa_sigaction(number, info, context);
     else
         theirs->sa_handler(number);
+}
+
+static void forget_parents_signals(void)
+{
+    for (int number = 0; number < NSIG; number++)
+        if (has_arrived[number]) /* a store would copy the page */
+            has_arrived[number] = false;
+}
+
+__attribute__((constructor)) static void follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_parents_signals);
 }
 
 static bool has_handler(const struct sigaction *action)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/usage.h"
+#include "disk/allotment.h"
 #include "sampler/sampler.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     uint64_t failed_bytes; /* the request that did not fit, or 0 */
     hp_stack_id failed_stack;
     uint64_t max_bytes; /* the dump is cut, with EFBIG, rather than grow past this; 0 for no bound */
+    hp_budget budget;   /* it is cut likewise where this has no more room */
     /* The CPU time that a GIL's holder may use without yielding before it is stopped by a signal,
      * which makes the dump inconsistent. 0 for a default. */
     uint64_t patience_ns;

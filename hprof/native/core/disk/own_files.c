@@ -1,4 +1,4 @@
-#include "guard/own_files.h"
+#include "disk/own_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/sizes.h"
 #include "os/kernel_file.h"
 #include "os/process.h"
 
@@ -46,7 +47,7 @@ static bool parse_name(const char *name, hp_own_file *file)
         return false;
     file->number = 1;
     file->is_out_of_memory_dump = has_reason(name, "near_limit") || has_reason(name, "memory_error");
-    if (strcmp(name, "hprec") == 0)
+    if ((file->is_recorder = strcmp(name, "hprec") == 0))
         return true;
     const char *word = DIGITS "abcdefghijklmnopqrstuvwxyz_";
     return (skip(&name, word, 1, ".") || (skip(&name, word, 1, "-") && read_number(&name, &file->number))) &&
@@ -55,6 +56,10 @@ static bool parse_name(const char *name, hp_own_file *file)
 
 void hp_list_own_files(hp_file_listing *files, int folder)
 {
+    struct stat status;
+    files->user = geteuid();
+    files->can_delete_all = files->user == 0 || fstat(folder, &status) < 0 || !(status.st_mode & S_ISVTX) ||
+                            status.st_uid == files->user;
     hp_read_folder(&files->reader, folder);
 }
 
@@ -68,7 +73,9 @@ bool hp_next_own_file(hp_file_listing *files)
             strcpy(file->name, name);
             file->size = (uint64_t)status.st_size;
             file->modified_ns = (uint64_t)status.st_mtim.tv_sec * HP_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-            return true;
+            file->user = status.st_uid;
+            if (files->can_delete_all || file->user == files->user || hp_file_is_in_use(files->reader.folder, file))
+                return true;
         }
     }
     return false;
@@ -80,6 +87,33 @@ bool hp_file_is_older(const hp_own_file *a, const hp_own_file *b)
         return a->modified_ns < b->modified_ns;
     bool is_same_run = strncmp(a->name, b->name, strcspn(a->name, ".") + 1) == 0;
     return is_same_run && a->number != b->number ? a->number < b->number : strcmp(a->name, b->name) < 0;
+}
+
+bool hp_file_is_fresh(const hp_own_file *file)
+{
+    return file->modified_ns + 60 * HP_SECOND > hp_unix_ns();
+}
+
+bool hp_dump_is_whole(int folder, const hp_own_file *file)
+{
+    static const char end_record[] = "\x93\xa3" "end\xc6";
+    char tail[256];
+    int fd = hp_open_aside(folder, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    ssize_t size = pread(fd, tail, sizeof tail, (off_t)hp_excess(file->size, sizeof tail));
+    close(fd);
+    return size > 0 && memmem(tail, (size_t)size, end_record, strlen(end_record)) != NULL;
+}
+
+/* For a file whose lock can't be asked, such as another user's. Its pid may be another process's by now. */
+static bool seems_in_use(const hp_own_file *file)
+{
+    uint64_t age_ns;
+    if (!hp_process_age(file->pid, &age_ns))
+        return false;
+    bool is_of_this_process = file->modified_ns + age_ns + HP_SECOND >= hp_unix_ns();
+    return is_of_this_process && (file->is_recorder || hp_file_is_fresh(file));
 }
 
 /* Writers hold an exclusive flock, which the kernel drops at their death. Unlike a pid, that means the same in
@@ -94,5 +128,5 @@ bool hp_file_is_in_use(int folder, const hp_own_file *file)
         return false;
     /* For want of a descriptor or of memory, which passes, a file is taken to be in use. */
     bool is_shortage = error == EMFILE || error == ENFILE || error == ENOMEM;
-    return error == EWOULDBLOCK || is_shortage || hp_process_exists(file->pid);
+    return error == EWOULDBLOCK || is_shortage || seems_in_use(file);
 }

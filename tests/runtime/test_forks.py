@@ -1,0 +1,162 @@
+"""A forked child costs next to nothing until it has lived or grown, whether Python or C forks it."""
+
+import signal
+import textwrap
+
+import pytest
+
+from hprof.dumpfile import names
+from hprof.dumpfile.facts import read_facts
+from running import hprof, python, report, wait_until
+
+ON = {"HPROF": "1"}
+HEAD = "import ctypes, os, signal, sys, time\nHOARD = []\n"
+# The last two tell CPython nothing, as uWSGI does with and without a master.
+FORKS = {
+    "os.fork": "os.fork()",
+    "C without the GIL": "ctypes.CDLL(None).fork()",
+    "C with the GIL": "ctypes.PyDLL(None).fork()",
+}
+each_fork = pytest.mark.parametrize("fork", FORKS.values(), ids=FORKS)
+
+
+def run(folder, body, env=ON, **options):
+    done = python(folder, HEAD + textwrap.dedent(body), env=env, timeout=60, **options)
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def files_of(folder, pid):
+    files = {path: names.parse(path.name) for path in folder.glob("hprof-dumps/*")}
+    return {name.reason or "recorder": path for path, name in files.items() if name.pid == pid}
+
+
+def test_a_brief_child_runs_none_of_the_engine_and_makes_no_file(tmp_path):
+    body = """
+        def note(frame, event, argument):
+            if event == "call" and "/engine/lifecycle" in frame.f_code.co_filename:
+                os.write(1, frame.f_code.co_name.encode())
+
+        began = time.monotonic()
+        sys.setprofile(note)
+        if os.fork() == 0:
+            files = os.listdir("hprof-dumps")
+            os._exit(len(files))
+        files = os.waitstatus_to_exitcode(os.wait()[1])
+        sys.setprofile(None)
+        print(files, time.monotonic() - began < 1, file=sys.stderr)
+    """
+    done = wait_until(
+        lambda: (each := run(tmp_path, body)).stderr.endswith("True\n") and each, "a brief child"
+    )
+    assert (done.stdout, done.stderr) == ("", "1 True\n")
+
+
+@each_fork
+def test_a_child_that_grows_in_one_call_and_is_killed_leaves_its_evidence(tmp_path, fork):
+    body = f"""
+        def grow():  # no bytecode runs between the growth and the kill
+            steps = [(bytearray, 100 << 20), (os.kill, os.getpid(), 9)]
+            HOARD.extend(itertools.starmap(operator.call, steps))
+
+        import itertools, operator
+        if (child := {fork}) == 0:
+            grow()
+        print(os.getpid(), child, os.wait()[1])
+    """
+    parent, child, status = map(int, run(tmp_path, body, ON | {"HPROF_OOM_LIMIT": "90MiB"}).stdout.split())
+    files = files_of(tmp_path, child)
+    assert status == signal.SIGKILL and set(files) == {"recorder", "near_limit"}
+    recorded, dumped = (read_facts(str(files[kind])) for kind in ("recorder", "near_limit"))
+    for facts in (recorded, dumped):
+        assert (facts["pid"], facts["parent_pid"]) == (child, parent)
+    assert abs(recorded["start_ns"] - dumped["start_ns"]) < 20 * 10**6
+    site = report(tmp_path, files["recorder"])["sites"][0]
+    assert site["live_bytes"] >= 100 << 20 and "grow" in [frame["function"] for frame in site["stack"]]
+
+
+@each_fork
+def test_an_idle_child_gets_a_recorder_and_answers(tmp_path, launch, fork):
+    source = f"if {fork} == 0:\n    print(os.getpid())\nsys.stdin.read()"
+    child = int(launch(HEAD + source, env=ON).stdout.readline())
+    wait_until(
+        lambda: [path for path in files_of(tmp_path, child).values() if path.stat().st_size], "a recorder"
+    )
+    found = report(tmp_path, hprof(tmp_path, "snapshot", child).stdout.strip())
+    assert (found["process"]["pid"], found["complete"]) == (child, True)
+    assert read_facts(str(files_of(tmp_path, child)["recorder"]))["reason"] == "running"
+
+
+@pytest.mark.parametrize("fork", list(FORKS.values())[1:], ids=list(FORKS)[1:])
+def test_a_fork_in_c_leaves_the_child_a_working_gil_however_busy_the_pump_is(tmp_path, fork):
+    body = f"""
+        import hprof
+        hprof.start().every(0.001, lambda: sum(range(20_000)))
+        for _ in range(25):
+            ctypes.PyDLL(None).usleep(8000)  # long enough for the pump to ask for the GIL
+            if {fork} == 0:
+                signal.alarm(20)
+                sum(number for number in range(1000))
+                time.sleep(0.001)
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """
+    run(tmp_path, body)
+
+
+@each_fork
+def test_a_plugin_hears_of_each_fork_before_the_child_goes_on(tmp_path, fork):
+    body = f"""
+        import hprof
+        calls = []
+
+        class Mine:
+            @hprof.hookimpl
+            def hprof_fork(self, profiler):
+                calls.append(profiler.is_child)
+
+            @hprof.hookimpl
+            def hprof_stop(self, profiler):
+                print(calls, flush=True)
+
+        hprof.start().add_plugin(Mine())
+        if {fork} == 0:
+            calls.append("goes on")
+            os._exit(0)
+        os.wait()
+    """
+    assert run(tmp_path, body).stdout == "[True, 'goes on']\n[]\n"
+
+
+def test_a_young_child_that_uses_the_profiler_finds_it_its_own(tmp_path):
+    body = """
+        import hprof
+        profiler = hprof.start()
+        recorder = profiler.recorder
+        if os.fork() == 0:
+            path = recorder.path
+            print(profiler.is_child, f".{os.getpid()}." in path, os.path.exists(path), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert run(tmp_path, body).stdout == "True True True\n"
+    assert not list(tmp_path.glob("hprof-dumps/*"))
+
+
+def test_a_signal_for_a_young_child_is_not_taken_for_its_parents(tmp_path):
+    body = """
+        import glob
+        if os.fork() == 0:
+            ctypes.CDLL(None).kill(os.getpid(), signal.SIGUSR1)
+            while not glob.glob(f"hprof-dumps/*.{os.getpid()}.*.hpdump"):
+                time.sleep(0.01)
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    run(tmp_path, body, ON | {"HPROF_DUMP_SIGNAL": "SIGUSR1"})
+
+
+@pytest.mark.parametrize(("status", "reasons"), [(0, []), (4, ["exit"])])
+def test_an_exit_from_c_does_not_read_as_a_kill(tmp_path, status, reasons):
+    run(tmp_path, f"ctypes.CDLL(None).exit({status})", status=status)
+    assert [read_facts(str(path))["reason"] for path in tmp_path.glob("hprof-dumps/*")] == reasons

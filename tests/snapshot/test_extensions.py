@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import platform
 import sysconfig
 from pathlib import Path
@@ -23,18 +24,18 @@ def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("extension")
     source = Path(__file__).parent / "programs/awkward.c"
     compile_library(source, folder / "awkward.so", "-O2", "-I", sysconfig.get_path("include"))
-    return functools.partial(running.python, env={"PYTHONPATH": folder})
+    return functools.partial(running.python, env={"PYTHONPATH": f"{folder}:{source.parent}"})
 
 
 @pytest.mark.parametrize("forks", [True, False], ids=["in a child", "where fork is refused"])
 def test_a_traversal_that_crashes_costs_only_its_object(tmp_path, python, forks):
     source = f"""
-        import faulthandler, gc, json, awkward, hprof
+        import faulthandler, gc, json, awkward, hprof, seccomp
         faulthandler.enable()
         gc.disable()
         things = [[1.5], awkward.Crashing("".join(["lost ", "text"])), [2.5]]
         if not {forks}:
-            awkward.refuse_forks()
+            seccomp.answer_forks(seccomp.REFUSE)
         for way in (1, 2, 3):  # a fault, abort(), a stack overflow
             awkward.set_traversal(way)
             hprof.snapshot(f"{{way}}.hpdump")
@@ -50,6 +51,41 @@ def test_a_traversal_that_crashes_costs_only_its_object(tmp_path, python, forks)
         assert len(seen.edges(before)) == len(seen.edges(after)) == 1
         counters = seen.contents.maps["counters"]
         assert (counters["walk.crashed_objects"], counters["snapshot.in_process"]) == (1, 0 if forks else way)
+
+
+def test_a_walk_in_the_process_leaves_the_program_its_own_faults_and_its_rounding(tmp_path, python):
+    source = """
+        import ctypes, gc, awkward, hprof, seccomp
+        gc.disable()
+        thing, libm = awkward.Crashing(None), ctypes.CDLL("libm.so.6")
+        assert any(libm.fesetround(mode) == 0 for mode in (0x800, 0x400000))  # upward, on either machine
+        rounding = libm.fegetround()
+        awkward.start_faulting_thread()
+        seccomp.answer_forks(seccomp.REFUSE)
+        awkward.set_traversal(5)
+        hprof.snapshot("heap.hpdump")
+        awkward.set_traversal(0)
+        assert libm.fegetround() == rounding
+    """
+    python(tmp_path, source, timeout=60)
+    assert Seen(tmp_path / "heap.hpdump").contents.maps["counters"]["walk.crashed_objects"] == 1
+
+
+def test_a_walk_in_the_process_needs_none_of_its_threads_stack(tmp_path, python):
+    source = """
+        import gc, threading, awkward, hprof, seccomp
+        hprof.snapshot("imports.hpdump")
+        gc.disable()
+        thing = awkward.Crashing(None)
+        seccomp.answer_forks(seccomp.REFUSE)
+        awkward.set_traversal(6)
+        threading.stack_size(128 << 10)
+        thread = threading.Thread(target=hprof.snapshot, args=["heap.hpdump"])
+        thread.start()
+        thread.join()
+    """
+    python(tmp_path, source)
+    assert Seen(tmp_path / "heap.hpdump").contents.maps["counters"]["walk.crashed_objects"] == 0
 
 
 def test_a_traversal_that_hangs_is_given_up_once_for_its_type(tmp_path, python):
@@ -97,6 +133,54 @@ def test_a_layout_gives_a_type_its_edges_and_buffer_and_a_wrong_one_costs_the_ob
     assert seen.column("flags", wrong) & ObjectFlag.CRASHED
     if platform.machine() in ("x86_64", "aarch64"):
         assert seen.edges(with_getter) == [(EdgeKind.SLOT, "held", held, False)]
+
+
+def test_layouts_that_read_nonsense_and_namesakes_of_known_types_leave_a_dump_that_opens(tmp_path, python):
+    source = """
+        import ctypes, json, awkward, hprof
+        Field = hprof.TypeLayout.Field
+
+        class Layouts:
+            @hprof.hookimpl
+            def hprof_type_layouts(self):
+                sizes = {"items": Field(24, 0), "item_size": Field(24, 8)}
+                yield hprof.TypeLayout("awkward.Opaque", buffer=Field(24), holds_references=True, **sizes)
+                sizes = {"items": 5000, "item_size": 8}
+                yield hprof.TypeLayout("awkward.WithGetter", buffer=Field(24), holds_references=True, **sizes)
+
+        def fill(thing, *words):
+            data = ctypes.c_size_t.from_address(id(thing) + 24).value
+            (ctypes.c_ssize_t * len(words)).from_address(data)[:] = words
+            return thing
+
+        floats = [n + 0.5 for n in range(5000)]
+        things = [fill(awkward.Opaque(None, 16), -1, size) for size in (0, 1 << 40)]
+        things += [fill(awkward.WithGetter(None, 40_000), *map(id, floats))]
+        namesakes = [awkward.range() for _ in range(1000)]
+        with hprof.start() as profiler:
+            profiler.add_plugin(Layouts())
+            hprof.snapshot("heap.hpdump")
+        print(json.dumps([[*map(id, things)], [*map(id, namesakes)]]))
+    """
+    (*wrong, wide), namesakes = json.loads(python(tmp_path, source, timeout=60).stdout)
+    seen = Seen(tmp_path / "heap.hpdump")
+    assert all(seen.column("flags", each) & ObjectFlag.CRASHED for each in wrong)
+    assert sorted(edge.name for edge in seen.edges(wide) if edge.kind == EdgeKind.ITEM) == list(range(5000))
+    assert {(seen.column("size", each), *seen.edges(each)) for each in namesakes} == {(16,)}
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9.so", f"xx{'é' * 60}.so".encode()], ids=["latin", "long"])
+def test_a_library_may_have_any_name(tmp_path, name):
+    library = compile_library(running.script(tmp_path, "int x = 1;", "x.c"), tmp_path / "x.so")
+    library.rename(tmp_path / os.fsdecode(name))
+    source = f"""
+        import ctypes, os, hprof
+        ctypes.CDLL(os.path.abspath(os.fsdecode({name!r})))
+        hprof.snapshot("heap.hpdump")
+    """
+    running.python(tmp_path, source)
+    paths = [row["path"] for row in Seen(tmp_path / "heap.hpdump").contents.maps["spaces"]["measured"]]
+    assert [path for path in paths if path.startswith(("files/code/caf?.so", "files/code/xxééé"))]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,9 @@
 /* An extension that does what the heap walk must put up with. */
 #include <Python.h>
 
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sched.h>
-#include <stddef.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
 
 typedef struct {
     PyObject_HEAD
@@ -16,7 +12,8 @@ typedef struct {
     uint32_t size;  /* 32 */
 } Box;
 
-static volatile enum { WORKS, FAULTS, ABORTS, OVERFLOWS, HANGS } traversal;
+static volatile enum { WORKS, FAULTS, ABORTS, OVERFLOWS, HANGS, FAULTS_SECOND, NEEDS_STACK } traversal;
+static _Atomic int is_fault_wanted, has_faulted;
 
 static PyObject *new_box(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
@@ -37,12 +34,15 @@ static int traverse(Box *box, visitproc visit, void *arg)
 static int recurse(int depth)
 {
     volatile char padding[256] = {0};
-    return traversal == OVERFLOWS ? recurse(depth + 1) + padding[0] : 0;
+    int goes_on = traversal == OVERFLOWS || (traversal == NEEDS_STACK && depth < 500);
+    return goes_on ? recurse(depth + 1) + padding[0] : 0;
 }
 
 static int traverse_badly(Box *box, visitproc visit, void *arg)
 {
-    if (traversal == FAULTS)
+    while (traversal == FAULTS_SECOND && !has_faulted)
+        is_fault_wanted = 1;
+    if (traversal == FAULTS || traversal == FAULTS_SECOND)
         *(volatile int *)8 = 1;
     if (traversal == ABORTS)
         abort();
@@ -65,6 +65,8 @@ static PyTypeObject types[] = {
     BOX("Opaque", .tp_flags = Py_TPFLAGS_BASETYPE),
     BOX("Crashing", .tp_flags = Py_TPFLAGS_HAVE_GC, .tp_traverse = (traverseproc)traverse_badly),
     BOX("WithGetter", .tp_flags = Py_TPFLAGS_HAVE_GC, .tp_traverse = (traverseproc)traverse, .tp_getset = getters),
+    /* It has the name of a built-in type, and nothing else of it. */
+    {PyVarObject_HEAD_INIT(NULL, 0) "range", sizeof(PyObject), .tp_new = PyType_GenericNew},
 };
 
 static PyObject *set_traversal(PyObject *module, PyObject *number)
@@ -73,20 +75,28 @@ static PyObject *set_traversal(PyObject *module, PyObject *number)
     Py_RETURN_NONE;
 }
 
-/* As a sandbox does: threads may be started, but no processes. */
-static PyObject *refuse_forks(PyObject *module, PyObject *unused)
+static void open_page(int number, siginfo_t *info, void *context)
 {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
-        BPF_JUMP(BPF_JMP | BPF_JSET, CLONE_THREAD, 1, 0),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-        return PyErr_SetFromErrno(PyExc_OSError);
+    mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE);
+}
+
+static void *fault_when_asked(void *unused)
+{
+    volatile char *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    while (!is_fault_wanted)
+        usleep(1000);
+    *page = 1;
+    has_faulted = 1;
+    return NULL;
+}
+
+/* As a virtual machine does: a thread that faults on purpose, and a handler that lets it go on. */
+static PyObject *start_faulting_thread(PyObject *module, PyObject *unused)
+{
+    pthread_t thread;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = open_page, .sa_flags = SA_SIGINFO}, NULL);
+    pthread_create(&thread, NULL, fault_when_asked, NULL);
+    pthread_detach(thread);
     Py_RETURN_NONE;
 }
 
@@ -113,7 +123,7 @@ static PyObject *spin_with_gil(PyObject *module, PyObject *unused)
 
 static PyMethodDef methods[] = {
     {"set_traversal", set_traversal, METH_O},
-    {"refuse_forks", refuse_forks, METH_NOARGS},
+    {"start_faulting_thread", start_faulting_thread, METH_NOARGS},
     {"fail_to_allocate", fail_to_allocate, METH_O},
     {"spin_with_gil", spin_with_gil, METH_NOARGS},
     {0},

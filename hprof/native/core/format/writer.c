@@ -121,11 +121,39 @@ void hp_put_uint(hp_writer *writer, uint64_t value)
         put_tag(writer, UINT64, value, 8);
 }
 
+/* The bytes of the character that `text` begins with, or 0 if it is none. Lone surrogates count. */
+static size_t character_size(const uint8_t *text, size_t room)
+{
+    uint8_t first = text[0];
+    size_t size = first < 0x80 ? 1 : first < 0xC2 ? 0 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : first < 0xF5 ? 4 : 0;
+    if (size > room)
+        return 0;
+    for (size_t i = 1; i < size; i++)
+        if ((text[i] & 0xC0) != 0x80)
+            return 0;
+    bool is_out_of_range =
+        (first == 0xE0 && text[1] < 0xA0) || (first == 0xF0 && text[1] < 0x90) || (first == 0xF4 && text[1] > 0x8F);
+    return is_out_of_range ? 0 : size;
+}
+
+static void mend_text(uint8_t *text, const uint8_t *end)
+{
+    while (text < end) {
+        size_t size = character_size(text, (size_t)(end - text));
+        if (size == 0)
+            *text = '?';
+        else
+            text += size;
+    }
+}
+
 void hp_put_text(hp_writer *writer, const char *utf8)
 {
     size_t size = strlen(utf8);
     put_length(writer, (uint32_t)size, FIXSTR, 32, STR32);
     append(writer, utf8, size);
+    if (writer->error == 0)
+        mend_text(writer->buffer + writer->used - size, writer->buffer + writer->used);
 }
 
 void hp_put_bytes(hp_writer *writer, const void *bytes, size_t size)

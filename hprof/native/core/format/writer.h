@@ -36,7 +36,7 @@ void hp_put_array(hp_writer *writer, uint32_t items);
 void hp_put_nil(hp_writer *writer);
 void hp_put_bool(hp_writer *writer, bool value);
 void hp_put_uint(hp_writer *writer, uint64_t value);
-void hp_put_text(hp_writer *writer, const char *utf8);
+void hp_put_text(hp_writer *writer, const char *utf8); /* a byte that is not UTF-8, as in a path, becomes '?' */
 void hp_put_bytes(hp_writer *writer, const void *bytes, size_t size);
 
 /* One value that is msgpack already. */

@@ -49,25 +49,33 @@ void hp_collector_begin(void)
     }
 }
 
-/* A dict waits for the others, one of which may own it and know how to name its values.
- * What is no live object is passed over: one that is being freed, or the head of a list on the C stack. */
-static void reach_follower_now(void *object)
+static void mark_stretch(void *object)
 {
-    bool is_live = hp_is_live_object(object);
-    if (is_live && !PyDict_CheckExact(object)) {
-        hp_reach(object);
-        return;
-    }
-    if (is_live ? hp_mark(&hp_walk.left_for_last, 3, object) : hp_mark(&hp_walk.reached, HP_GRAIN, object))
-        hp_note_follower(object);
+    for (; !hp_is_marked(&hp_walk.reached, object) && hp_mark(&hp_walk.unreached, 3, object); hp_heartbeat++)
+        object = object_after(hp_gc_next(hp_gc_head(object)));
 }
 
-static void reach_follower(void *object)
+/* A whole stretch at once: the sets are drained by address, which would take a round for each step backwards. */
+static void find_stretch(void *follower)
+{
+    if (!hp_is_marked(&hp_walk.reached, follower))
+        hp_walk.totals.unreadable += !hp_attempt(mark_stretch, follower);
+}
+
+/* A dict waits for the others, one of which may own it and know how to name its values.
+ * What is no live object is passed over: one that is being freed, or the head of a list on the C stack. */
+static void reach_unreached(void *object)
 {
     if (hp_is_marked(&hp_walk.reached, object))
         return;
     hp_heartbeat++;
-    hp_walk.totals.unreadable += !hp_attempt(reach_follower_now, object);
+    if (!hp_is_live_object(object))
+        return;
+    if (PyDict_CheckExact(object)) {
+        hp_mark(&hp_walk.left_for_last, 3, object);
+        return;
+    }
+    hp_reach(object);
     hp_describe_stack();
 }
 
@@ -113,7 +121,8 @@ void hp_walk_collector_lists(void)
             hp_attempt(reach_objects_being_collected, interpreter);
     for (uint64_t described = 0; described != hp_walk.objects.rows;) {
         described = hp_walk.objects.rows;
-        hp_marks_drain(&hp_walk.followers, reach_follower);
+        hp_marks_drain(&hp_walk.followers, find_stretch);
+        hp_marks_drain(&hp_walk.unreached, reach_unreached);
         hp_describe_reached();
         if (described == hp_walk.objects.rows)
             hp_marks_drain(&hp_walk.left_for_last, reach_leftover);

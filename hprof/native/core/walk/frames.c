@@ -27,7 +27,7 @@ static void describe_running_stack(_PyInterpreterFrame *frame, PyCodeObject *cod
     unsigned kind = depth < 0 ? HP_EDGE_LOCAL | HP_EDGE_UNCOUNTED : HP_EDGE_LOCAL;
     if (depth < 0)
         depth = saved >= 0 ? saved : code->co_stacksize;
-    for (int i = 0; i < depth; i++) {
+    for (int i = 0; i < Py_MIN(depth, code->co_stacksize); i++) {
         hp_slot slot = hp_read_slot(&frame->localsplus[code->co_nlocalsplus + i]);
         if (hp_is_live_object(slot.object))
             slot_reference(slot, kind | flags, 0);
@@ -47,7 +47,7 @@ void hp_describe_frame_slots(_PyInterpreterFrame *frame, unsigned flags)
     hp_namespace(frame->f_locals, frame->f_locals != frame->f_globals, true);
     hp_reference(frame->f_locals, HP_EDGE_INTERNAL, hp_name_of("f_locals"));
 
-    int saved = hp_saved_slot_count(frame);
+    int saved = Py_MIN(hp_saved_slot_count(frame), (int)hp_frame_capacity(code));
     bool is_running = saved < 0 || (HP_SAVED_SLOT_COUNT_LAGS && hp_map_get(&innermost_frames, (uintptr_t)frame));
     for (int i = 0; i < (is_running ? code->co_nlocalsplus : saved); i++) {
         hp_slot slot = hp_read_slot(&frame->localsplus[i]);
@@ -130,6 +130,13 @@ static void describe_thread_itself(PyThreadState *thread)
     synthetic_row(thread, thread_type, name, describe_thread_state);
 }
 
+/* The frame that the interpreter makes for a call to a class has no function, and its globals are never set. */
+static bool runs_own_code(const _PyInterpreterFrame *frame)
+{
+    PyObject *function = hp_frame_function_slot(frame).object;
+    return function != NULL && PyFunction_Check(function) && hp_is_own_globals(frame->f_globals);
+}
+
 void hp_describe_thread(PyThreadState *thread)
 {
     if (thread_type == 0) {
@@ -143,6 +150,6 @@ void hp_describe_thread(PyThreadState *thread)
         describe_thread_itself(thread);
     for (_PyInterpreterFrame *frame = hp_innermost_frame(thread); frame != NULL; frame = frame->previous)
         if (frame->owner != FRAME_OWNED_BY_GENERATOR && !hp_is_entry_frame(frame) &&
-            (is_own || hp_is_own_globals(frame->f_globals)) == wants_own)
+            (is_own || runs_own_code(frame)) == wants_own)
             synthetic_row(frame, frame_type, 0, describe_running_frame);
 }

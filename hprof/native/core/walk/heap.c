@@ -119,7 +119,7 @@ hp_walk_totals hp_walk_heap(hp_writer *writer, const hp_walk_request *request)
     hp_walk.writer = writer;
     hp_walk.filters_edges = request->options.simplify;
     hp_walk.reached.grain = hp_walk.own.grain = hp_walk.waiting.grain = hp_walk.followers.grain = HP_GRAIN;
-    hp_walk.waiting_unaligned.grain = hp_walk.left_for_last.grain = 3;
+    hp_walk.waiting_unaligned.grain = hp_walk.unreached.grain = hp_walk.left_for_last.grain = 3;
     bool is_whole = hp_attempt(walk, NULL);
     hp_rows_close();
     if (!is_whole && writer->error == 0)
@@ -129,12 +129,14 @@ hp_walk_totals hp_walk_heap(hp_writer *writer, const hp_walk_request *request)
     hp_frames_reset();
     hp_references_reset();
     hp_types_reset();
+    hp_library_types_reset();
     hp_names_reset();
     hp_marks_free(&hp_walk.reached);
     hp_marks_free(&hp_walk.own);
     hp_marks_free(&hp_walk.waiting);
     hp_marks_free(&hp_walk.waiting_unaligned);
     hp_marks_free(&hp_walk.followers);
+    hp_marks_free(&hp_walk.unreached);
     hp_marks_free(&hp_walk.left_for_last);
     hp_scratch_free_all();
     hp_walk.totals.objects = hp_walk.objects.rows;

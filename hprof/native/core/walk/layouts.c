@@ -78,7 +78,12 @@ static void describe_buffer(PyObject *object, const hp_type *type, const hp_layo
 {
     char *start = (char *)read_value(object, &layout->buffer);
     uint64_t items = count_items(object, layout), item_size = read_value(object, &layout->item_size);
-    hp_owns((hp_buffer){start, items * item_size});
+    uint64_t size;
+    bool is_absurd = __builtin_mul_overflow(items, item_size, &size) || size >> 48 != 0 ||
+                     (layout->holds_references && items > 0 && item_size < sizeof(PyObject *));
+    if (start != NULL && is_absurd)
+        hp_give_up();
+    hp_owns((hp_buffer){start, size});
     if (!layout->holds_references || start == NULL)
         return;
     hp_walk.row.length = items;

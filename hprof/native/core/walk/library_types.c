@@ -7,6 +7,7 @@
 #include <internal/pycore_context.h>
 
 #include "compat/library_structs.h"
+#include "os/spans.h"
 
 #define CERTAIN HP_EDGE_SLOT
 #define HIDDEN (HP_EDGE_SLOT | HP_EDGE_HIDDEN)
@@ -59,7 +60,29 @@ static void describe_array(PyObject *object)
     hp_owns((hp_buffer){array->items, (size_t)array->allocated * (size_t)array->kind->item_size});
 }
 
-/* The pages of a file are the page cache's, not the object's. */
+static hp_spans mapped_files;
+static bool are_files_listed;
+
+void hp_library_types_reset(void)
+{
+    hp_spans_free(&mapped_files);
+    are_files_listed = false;
+}
+
+static bool is_file(const hp_mapping *mapping)
+{
+    return !hp_mapping_is_anonymous(mapping) && !hp_mapping_is_shared_anonymous(mapping);
+}
+
+static bool is_in_file(const void *address)
+{
+    if (!are_files_listed)
+        hp_list_spans(&mapped_files, false, is_file);
+    are_files_listed = true;
+    return hp_span_at(&mapped_files, (uintptr_t)address) != NULL;
+}
+
+/* The pages of a file are the page cache's, not the object's. With trackfd=False, it has no descriptor. */
 static void describe_mmap(PyObject *object)
 {
     struct {
@@ -70,7 +93,7 @@ static void describe_mmap(PyObject *object)
         Py_ssize_t exports;
         int fd;
     } *map = (void *)object;
-    if (map->fd == -1)
+    if (map->fd == -1 && !is_in_file(map->data))
         hp_owns((hp_buffer){map->data, (size_t)map->size});
 }
 
@@ -177,7 +200,7 @@ static const hp_library_type types[] = {
     {"builtin_function_or_method", .fields = {FIELD("__self__", PyCFunctionObject, m_self)}},
     {"memoryview", .fields = {FIELD("buffer", PyMemoryViewObject, mbuf)}},
     {"managedbuffer", .fields = {FIELD("obj", _PyManagedBufferObject, master.obj)}},
-    {"range", .fields = {{"length", 40, HIDDEN}}},
+    {"range", .fields = {{"length", 40, HIDDEN}}, .type = &PyRange_Type},
     {"functools._lru_cache_wrapper", HP_EDGE_MEMBER,
      .fields = {{"cache", 72, GUESSED}, {"__wrapped__", 88, GUESSED}, {"kwd_mark", 112, GUESSED},
                 {"element type", 120, GUESSED}, {"cache_info type", 128, GUESSED}}},
@@ -209,10 +232,10 @@ static const hp_library_type types[] = {
     {"datetime.timezone", .fields = {{"offset", 16, HIDDEN}, {"name", 24, HIDDEN}}},
 };
 
-const hp_library_type *hp_library_type_named(const char *name)
+const hp_library_type *hp_library_type_of(const PyTypeObject *type)
 {
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
-        if (strcmp(types[i].name, name) == 0)
+        if (types[i].type ? types[i].type == type : strcmp(types[i].name, type->tp_name) == 0)
             return &types[i];
     return NULL;
 }

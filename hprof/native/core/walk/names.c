@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/utf8.h"
+
 #define RECENT_NAMES 4096
 #define MAX_WITHHELD 65536 /* past so many distinct names, the rest are data and get no id */
 #define MAX_VALUE_TEXT 256
@@ -31,26 +33,13 @@ void hp_names_reset(void)
     withheld = 0;
 }
 
-static size_t encode_character(Py_UCS4 character, char *utf8)
-{
-    if (character < 0x80) {
-        *utf8 = (char)character;
-        return 1;
-    }
-    size_t size = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, character >>= 6)
-        utf8[i] = (char)(0x80 | (character & 0x3F));
-    utf8[0] = (char)(0xFF00 >> size | character);
-    return size;
-}
-
 size_t hp_encode_text(PyObject *text, char *utf8, size_t capacity)
 {
     if (text == NULL || !PyUnicode_Check(text) || !hp_str_has_characters(text))
         return 0;
     size_t size = 0;
     for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(text) && size + 4 <= capacity; i++)
-        size += encode_character(Py_MIN(PyUnicode_READ_CHAR(text, i), 0x10FFFF), utf8 + size);
+        size += hp_put_utf8(utf8 + size, Py_MIN(PyUnicode_READ_CHAR(text, i), 0x10FFFF));
     return size;
 }
 

@@ -6,71 +6,46 @@
 #include "walk/walk.h"
 
 #include "base/sanitizers.h"
-#include "os/mappings.h"
+#include "os/spans.h"
 #include "sampler/sampler.h"
 
-#define MAX_RANGES 4096
 #define QUEUE_LENGTH (1 << 17)
 #define LONGEST_GAP 512 /* after so many words without a pointer, the rest of a block is taken for data */
-
-typedef struct {
-    uintptr_t start, end;
-} range;
 
 typedef struct {
     const void *const *start, *owner;
 } lead;
 
 static struct {
-    range *ranges; /* of writable anonymous memory, ascending; NULL while there is nothing to find */
-    size_t range_count;
+    hp_spans memory; /* where blocks can be; empty while there is nothing to find */
     lead *queue;
     size_t added, taken;
     hp_marks seen;
 } trail;
 
-static bool add_range(const hp_mapping *mapping, void *unused)
+static bool may_hold_blocks(const hp_mapping *mapping)
 {
-    (void)unused;
-    if (!mapping->is_writable || mapping->is_shared || !hp_mapping_is_anonymous(mapping))
-        return true;
-    if (trail.range_count > 0 && trail.ranges[trail.range_count - 1].end == mapping->start)
-        trail.ranges[trail.range_count - 1].end = mapping->end;
-    else
-        trail.ranges[trail.range_count++] = (range){mapping->start, mapping->end};
-    return trail.range_count < MAX_RANGES;
+    return mapping->is_writable && !mapping->is_shared && hp_mapping_is_anonymous(mapping);
 }
 
 void hp_pointers_begin(void)
 {
     trail.seen.grain = HP_GRAIN;
     trail.queue = hp_scratch(QUEUE_LENGTH * sizeof *trail.queue);
-    trail.ranges = hp_scratch(MAX_RANGES * sizeof *trail.ranges);
-    hp_each_mapping(false, add_range, NULL);
+    hp_list_spans(&trail.memory, false, may_hold_blocks);
 }
 
 void hp_pointers_end(void)
 {
     hp_marks_free(&trail.seen);
+    hp_spans_free(&trail.memory);
     memset(&trail, 0, sizeof trail);
-}
-
-static const range *range_of(uintptr_t address)
-{
-    size_t low = 0, high = trail.range_count;
-    if (high == 0 || address < trail.ranges[0].start || address >= trail.ranges[high - 1].end)
-        return NULL;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(trail.ranges[middle].start <= address ? &low : &high) = middle;
-    }
-    return address < trail.ranges[low].end ? &trail.ranges[low] : NULL;
 }
 
 /* 0 unless a block in use starts here. glibc keeps a chunk's size in the word before it, with 2 added if it is
  * a mapping of its own; otherwise the next chunk's size is odd while this one is in use. */
 HP_READS_ANY_MEMORY
-static size_t block_size(const void *start, const range *within)
+static size_t block_size(const void *start, const hp_span *within)
 {
     hp_block block;
     uintptr_t address = (uintptr_t)start;
@@ -102,7 +77,7 @@ static bool is_object(const void *start)
 /* False if `start` is not the address of a block. */
 static bool add_lead(const void *start, const void *owner)
 {
-    const range *within = (uintptr_t)start % 16 == 0 ? range_of((uintptr_t)start) : NULL;
+    const hp_span *within = (uintptr_t)start % 16 == 0 ? hp_span_at(&trail.memory, (uintptr_t)start) : NULL;
     if (within == NULL || block_size(start, within) == 0)
         return false;
     if (hp_mark(&trail.seen, HP_GRAIN, start) && hp_charge_block(start, owner) &&
@@ -116,7 +91,7 @@ static void follow_leads(void *leave)
 {
     while (trail.added - trail.taken > (size_t)leave) {
         lead next = trail.queue[trail.taken++ % QUEUE_LENGTH];
-        size_t size = block_size(next.start, range_of((uintptr_t)next.start));
+        size_t size = block_size(next.start, hp_span_at(&trail.memory, (uintptr_t)next.start));
         size_t words = size >= 40 && is_object(next.start) ? 0 : size / 8;
         for (size_t i = 0, gap = 0; i < words && gap < LONGEST_GAP; i++, hp_heartbeat++)
             gap = add_lead(next.start[i], next.owner) ? 0 : gap + 1;
@@ -130,13 +105,19 @@ static void follow_until(size_t leave)
         continue;
 }
 
+static void add_first_lead(void *pointer)
+{
+    add_lead(pointer, hp_walk.row.address);
+}
+
+/* It may be a stale pointer or a number, so a fault is nothing against the object that holds it. */
 void hp_note_pointer(const void *pointer)
 {
-    if (trail.ranges == NULL || hp_is_marked(&hp_walk.reached, pointer))
+    if (hp_span_at(&trail.memory, (uintptr_t)pointer) == NULL || hp_is_marked(&hp_walk.reached, pointer))
         return;
     if (trail.added - trail.taken >= QUEUE_LENGTH / 2)
         follow_until(QUEUE_LENGTH / 4);
-    add_lead(pointer, hp_walk.row.address);
+    hp_attempt(add_first_lead, (void *)pointer);
 }
 
 void hp_follow_pointers(void)

@@ -2,7 +2,7 @@
  * be missing or unseen. Each reference must become exactly one edge, so the two are matched up. */
 #include "walk/walk.h"
 
-#define MAX_NAMED 4096
+#define MAX_TRIED 4096 /* most are reported in the order in which they were named */
 #define MAX_TRAVERSED (UINT64_C(1) << 30) /* a traversal that reports more goes in circles */
 
 static struct {
@@ -21,18 +21,18 @@ static struct named {
     uint32_t name;
     uint8_t kind;
 } *named;
+static size_t capacity; /* the most that any object has had */
 
 void hp_references_reset(void)
 {
     named = NULL;
+    capacity = 0;
 }
 
 void hp_references_begin(PyObject *object, hp_type *type)
 {
     if (type->shape == HP_SHAPE_TYPE && !(((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE))
         return; /* traversing a static type is a fatal error */
-    if (named == NULL)
-        named = hp_scratch(MAX_NAMED * sizeof *named);
     hp_walk.is_matching = true;
     match.object = object;
     match.type = type;
@@ -42,8 +42,13 @@ void hp_references_begin(PyObject *object, hp_type *type)
 
 void hp_keep_reference(PyObject *target, unsigned kind, uint64_t name)
 {
-    if (target != NULL && match.count < MAX_NAMED)
-        named[match.count++] = (struct named){target, (uint32_t)name, (uint8_t)kind};
+    if (!hp_is_address(target))
+        return;
+    if (match.count == capacity) {
+        named = hp_scratch_for_one_more(named, capacity, sizeof *named);
+        capacity++;
+    }
+    named[match.count++] = (struct named){target, (uint32_t)name, (uint8_t)kind};
 }
 
 static bool is_next_entry(PyObject *target)
@@ -68,7 +73,7 @@ static int visit(PyObject *target, void *unused)
     hp_heartbeat++;
     if (target == NULL)
         return 0;
-    for (size_t tried = 0, i = match.next; tried < match.count; tried++, i++) {
+    for (size_t tried = 0, i = match.next; tried < Py_MIN(match.count, MAX_TRIED); tried++, i++) {
         struct named *candidate = &named[i < match.count ? i : i - match.count];
         if (candidate->target == target) {
             hp_edge(target, candidate->kind & ~(HP_EDGE_GUESSED | HP_EDGE_HIDDEN), candidate->name);

@@ -38,15 +38,21 @@ void hp_rows_close(void)
         hp_table_close(tables[i].table);
 }
 
+/* No memory is so large: the object is torn, and a reader would refuse the whole dump for it. */
+static inline uint64_t if_possible(uint64_t amount)
+{
+    return amount >> 48 ? 0 : amount;
+}
+
 void hp_row_end(void)
 {
     hp_row *row = &hp_walk.row;
     hp_table *objects = &hp_walk.objects;
     hp_table_put_address(objects, 0, row->address);
     hp_table_put(objects, 1, row->type);
-    hp_table_put(objects, 2, row->size >> 48 ? 0 : row->size); /* no memory is so large: the object is torn */
-    hp_table_put(objects, 3, row->length);
-    hp_table_put(objects, 4, row->refcount);
+    hp_table_put(objects, 2, if_possible(row->size));
+    hp_table_put(objects, 3, if_possible(row->length));
+    hp_table_put(objects, 4, if_possible(row->refcount));
     hp_table_put(objects, 5, row->flags);
     hp_table_put(objects, 6, row->name);
     hp_table_put(objects, 7, hp_walk.edges.rows - row->first_edge);

@@ -32,6 +32,14 @@ void *hp_scratch(size_t size)
     return (char *)latest + latest->used - size;
 }
 
+/* Its capacity is the next power of two. */
+void *hp_scratch_for_one_more(void *items, size_t count, size_t item_size)
+{
+    if (count == 0)
+        return hp_scratch(item_size);
+    return count & (count - 1) ? items : memcpy(hp_scratch(2 * count * item_size), items, count * item_size);
+}
+
 void hp_scratch_free_all(void)
 {
     while (latest != NULL) {

@@ -6,6 +6,10 @@
 
 /* Zeroed, aligned to 16 bytes, and kept until hp_scratch_free_all. Does not return on failure. */
 void *hp_scratch(size_t size);
+
+/* An array that only this function has sized, with room for one item after its `count`. It may have moved. */
+void *hp_scratch_for_one_more(void *items, size_t count, size_t item_size);
+
 void hp_scratch_free_all(void);
 
 /* From nonzero keys to numbers. All zero is an empty map. */

@@ -1,11 +1,8 @@
 /* What the walk works out once for each type that has instances. */
 #include "walk/walk.h"
 
-#define MAX_FIELDS 1024
-
 static hp_map known;
 struct hp_recent_type hp_recent_types[HP_RECENT_TYPES];
-static hp_field found[MAX_FIELDS];
 
 void hp_types_reset(void)
 {
@@ -60,19 +57,21 @@ static void add_field(hp_type *facts, Py_ssize_t offset, const char *name, unsig
 {
     PyTypeObject *type = facts->type;
     if (offset < (Py_ssize_t)sizeof(PyObject) || offset == type->tp_weaklistoffset || offset == type->tp_dictoffset ||
-        facts->field_count == MAX_FIELDS || (kind & HP_EDGE_GUESSED && offset + 8 > type->tp_basicsize))
+        (kind & HP_EDGE_GUESSED && offset + 8 > type->tp_basicsize))
         return;
     for (uint32_t i = 0; i < facts->field_count; i++)
-        if (found[i].offset == offset)
+        if (facts->fields[i].offset == offset)
             return;
-    found[facts->field_count++] = (hp_field){(uint32_t)offset, hp_name_of(name), (uint8_t)kind};
+    hp_heartbeat++;
+    facts->fields = hp_scratch_for_one_more(facts->fields, facts->field_count, sizeof *facts->fields);
+    facts->fields[facts->field_count++] = (hp_field){(uint32_t)offset, hp_name_of(name), (uint8_t)kind};
     facts->least_size = Py_MAX(facts->least_size, facts->preheader + (uint32_t)offset + 8);
 }
 
 static void add_declared_fields(hp_type *facts, PyTypeObject *ancestor)
 {
     const hp_library_type *library =
-        ancestor->tp_traverse == hp_class_traverse() ? NULL : hp_library_type_named(ancestor->tp_name);
+        ancestor->tp_traverse == hp_class_traverse() ? NULL : hp_library_type_of(ancestor);
     if (library != NULL) {
         facts->unnamed_kind = library->unnamed_kind ? library->unnamed_kind : facts->unnamed_kind;
         facts->describe_more = facts->describe_more ? facts->describe_more : library->describe_more;
@@ -127,7 +126,6 @@ static hp_type *inspect(PyTypeObject *type)
         add_declared_fields(facts, ancestor);
     for (PyTypeObject *ancestor = native; ancestor != shaped && facts->calls_traverse; ancestor = ancestor->tp_base)
         add_getter_fields(facts, ancestor);
-    facts->fields = memcpy(hp_scratch(facts->field_count * sizeof *found), found, facts->field_count * sizeof *found);
     hp_find_layouts(facts);
     if (facts->layout_count > 0 || facts->describe_more != NULL)
         facts->opaque_size = 0;

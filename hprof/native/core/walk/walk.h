@@ -62,6 +62,7 @@ extern struct hp_walk {
     hp_marks waiting, waiting_unaligned;
     struct hp_wide *wide; /* items that have their edges, but have not been reached through them */
     hp_marks followers;     /* next after a described object in the collector's lists, and not reached by then */
+    hp_marks unreached;     /* the stretches of those lists that begin at a follower */
     hp_marks left_for_last; /* not reached, and to be described if no owner turns up */
 } hp_walk;
 
@@ -122,9 +123,10 @@ static inline void hp_edge_row(const void *target, unsigned kind, uint64_t name)
     hp_table_end_row(&hp_walk.edges);
 }
 
+/* A multiple of 8 below 2^48, but for a tag in its top byte. Each stray address costs a bitmap, so few may pass. */
 static inline bool hp_is_address(const void *pointer)
 {
-    return (uintptr_t)pointer >= 4096 && (uintptr_t)pointer % 8 == 0;
+    return (uintptr_t)pointer >= 4096 && ((uintptr_t)pointer & UINT64_C(0x00FF000000000007)) == 0;
 }
 
 /* `target` may be NULL. It is not read here. */
@@ -312,9 +314,11 @@ typedef struct {
     uint8_t unnamed_kind;
     void (*describe_more)(PyObject *object);
     hp_named_offset fields[12];
+    const PyTypeObject *type; /* where the name has no module, and a namesake would be misread */
 } hp_library_type;
 
-const hp_library_type *hp_library_type_named(const char *name);
+const hp_library_type *hp_library_type_of(const PyTypeObject *type);
+void hp_library_types_reset(void);
 
 /* embedder_graph.c */
 void hp_describe_embedder_graph(const hp_embedder_graph *graph);

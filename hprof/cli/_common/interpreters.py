@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -167,12 +166,12 @@ def _examine(python: str, flags: str) -> _Access:
     if has_hprof:
         return _Access(has_hprof=True)
     theirs, ours = "{}.{}".format(*version), "{}.{}".format(*sys.version_info)
-    install = f"install hprof there, with `{shlex.quote(python)} -m pip install hprof`"
+    install = "install hprof in that environment"
     if tuple(version) < (3, 11):
         return _Access(obstacle=f"it is Python {theirs}", cure="hprof needs 3.11 or later")
     if theirs != ours:
         obstacle = f"it is Python {theirs}, and this hprof was installed for {ours}"
-        return _Access(obstacle=obstacle, cure=f"{install}, or `uv tool install --python {theirs} hprof`")
+        return _Access(obstacle=obstacle, cure=f"{install}, or give uv tool or pipx `--python {theirs}`")
     if suffix != EXTENSION_SUFFIXES[0]:
         return _Access(obstacle=f"it is another build of Python {ours} than hprof's ({suffix})", cure=install)
     if flag := next((flag for flag in flags if flag in "IE"), None):

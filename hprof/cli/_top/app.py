@@ -1,7 +1,6 @@
 """The live view. Text from the program reaches a widget only through `_text`, so it is never markup."""
 
 import contextlib
-import json
 import subprocess
 import sys
 import threading
@@ -22,7 +21,7 @@ from hprof.cli._remote.connection import Remote
 from hprof.cli.snapshot import take_snapshot
 from hprof.dumpfile.model import Frame
 from hprof.errors import Error
-from hprof.report import layout, text
+from hprof.report import layout
 from hprof.report.formatting import counted, duration, printable, signed_size, size
 from hprof.report.source import Sources
 
@@ -132,11 +131,11 @@ class Top(App[None]):
         try:
             self.dumps.append(path := take_snapshot(self._remote()))
             self._post(self._say, f"Reading {path}…")
-            command = [sys.executable, "-P", "-m", "hprof", "report", "--json", "--", path]
+            command = [sys.executable, "-P", "-m", "hprof.cli._top.suspects", path]
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
             if done.returncode:
                 raise Error(done.stderr.decode(errors="replace").strip() or f"{path} could not be read")
-            words = text.render(json.loads(done.stdout), brief=True)
+            words = done.stdout.decode()
         except (Error, OSError) as error:
             words = f"No snapshot: {error}"
         self._post(self._show_suspects, words)

@@ -13,7 +13,9 @@ from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.dumpfile.model import Frame
 from hprof.dumpfile.schema import EdgeKind
+from hprof.report.dump import account_of
 from hprof.report.html import charts, diff, libraries, report
+from hprof.report.story import story_of
 from running import hprof as run_hprof
 from showcase import MIB, showcase
 
@@ -77,7 +79,7 @@ def test_a_long_timeline_keeps_its_spike(tmp_path):
     heap = HandmadeHeap()
     for n in range(9000):
         heap.row("timeline", time_ns=START_NS + n * 10**6, rss_bytes=900 * MIB if n == 4321 else MIB)
-    data = charts.timeline_data(load(heap, tmp_path).report(), "")
+    data = charts.timeline_data(load(heap, tmp_path).report(), [])
     assert len(data["rss"]) < 2100
     assert (max(data["rss"]), data["seconds"][-1]) == (900 * MIB, 60)
 
@@ -99,12 +101,14 @@ def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row():
     }
 
 
-@pytest.mark.parametrize(("request_bytes", "leads"), [(1000, False), (900 * MIB, True)])
-def test_a_failed_request_comes_before_the_suspects_only_if_it_is_large(tmp_path, request_bytes, leads):
-    heap = showcase(reason="memory_error")
-    heap.maps["failed_request"] = {"bytes": request_bytes, "stack": heap.stack(("grab", "/srv/app.py", 5))}
-    page = report.render(load(heap, tmp_path))
-    assert (page.index("in grab") < page.index("is kept alive by")) == leads
+def test_the_page_draws_the_conclusions_of_the_text(tmp_path):
+    heap = showcase(reason="exit")
+    heap.row("timeline", time_ns=START_NS + 10**9 + 1, rss_bytes=900 * MIB)
+    dump = load(heap, tmp_path)
+    story, words = story_of(account_of(dump)), re.sub("<.*?>", "", report.render(dump))
+    assert "It had 900 MiB earlier" in story.conclusions[0]
+    for sentence in (*story.conclusions, *(each.growth[1] for each in story.suspects if each.growth)):
+        assert sentence.replace("`", "") in words
 
 
 def rows_of(page, start, end):
@@ -142,5 +146,5 @@ def test_names_and_counts_are_not_mistaken_for_others(tmp_path):
     for start, end in pairwise(('id="top"', 'id="owners"', 'id="dominators"', 'id="types"', "</main>")):
         text = re.sub("<.*?>", "", page[page.index(start) : page.index(end)])
         assert "billing.Item" in text and "shipping.Item" in text, start
-        assert not re.search(r"\d bytes(?! objects)|`", text)
+        assert not re.search(r"\d bytes(?! object)|`", text)
     assert "120 bytes objects" in page and "<code>hprof why</code>" in page

@@ -5,7 +5,9 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from hprof.dumpfile.model import Frame
+from hprof.report.formatting import duration
 from hprof.report.html.markup import Markup, section, shown, tag
+from hprof.report.story import Mark
 
 # These bound the page's size, whatever the dump's.
 _MOST_NODES = 40_000
@@ -58,11 +60,6 @@ class _Stacks:
         if text not in self.texts:
             self.text_size += sum(1 if " " <= c <= "~" and c not in '<"\\' else 12 for c in text) + 3
         return self.texts.setdefault(text, len(self.texts))
-
-
-def credible_peak(live_bytes: int, peak_bytes: int, interval: int) -> int:
-    """A brief allocation that happens to be sampled reads as a peak of one interval, and those add up."""
-    return peak_bytes if peak_bytes - live_bytes >= 3 * interval else live_bytes
 
 
 def flame_data(scopes: Sequence[Sequence[FlameSite]], is_user: Callable[[Frame], bool]) -> dict[str, Any]:
@@ -130,7 +127,7 @@ def flame_section(measures: Sequence[tuple[str, str]], scopes: Sequence[str] = (
     return section("stacks", "Flame graph", explanation, view)
 
 
-def timeline_data(report: Mapping[str, Any], ending: str) -> dict[str, Any] | None:
+def timeline_data(report: Mapping[str, Any], marks: Sequence[Mark]) -> dict[str, Any] | None:
     """Columns of seconds since the start and of bytes. None if there is no line to draw."""
     process = report["process"]
     points = sorted(report["timeline"], key=lambda point: point["time_ns"])
@@ -151,7 +148,15 @@ def timeline_data(report: Mapping[str, Any], ending: str) -> dict[str, Any] | No
         "used": [point["used_bytes"] for point in points] if limit else None,
         "limit": [point["limit_bytes"] or limit for point in points] if limit else None,
         "collections": [[round((p["time_ns"] - start) / 1e9, 3), p["generation"]] for p in pauses],
-        "ending": ending,
+        "marks": [
+            {
+                "seconds": round((mark.time_ns - start) / 1e9, 3),
+                "when": duration((mark.time_ns - start) / 1e9),
+                "label": shown(mark.label),
+                "fatal": mark.is_fatal,
+            }
+            for mark in marks
+        ],
     }
 
 

@@ -42,10 +42,10 @@ def folded_site(site: Row, *after: Content) -> Markup:
     return tag("div", tag("details", summary, stack(site["stack"])), source(site))
 
 
-def lines(sites: Sequence[Row], most: int) -> list[Markup]:
-    """The few lines that account for most of these sites' live bytes."""
-    major = (line for line in layout.major_lines(sites, most) if line["live_bytes"])
-    return [folded_site(line, tag("span.muted.piece", " · ", layout.estimate(line))) for line in major]
+def lines(rows: Sequence[Row]) -> list[Markup]:
+    """Each line with its live bytes, if it has any."""
+    live = (line for line in rows if line["live_bytes"])
+    return [folded_site(line, tag("span.muted.piece", " · ", layout.estimate(line))) for line in live]
 
 
 def path(steps: Sequence[str], bold_end: bool = False) -> Markup:

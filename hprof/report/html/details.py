@@ -1,11 +1,11 @@
 """The sections below the charts: lines, owners, types, resident memory, threads and processes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count, islice
 
 from hprof.report import layout
 from hprof.report.formatting import counted, size, type_names
-from hprof.report.html import charts, components, overview
+from hprof.report.html import components, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import (
     Content,
@@ -18,8 +18,9 @@ from hprof.report.html.markup import (
     table,
     tag,
 )
+from hprof.report.story import DeathRow, Story
 
-_MOST_SITES = 50
+_MOST_LINES = 50
 _MOST_TYPES = 300
 _MOST_THREADS = 60
 _MOST_PROCESSES = 200
@@ -31,45 +32,38 @@ _SPACE_NAMES = {"thread_stacks": "thread stacks", "shared_memory": "shared memor
 _STATES = {"python": "running Python", "native": "in native code", "gc": "collecting garbage"}
 
 
-def sites(all_sites: Sequence[Row], interval: int) -> Markup:
-    peaks = (charts.credible_peak(site["live_bytes"], site["peak_bytes"], interval) for site in all_sites)
-    rows = _by_line([{**site, "peak_bytes": peak} for site, peak in zip(all_sites, peaks, strict=True)])
-    top = max(site["live_bytes"] for site in rows)
+def lines(rows: Sequence[Row]) -> Markup:
     cells = (
         [
             tag(
-                "td", components.folded_site(site, tag("span.muted", " · native") if site["native"] else None)
+                "td", components.folded_site(line, tag("span.muted", " · native") if line["native"] else None)
             ),
             tag(
                 "td.number",
-                layout.estimate(site),
-                bar(site["live_bytes"], top),
-                data_value=site["live_bytes"],
+                layout.estimate(line),
+                bar(line["live_bytes"], rows[0]["live_bytes"]),
+                data_value=line["live_bytes"],
             ),
-            bytes_cell(site["peak_bytes"]),
-            bytes_cell(site["allocated_bytes"]),
+            bytes_cell(line["peak_bytes"]),
+            bytes_cell(line["allocated_bytes"]),
         ]
-        for site in sorted(rows[:_MOST_SITES], key=lambda row: -row["live_bytes"])
+        for line in _leading_lines(rows)
     )
     return section(
         "lines",
         "Lines",
         "Which lines allocated the memory, estimated from samples. Open one for its largest stack.",
         table(["Line", "#Live", "#Peak", "#Total"], cells),
-        components.left_out(rows, _MOST_SITES, "lines"),
+        components.left_out(rows, _MOST_LINES, "lines"),
     )
 
 
-def _by_line(sites: Sequence[Row]) -> list[Row]:
-    """Each line once, by the largest share that it has of any measure."""
-    lines = {layout.place(line["location"]): line for line in layout.by_line(sites)}
-    for measure in _MEASURES[1:]:
-        for line in layout.by_line(sites, measure):
-            lines[layout.place(line["location"])][measure] = line[measure]
-    totals = {measure: sum(site[measure] for site in sites) or 1 for measure in _MEASURES}
-    return sorted(
-        lines.values(), key=lambda line: -max(line[measure] / totals[measure] for measure in totals)
-    )
+def _leading_lines(rows: Sequence[Row]) -> list[Row]:
+    """The table can be sorted by each measure, so it has the leaders of each. Their order is kept."""
+    columns = ([-row[measure] for row in rows] for measure in _MEASURES)
+    rankings = (sorted(range(len(rows)), key=column.__getitem__) for column in columns)
+    in_turn = dict.fromkeys(chain.from_iterable(zip(*rankings, strict=True)))
+    return [rows[number] for number in sorted(islice(in_turn, _MOST_LINES))]
 
 
 def owners(by_path: Row, dominators: Row) -> Markup:
@@ -164,33 +158,35 @@ def threads(rows: Sequence[Row]) -> Markup:
     return section("threads", "Threads", explanation, table(["Thread", "State", "Where"], cells), more)
 
 
-def processes(rows: Sequence[Row], merged: Row) -> Markup:
-    top = max(row["rss_bytes"] for row in rows)
+def processes(story: Story) -> Markup:
+    rows = story.processes
+    top = max(row.rss_bytes for row in rows)
     cells = (
         [
             tag(
-                "td",
-                f"{row['program']}, pid {row['pid']}",
-                tag("strong", " (this page)") if row["reported"] else None,
+                "td", f"{row.name}, pid {row.pid}", tag("strong", " (this page)") if row.is_reported else None
             ),
-            tag("td", overview.chip(row["reason"])),
-            bytes_cell(row["rss_bytes"], bar(row["rss_bytes"], top)),
-            bytes_cell(row["live_bytes"]),
-            tag("td", _largest(row["sites"], detailed=number < _MOST_DETAILED)),
+            tag("td", overview.chip(row.state)),
+            bytes_cell(row.rss_bytes, bar(row.rss_bytes, top)),
+            bytes_cell(row.live_bytes),
+            tag("td", row.growth),
+            tag("td", row.suspect, components.lines(row.lines[:1]) if number < _MOST_DETAILED else None),
         ]
         for number, row in enumerate(rows[:_MOST_PROCESSES])
     )
     return section(
         "processes",
         "Processes",
-        f"The run's {len(rows):,} processes add up to {size(merged['rss_bytes'])}; "
-        "shared pages count in each. For a page on another one, add --pid PID.",
-        table(["Process", "State", "#RSS", "#Live", "Lines that hold the most"], cells),
+        f"{story.processes_title}; shared pages count in each. For a page on another one, add `--pid PID`.",
+        table(["Process", "State", "#RSS", "#Live", "Growth", "First suspect"], cells),
         components.left_out(rows, _MOST_PROCESSES, "processes"),
+        tag("div.files", components.facts(("Most alive in all", components.lines(story.merged_lines)))),
     )
 
 
-def _largest(sites: Sequence[Row], detailed: bool) -> Content:
-    return (
-        components.lines(sites, 3) if detailed else [components.place(site["location"]) for site in sites[:1]]
+def deaths(title: str, rows: Sequence[DeathRow]) -> Markup:
+    cells = (
+        [tag("td", row.cause), count_cell(row.count), tag("td", row.detail)] for row in rows[:_MOST_PROCESSES]
     )
+    causes = table(["Cause", "#Deaths", "Details"], cells, sortable=False)
+    return section("deaths", "Deaths", title, causes, components.left_out(rows, _MOST_PROCESSES, "causes"))

@@ -41,7 +41,10 @@ def render(old: Dump, new: Dump) -> str:
     ):
         if diff[key]:
             sections[anchor, title] = make(diff[key])
-    above = [tag("span.chip", "difference"), overview.identity(diff["new"])]
+    above = [
+        tag("span.chip", "difference"),
+        overview.identity(diff["new"]["program"] or "python", diff["new"]),
+    ]
     header = overview.header(above, diff["verdict"], [*diff["notes"], *([] if drawn else [NO_CHARTS])])
     first_screen = tag("div.columns", tag("div", _findings(diff)), _totals(diff["old"], diff["new"]))
     title = f"{diff['new']['program'] or 'python'}: difference"

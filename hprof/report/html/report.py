@@ -1,10 +1,10 @@
 """The page of `hprof report --html`."""
 
 from collections.abc import Iterable
-from operator import attrgetter
 from typing import Any
 
 from hprof.analysis.account.process_account import ProcessAccount
+from hprof.analysis.allocations.lines import with_credible_peak
 from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.dumpfile.model import Site
@@ -13,6 +13,7 @@ from hprof.report.html import charts, details, libraries, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, tag
 from hprof.report.html.page import NO_CHARTS, page
+from hprof.report.story import Story, story_of
 
 _MEASURES = (
     ("Live", "Allocated and not freed"),
@@ -23,33 +24,37 @@ _MOST_WORKER_GRAPHS = 16
 
 
 def render(dump: Dump) -> str:
-    account, report = account_of(dump), dump.report()
-    drawn = libraries.installed()
+    account = account_of(dump)
+    story, drawn = story_of(account), libraries.installed()
+    report = story.report
     data: dict[str, Any] = {}
-    timeline = charts.timeline_data(report, overview.ending(report["reason"])[0])
+    timeline = charts.timeline_data(report, story.marks)
     if drawn and timeline:
         data["timeline"] = timeline
     sections: dict[tuple[str, str], Content] = {}
-    if len(report["processes"]) > 1:
-        sections["processes", "Processes"] = details.processes(report["processes"], report["merged"])
+    if story.deaths_title:
+        sections["deaths", "Deaths"] = details.deaths(story.deaths_title, story.deaths)
+    if story.processes:
+        sections["processes", "Processes"] = details.processes(story)
     scopes = _scopes(account, report)
     if drawn and any(scopes.values()):
         data["flame"] = charts.flame_data(list(scopes.values()), account.analysis.user_code.is_user)
         sections["stacks", "Flame graph"] = charts.flame_section(_MEASURES, list(scopes))
-    sections |= _details(account, report)
+    sections |= _details(account, story)
     first_screen = tag(
         "div.columns",
-        tag("div", overview.findings(report)),
+        tag("div", overview.findings(story)),
         tag(
             "div",
-            overview.timeline(report, timeline, drawn),
+            overview.timeline(story, timeline, drawn),
             overview.breakdown(report["breakdown"]),
         ),
     )
-    above = [overview.chip(report["reason"]), overview.identity(report["process"])]
-    header = overview.header(above, report["verdict"], [*report["notes"], *([] if drawn else [NO_CHARTS])])
-    title = report["process"]["program"] or "python"
-    return page(title, [("top", "Summary"), *sections], [header, first_screen, sections.values()], data)
+    above = [overview.chip(story.state), overview.identity(story.title, report["process"])]
+    deaths = story.deaths_title and tag("p.deaths", tag("a", story.deaths_title, href="#deaths"))
+    header = overview.header(above, story.headline, [*story.notes, *([] if drawn else [NO_CHARTS])], deaths)
+    links = [("top", "Summary"), *sections]
+    return page(story.title, links, [header, first_screen, sections.values()], data)
 
 
 def _scopes(account: ProcessAccount, report: Row) -> dict[str, list[charts.FlameSite]]:
@@ -61,7 +66,7 @@ def _scopes(account: ProcessAccount, report: Row) -> dict[str, list[charts.Flame
             run.merged_sites, report, len(run.processes)
         )
         scopes |= {
-            f"pid {other.pid}": _measured(other.sites, report)
+            f"{other.name}, pid {other.pid}": _measured(other.sites, report)
             for other in run.processes[1:_MOST_WORKER_GRAPHS]
         }
     return scopes
@@ -69,18 +74,18 @@ def _scopes(account: ProcessAccount, report: Row) -> dict[str, list[charts.Flame
 
 def _measured(sites: Iterable[Site], report: Row, processes: int = 1) -> list[charts.FlameSite]:
     interval = report["sampling"].get("interval", 0) * processes
+    credible = (with_credible_peak(site, interval) for site in sites)
     return [
-        charts.FlameSite(stack, (live, charts.credible_peak(live, peak, interval), total))
-        for stack, live, peak, total in map(
-            attrgetter("stack", "live_bytes", "peak_bytes", "allocated_bytes"), sites
-        )
+        charts.FlameSite(site.stack, (site.live_bytes, site.peak_bytes, site.allocated_bytes))
+        for site in credible
     ]
 
 
-def _details(account: ProcessAccount, report: Row) -> dict[tuple[str, str], Content]:
+def _details(account: ProcessAccount, story: Story) -> dict[tuple[str, str], Content]:
+    report = story.report
     sections: dict[tuple[str, str], Content] = {}
-    if report["sites"]:
-        sections["lines", "Lines"] = details.sites(report["sites"], report["sampling"].get("interval", 0))
+    if story.lines:
+        sections["lines", "Lines"] = details.lines(story.lines)
     if report["heap"]:
         tree = account.analysis.tree
         sections["owners", "Owners"] = details.owners(

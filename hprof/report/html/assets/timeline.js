@@ -23,7 +23,7 @@
 
   const moment = (seconds) => duration(Number(seconds.toFixed(last < 2 ? 2 : last < 20 ? 1 : 0)));
 
-  // A tick on the time axis for each collection, taller for an older generation; and a line at the end.
+  // A tick on the time axis for each collection, taller for an older generation; and a numbered line for each mark.
   function drawMarks({ ctx, bbox, valToPos }) {
     const pixel = devicePixelRatio;
     const inside = (x) => x >= bbox.left - 1 && x <= bbox.left + bbox.width + 1;
@@ -34,14 +34,17 @@
       const height = (4 + 4 * Math.min(generation, 2)) * pixel;
       if (inside(x)) ctx.fillRect(x, bbox.top + bbox.height - height, pixel, height);
     }
-    const x = valToPos(last, "x", true);
-    if (inside(x)) {
-      ctx.fillStyle = colour(host.dataset.fatal === undefined ? "muted" : "danger");
-      ctx.fillRect(x - pixel, bbox.top - 16 * pixel, 2 * pixel, bbox.height + 16 * pixel);
-      ctx.font = `600 ${12 * pixel}px system-ui, sans-serif`;
-      ctx.textAlign = "right";
-      ctx.textBaseline = "top";
-      ctx.fillText(`${data.ending} at ${moment(last)}`, x - 6 * pixel, bbox.top - 16 * pixel);
+    ctx.font = `600 ${12 * pixel}px system-ui, sans-serif`;
+    ctx.textAlign = "center";
+    ctx.textBaseline = "top";
+    let room = Infinity; // numbers that would overlap move to the left
+    for (const [index, mark] of [...data.marks.entries()].reverse()) {
+      const x = valToPos(Math.min(Math.max(mark.seconds, data.seconds[0]), last), "x", true);
+      if (!inside(x)) continue;
+      ctx.fillStyle = colour(mark.fatal ? "danger" : "muted");
+      ctx.fillRect(x - pixel / 2, bbox.top - 3 * pixel, pixel, bbox.height + 3 * pixel);
+      room = Math.min(x, room - ctx.measureText(`${index + 1} `).width - 2 * pixel);
+      ctx.fillText(index + 1, room, bbox.top - 17 * pixel);
     }
     ctx.restore();
   }

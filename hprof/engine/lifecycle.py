@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from _thread import get_ident
 from collections.abc import Callable
@@ -12,28 +13,27 @@ from hprof.config.sources import Sources
 from hprof.engine import context
 from hprof.engine.config_watcher import ConfigWatcher
 from hprof.engine.context import PartType
-from hprof.engine.control import worker_exit
 from hprof.engine.control.listener import RequestListener
 from hprof.engine.delivery.code_events import CodeRelay
 from hprof.engine.delivery.events import EventRelay
 from hprof.engine.delivery.pump import Pump
-from hprof.engine.lock import EngineLock
+from hprof.engine.lock import BusyError, EngineLock
 from hprof.engine.own_code import own_code
-from hprof.engine.process import identity, inheritance, lifecycle_hooks
+from hprof.engine.process import identity, inheritance, kills, lifecycle_hooks
 from hprof.engine.process.fork_timing import ForkTiming
+from hprof.engine.process.sent_signals import Sent
 from hprof.engine.registry import PartRegistry
 from hprof.engine.snapshot.snapshots import Snapshots
 from hprof.engine.snapshot.spaces import Spaces
 from hprof.errors import ConfigError, Error
 from hprof.hooks import setup
 from hprof.native import _core
+from hprof.notice import warn
 from hprof.system.output_folder import OutputFolder
 
 # Every profiler has these. The other parts are made when a plugin asks for them.
 _ESSENTIAL_PARTS = (EventRelay, CodeRelay, Snapshots, Spaces, RequestListener, ForkTiming)
 
-_PATIENCE_AT_STOP = 2.0
-_PATIENCE_WITH_A_CHANGE = 10.0
 _PATIENCE_AT_EXIT = 30.0
 
 
@@ -58,8 +58,10 @@ class Engine:
         self._inheritance = inheritance.Inheritance(run, base)
         self.output = OutputFolder(base, run, lambda: self.config)
         self._parts = PartRegistry(self)
-        self.lock = EngineLock()
-        self._change_lock = EngineLock()  # keeps a stop from beginning in the middle of a change of config
+        self.lock = EngineLock(self._pump.check_thread)
+        # This one keeps a stop from beginning in the middle of a change of config.
+        self._change_lock = EngineLock(self._pump.check_thread)
+        self.plugins.on_return = self._regain_locks
         self._state: Literal["running", "stopping", "stopped"] = "running"
         self._stopping_thread: int | None = None
         self._drain_token: object = None
@@ -85,9 +87,8 @@ class Engine:
             return self._pump.every(seconds, callback)
 
     def flush(self) -> None:
-        with self.lock.hold() as is_held:
-            if is_held:
-                self._drain()
+        with contextlib.suppress(BusyError), self.lock.hold():
+            self._drain()
 
     def settings_changed(self) -> None:
         with self.lock.hold():
@@ -107,11 +108,15 @@ class Engine:
             if self._drain_token is token:
                 self._drain_token = None
 
-    def _revoke_locks(self) -> None:
-        """The thread that holds them will not come back."""
+    def _revoke_locks(self, thread: int) -> None:
+        """It hangs in a plugin, which has been set aside."""
         self._drain_token, self._plugins_were_set_aside = None, True
-        self.lock.revoke()
-        self._change_lock.revoke()
+        self.lock.revoke(thread)
+        self._change_lock.revoke(thread)
+
+    def _regain_locks(self) -> None:
+        self.lock.regain()
+        self._change_lock.regain()
 
     # Start and stop.
 
@@ -133,7 +138,7 @@ class Engine:
             raise
 
     def stop(self, exiting: bool = False) -> None:
-        with self._change_lock.hold(_PATIENCE_WITH_A_CHANGE):
+        with self._change_lock.hold(is_urgent=True):
             if is_first := self.running:
                 self._state, self.exiting, self._stopping_thread = "stopping", exiting, get_ident()
                 _core.tell_of_forks_at_once(True)  # a child would have to finish the stop
@@ -143,7 +148,7 @@ class Engine:
             return
         try:
             self._pump.stop()
-            with self.lock.hold(_PATIENCE_AT_STOP):
+            with self.lock.hold(is_urgent=True):
                 try:
                     self._drain()
                     self.plugins.call("hprof_stop", profiler=self.profiler)
@@ -154,7 +159,10 @@ class Engine:
             self._finish_stop()
 
     def stop_for_exit(self) -> None:
-        self.stop(exiting=True)
+        try:
+            self.stop(exiting=True)
+        except BusyError as error:
+            warn(f"plugins are not told of the exit: {error}")
 
     def await_stop(self) -> None:
         """The process must not end under another thread that is stopping the profiler, and may be dumping."""
@@ -230,7 +238,9 @@ class Engine:
 
     def after_fork(self) -> None:
         is_left_stopping = self._state == "stopping" and self._stopping_thread != get_ident()
-        self._revoke_locks()
+        self._drain_token, self._plugins_were_set_aside = None, True
+        self.lock.after_fork()
+        self._change_lock.after_fork()
         self.is_child, self._stopping_thread = True, None
         self.plugins.after_fork()
         if self.running:
@@ -244,18 +254,18 @@ class Engine:
                 self._parts.close()
             self._finish_stop()
 
-    def before_exec(self) -> Callable[[], object]:
+    def before_exec(self) -> Callable[[], object] | None:
         """Stop the plugins, so that no file is left that reads as a kill. Returns what undoes that."""
-        with self.lock.hold(_PATIENCE_AT_STOP):
+        with contextlib.suppress(BusyError), self.lock.hold(is_urgent=True):
             self._drain()
             self.plugins.call("hprof_stop", profiler=self.profiler)
-        return self._after_failed_exec
+            return self._after_failed_exec
+        return None
 
     def _after_failed_exec(self) -> None:
-        with self.lock.hold():
+        with contextlib.suppress(BusyError), self.lock.hold():
             self.plugins.call("hprof_start", profiler=self.profiler)
 
-    def before_kill(self, pid: object, signal: object) -> Callable[[], object] | None:
+    def before_kill(self, sent: Sent) -> Callable[[], object]:
         with own_code:
-            # The engine's one use of a plugin's option: no public call says that a plugin will dump at exit.
-            return worker_exit.before_kill(self.output, bool(self.config.get("dump.at_exit")), pid, signal)
+            return kills.before_kill(self.output.path, self.output.run, sent)

@@ -39,18 +39,22 @@ class GuardedCall:
         arguments: Mapping[str, object],
         set_aside: Callable[[Plugin, str, BaseException], None],
         count: Callable[[str, int], None],
+        on_return: Callable[[], None],
         implementations: Sequence[tuple[Plugin, pluggy.HookImpl]],
     ) -> None:
         self._hook = hook
         self._arguments = arguments
         self._set_aside = set_aside
         self._count = count
+        self._on_return = on_return
         self._waiting = list(implementations)
 
     def take_rest(self) -> GuardedCall:
         """The call to those that a hung plugin keeps waiting. This one will no longer reach them."""
         waiting, self._waiting = self._waiting, []
-        return GuardedCall(self._hook, self._arguments, self._set_aside, self._count, waiting)
+        return GuardedCall(
+            self._hook, self._arguments, self._set_aside, self._count, self._on_return, waiting
+        )
 
     def run(self) -> list[Any]:
         results: list[Any] = []
@@ -85,10 +89,10 @@ class GuardedCall:
             warn_once(f"plugin {plugin.name} is too slow for its events, so some are dropped and counted")
 
     def _attempt(self, plugin: Plugin, function: Callable[..., Any], *arguments: Any) -> Any:
-        caller = get_ident()
+        caller, result = get_ident(), None
         plugin.callers[caller] = self._hook
         try:
-            return function(*arguments)
+            result = function(*arguments)
         except KeyboardInterrupt:
             raise
         except MemoryError:  # the process's trouble, not the plugin's fault
@@ -97,7 +101,8 @@ class GuardedCall:
             self._set_aside(plugin, f"raised in {self._hook}", error)
         finally:
             plugin.callers.pop(caller, None)
-        return None
+        self._on_return()
+        return result
 
 
 def _listed(function: Callable[[], Any]) -> list[object]:

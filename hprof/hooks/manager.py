@@ -22,7 +22,8 @@ _HOOKS = tuple(name for name in vars(specs) if name.startswith("hprof_"))
 class PluginManager:
     """Any thread may call hooks and change plugins. The lock guards changes; no hook runs under it.
 
-    The engine may set `count` to keep counters, and `on_set_aside` to stop a plugin that failed.
+    The engine may set `count` to keep counters, `on_set_aside` to stop a plugin that failed, and `on_return`
+    to hear whenever a plugin's code has returned.
     """
 
     def __init__(self) -> None:
@@ -34,6 +35,7 @@ class PluginManager:
         self._held_up: GuardedCall | None = None
         self.count: Callable[[str, int], None] = lambda name, amount: None
         self.on_set_aside: Callable[[str], None] = lambda name: None
+        self.on_return: Callable[[], None] = lambda: None
 
     def after_fork(self) -> None:
         self._lock, self._deliveries, self._held_up = RLock(), {}, None
@@ -52,7 +54,7 @@ class PluginManager:
             for implementation in getattr(self._pluggy.hook, hook).get_hookimpls()
             if (plugin := self._plugins.get(implementation.plugin_name)) and wanted(plugin)
         ]
-        call = GuardedCall(hook, arguments, self._set_aside, self.count, implementations)
+        call = GuardedCall(hook, arguments, self._set_aside, self.count, self.on_return, implementations)
         return self._deliver(call) if hook in specs.EVENT_HOOKS else call.run()
 
     def _deliver(self, call: GuardedCall) -> list[Any]:

@@ -40,6 +40,11 @@ def start_ticks(pid: int | str = "self") -> int:
     return int(read_aside(f"/proc/{pid}/stat").rpartition(b")")[2].split()[19])
 
 
+def is_fork(pid: int | str = "self") -> bool:
+    """Whether a process still runs the program that it was forked from."""
+    return bool(int(read_aside(f"/proc/{pid}/stat").rpartition(b")")[2].split()[6]) & 0x40)  # PF_FORKNOEXEC
+
+
 def start_time_ns(pid: int | str = "self") -> int:
     """When a process began, or was forked, as Unix time."""
     age = time.clock_gettime_ns(time.CLOCK_BOOTTIME) - start_ticks(pid) * 10**9 // os.sysconf("SC_CLK_TCK")

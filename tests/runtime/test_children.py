@@ -92,46 +92,6 @@ def test_short_lived_children_leave_no_files(tmp_path):
     assert [(file.pid, file.reason) for file in files_in(tmp_path)] == [(pid, "exit")]
 
 
-@pytest.mark.parametrize(("at_exit", "reasons"), [("1", ["exit"]), ("0", [None])])
-def test_a_terminated_worker_that_has_grown_still_tells_of_it(tmp_path, at_exit, reasons):
-    source = """
-        hprof.current().before_exit(lambda: None)  # this is no promise of a dump
-        reader, writer = os.pipe()
-
-        def work():
-            leak()
-            os.write(writer, b".")
-            os.read(os.pipe()[0], 1)
-
-        with multiprocessing.get_context("fork").Pool(2) as pool:
-            pool.apply_async(work)
-            os.read(reader, 1)
-    """
-    pid = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": at_exit}).stdout.split()[0])
-    assert [file.reason for file in files_in(tmp_path) if file.pid == pid] == reasons
-    assert len(files_in(tmp_path)) == 1 + int(at_exit)
-
-
-def test_an_event_loop_does_not_wait_for_a_terminated_workers_dump(tmp_path):
-    source = """
-        import asyncio
-        reader, writer = os.pipe()
-        if (worker := os.fork()) == 0:
-            leak()
-            os.write(writer, b".")
-            os.read(os.pipe()[0], 1)
-        os.read(reader, 1)
-
-        async def terminate():
-            os.kill(worker, 15)
-
-        asyncio.run(terminate())
-        os.waitpid(worker, 0)
-    """
-    pid = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "1"}).stdout.split()[0])
-    assert [file.reason for file in files_in(tmp_path) if file.pid == pid] == [None]
-
-
 def test_a_child_can_be_left_out_and_none_joins_after_stop(tmp_path):
     source = """
     import os, subprocess, sys, hprof

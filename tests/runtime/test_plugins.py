@@ -208,3 +208,63 @@ def test_a_timer_in_an_endless_loop_is_ended_and_other_timers_go_on(tmp_path):
         "[True]\n",
         "hprof: the timer spin does not return, and is cancelled\n",
     )
+
+
+HELD = """
+    from hprof.engine import lock
+    lock.GRACE_SECONDS = 0.1
+    inside, release, order = threading.Event(), threading.Event(), []
+
+    class Blocking:
+        @hprof.hookimpl
+        def hprof_reconfigure(self):
+            if threading.current_thread().name == "holder":
+                inside.set()
+                release.wait()
+
+    holder = threading.Thread(target=profiler.configure, args=[{"disk_budget": "5GiB"}], name="holder")
+    holder.daemon = True
+"""
+
+
+def test_a_thread_that_lost_the_lock_in_a_hung_plugin_waits_for_it_before_it_goes_on(tmp_path):
+    source = """
+    class Next:
+        @hprof.hookimpl
+        def hprof_reconfigure(self):
+            order.append(threading.current_thread().name)
+            if not release.is_set():
+                release.set()
+                holder.join(0.05)
+                order.append("left")
+
+    profiler.add_plugin(Next), profiler.add_plugin(Blocking)
+    holder.start(), inside.wait(20)
+    profiler.configure({"disk_budget": "3GiB"})
+    holder.join()
+    print(order)
+    """
+    done = python(tmp_path, WAIT + STUCK + HELD + source)
+    assert done.stdout == "['MainThread', 'left', 'holder']\n"
+    assert done.stderr == "hprof: plugin Blocking is set aside: it does not return from hprof_reconfigure\n"
+
+
+def test_a_call_that_cannot_get_the_lock_fails_and_the_exit_still_takes_it(tmp_path):
+    source = """
+    class Last:
+        @hprof.hookimpl
+        def hprof_stop(self):
+            print("stopped")
+
+    profiler.add_plugin(Last), profiler.add_plugin(Blocking)
+    holder.start(), inside.wait(20)
+    usual, lock.PATIENCE_SECONDS = lock.PATIENCE_SECONDS, 0.2
+    try:
+        profiler.configure({"disk_budget": "3GiB"})
+    except hprof.Error as error:
+        print(error, profiler.config["disk_budget"] >> 30)
+    lock.PATIENCE_SECONDS = usual
+    """
+    done = python(tmp_path, WAIT + HELD + source)
+    assert done.stdout == "another thread has kept hprof busy for 0.2 seconds 5\nstopped\n"
+    assert list(tmp_path.glob("hprof-dumps/*")) == []

@@ -69,6 +69,16 @@ def recorder_maps(path: str) -> dict[str, dict[str, Any]]:
     return _read(path, sites=False)[1]
 
 
+def first_rss_bytes(path: str) -> int:
+    """Where the timeline begins, at the cost of one small read. 0 if that is not known."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            file.seek(_TIMELINE_START)
+            return int(_POINT.unpack(file.read(_POINT.size))[1])
+    except (OSError, struct.error):
+        return 0
+
+
 def _read(path: str, sites: bool) -> tuple[bool, dict[str, dict[str, Any]], dict[str, Any], bool]:
     try:
         with open(path, "rb", buffering=0) as file:

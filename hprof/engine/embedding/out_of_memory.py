@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 from hprof.dumpfile.write import encode_record
+from hprof.engine.lock import BusyError
 from hprof.engine.oom.guard import Guard, dumps_to_keep
 from hprof.engine.oom.notification import deliver
 from hprof.engine.snapshot.snapshots import Snapshots
@@ -28,7 +29,7 @@ class HeapOOM:
         self._dumps: list[tuple[int, str]] = []  # with the pid, since a forked child must leave its parent's
 
     def report(self, context: Context, stack: int, request: int, used: int, limit: int) -> None:
-        with context.lock.hold():
+        with contextlib.suppress(BusyError), context.lock.hold():
             if not context.running or (most := dumps_to_keep(context.part(Guard))) is None:
                 return
             _core.count("heaps.out_of_memory")

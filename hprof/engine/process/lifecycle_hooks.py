@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from hprof.engine.own_code import own_code
-from hprof.engine.process import fork_warning, signal_mask, sigterm
+from hprof.engine.process import fork_warning, sent_signals, signal_mask
 from hprof.native import _core
 from hprof.notice import warn
 
@@ -21,8 +21,8 @@ _START_A_PROGRAM = ("posix_spawn", "posix_spawnp", "system", "fork_exec")
 _ALWAYS, _IF_THREADS_STAY, _IF_MASKED, _IF_HEARD_OF = range(4)  # see core/service/intercept.c
 _INTERCEPTED = (
     ("posix", ("_exit", "execv", "execve"), _IF_HEARD_OF),
-    ("posix", ("kill",), _ALWAYS),
-    ("_signal", ("raise_signal",), _ALWAYS),
+    ("posix", ("kill", "killpg", "abort"), _ALWAYS),
+    ("_signal", ("raise_signal", "pidfd_send_signal"), _ALWAYS),
     ("posix", _NEED_ONE_THREAD, _IF_THREADS_STAY),
     # The pump allocates its thread state without the GIL. If tracemalloc stops meanwhile, CPython before
     # 3.12.9 and 3.13.2 crashes (gh-128679).
@@ -39,8 +39,8 @@ class Listener(Protocol):
 
     def stop_for_exit(self) -> None: ...
     def after_fork(self) -> None: ...
-    def before_exec(self) -> Callable[[], object]: ...
-    def before_kill(self, pid: object, signal: object) -> Callable[[], object] | None: ...
+    def before_exec(self) -> Callable[[], object] | None: ...
+    def before_kill(self, sent: sent_signals.Sent) -> Callable[[], object]: ...
 
 
 _listener: Listener | None = None
@@ -118,10 +118,10 @@ def _before_call(name: str, first: object, second: object) -> Callable[[], objec
         return signal_mask.borrow_main_threads()
     if (listener := _own_listener()) is None:
         return None
-    if name == "kill":
-        return listener.before_kill(first, second)
-    if name == "raise_signal" and not sigterm.ends_this_process(first):
-        return None
+    is_orderly_end = name == "raise_signal" and sent_signals.is_orderly_end(first)
+    if name in sent_signals.SENDING_FUNCTIONS and not is_orderly_end:
+        sent = sent_signals.sent_by(name, first, second)
+        return listener.before_kill(sent) if sent else None
     if name in ("_exit", "raise_signal"):
         # Nothing may make this call return: a forked child would go on into its parent's code.
         with contextlib.suppress(BaseException):

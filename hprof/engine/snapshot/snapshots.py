@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hprof.engine.context import Context, Part
+from hprof.engine.lock import BusyError
 from hprof.engine.snapshot.options import pack_layouts, pack_settings, resolve_options
 from hprof.engine.snapshot.spaces import Spaces
 from hprof.engine.snapshot.taker import POLL_SECONDS, OnDone, SnapshotTaker
@@ -26,6 +27,7 @@ class Snapshots(SnapshotTaker, Part):
         Part.__init__(self, context)
         self._stop_polling: Callable[[], object] | None = None
         self._layouts = pack_layouts(())
+        self._untold: list[DumpEvent] = []
         self._known_labels: dict[str, str] = {}
 
     def _plugins_and_config(self) -> tuple[PluginManager, Config]:
@@ -54,9 +56,17 @@ class Snapshots(SnapshotTaker, Part):
 
     def _tell(self, event: DumpEvent, on_done: OnDone | None) -> None:
         if event.status != "cancelled":
-            with self._context.lock.hold(patience=5):
-                self._context.plugins.call("hprof_dump_written", event=event)
+            self._untold.append(event)
+            try:
+                with self._context.lock.hold(patience=5):
+                    self._tell_plugins()
+            except BusyError:
+                _core.wake_pump()
         super()._tell(event, on_done)
+
+    def _tell_plugins(self) -> None:
+        while self._untold:
+            self._context.plugins.call("hprof_dump_written", event=self._untold.pop(0))
 
     def _ready_core(self) -> None:
         self._known_labels = self._labels()
@@ -68,6 +78,7 @@ class Snapshots(SnapshotTaker, Part):
         self._ready_core()
 
     def _drain(self) -> None:
+        self._tell_plugins()
         if self._context.labels != self._known_labels:
             self._ready_core()
         if not self._context.running:
@@ -75,6 +86,7 @@ class Snapshots(SnapshotTaker, Part):
 
     def _after_fork(self) -> None:
         self._leave_jobs_to_parent()
+        self._untold.clear()
         self._ready_core()
 
     def _close(self) -> None:

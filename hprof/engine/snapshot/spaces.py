@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from hprof.engine.context import Context, Part
+from hprof.engine.lock import BusyError
 from hprof.native import _core
 from hprof.notice import warn_once
 
@@ -33,8 +36,8 @@ class Spaces(Part):
         """Ask the providers now. A dump that is taken where no Python can run has their latest answers."""
         if not self._is_started or not self._context.plugins.implements(_HOOK):
             return
-        with self._context.lock.hold(patience=2) as is_held:
-            if not is_held or self._is_asking:  # a provider may take a snapshot
+        with contextlib.suppress(BusyError), self._context.lock.hold(patience=2):
+            if self._is_asking:  # a provider may take a snapshot
                 return
             self._is_asking, self._is_stale = True, False
             try:

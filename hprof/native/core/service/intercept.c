@@ -26,7 +26,7 @@ typedef struct {
     occasion when;
 } interception;
 
-static interception interceptions[16];
+static interception interceptions[20];
 static PyObject *listener; /* gets the name and two arguments, and may return a function to call afterwards */
 
 static PyObject *tell_listener(const char *name, PyObject *const *arguments, Py_ssize_t count)
@@ -96,11 +96,11 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
         return call_around(&interceptions[i], arguments, count, keywords);                                   \
     }
 ENTRY(0) ENTRY(1) ENTRY(2) ENTRY(3) ENTRY(4) ENTRY(5) ENTRY(6) ENTRY(7) ENTRY(8) ENTRY(9)
-ENTRY(10) ENTRY(11) ENTRY(12) ENTRY(13) ENTRY(14) ENTRY(15)
+ENTRY(10) ENTRY(11) ENTRY(12) ENTRY(13) ENTRY(14) ENTRY(15) ENTRY(16) ENTRY(17) ENTRY(18) ENTRY(19)
 
 static PyObject *(*const entries[])(PyObject *, PyObject *const *, Py_ssize_t, PyObject *) = {
     entry_0, entry_1, entry_2, entry_3, entry_4, entry_5, entry_6, entry_7, entry_8, entry_9,
-    entry_10, entry_11, entry_12, entry_13, entry_14, entry_15,
+    entry_10, entry_11, entry_12, entry_13, entry_14, entry_15, entry_16, entry_17, entry_18, entry_19,
 };
 
 static int redirect(PyCFunctionObject *function, size_t i, occasion when)

@@ -2,6 +2,7 @@
 
 #include "service/rights.h"
 
+#include "base/clock.h"
 #include "base/self.h"
 #include "service/pause.h"
 #include "service/plugin_threads.h"
@@ -81,12 +82,15 @@ static void count_if_programs(pid_t id, void *count)
     *(int *)count += !hp_is_own_thread(id) && !hp_any_plugin_thread(is_equal, &id);
 }
 
-/* False also if that can't be told. */
+/* False also if that can't be told. A thread of ours that is just beginning or ending is not known as such. */
 static bool is_programs_only_thread(void)
 {
-    int count = 0;
-    hp_each_thread(count_if_programs, &count);
-    return count == 1;
+    for (uint64_t deadline = hp_monotonic_ns() + HP_SECOND;; hp_nap(HP_MILLISECOND)) {
+        int count = 0;
+        hp_each_thread(count_if_programs, &count);
+        if (count <= 1 || hp_monotonic_ns() >= deadline)
+            return count == 1;
+    }
 }
 
 bool hp_rights_agree(void)

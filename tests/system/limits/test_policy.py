@@ -318,8 +318,7 @@ def test_a_dump_larger_than_the_budget_is_cut_and_still_tells(tmp_path):
         tmp_path,
         """
         start(limit="80MiB")
-        taken = sum(entry.stat().st_size for entry in os.scandir("hprof-dumps"))
-        profiler.configure({"disk_budget": taken + MIB})
+        profiler.configure({"disk_budget": MIB})
         HOARD.extend([number] for number in range(700_000))
         """,
     )

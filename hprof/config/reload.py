@@ -17,19 +17,19 @@ POLL_SECONDS = 0.2
 
 
 class Reloader:
-    """Make one before the file is first read, then call `saved` every POLL_SECONDS."""
+    """Make one before the file is first read, then call `saved` every POLL_SECONDS while it changes."""
 
     def __init__(self, path: str) -> None:
         self._path = path
         self._folder, self._name = os.path.split(path)
         self._snapshot = self._look()
-        self._unsettled = False
+        self.is_unsettled = False
 
     def saved(self) -> bool:
         """True once for each save, when the file has stayed the same for one poll: editors write in steps."""
         before, self._snapshot = self._snapshot, self._look()
-        was_unsettled, self._unsettled = self._unsettled, self._differ(before, self._snapshot)
-        return was_unsettled and not self._unsettled
+        was_unsettled, self.is_unsettled = self.is_unsettled, self._differ(before, self._snapshot)
+        return was_unsettled and not self.is_unsettled
 
     def _look(self) -> DirectorySnapshot | None:
         """The file, through any links and without its neighbours. None while it is missing."""

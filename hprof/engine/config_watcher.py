@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from hprof.config.mistakes import tell_once
 from hprof.engine.delivery.pump import Pump
@@ -10,30 +12,54 @@ from hprof.errors import ConfigError
 from hprof.native import _core
 from hprof.notice import warn
 
+if TYPE_CHECKING:
+    from hprof.config.reload import Reloader
+
 
 class ConfigWatcher:
+    """The core looks for a change, and only from then until the save has ended does Python poll."""
+
     def __init__(self, pump: Pump, apply: Callable[[], None]) -> None:
         self._pump = pump
         self._apply = apply
         self._file: str | None = None
-        self._cancel: Callable[[], None] = lambda: None
+        self._reloader: Reloader | None = None
+        self._cancel: Callable[[], None] | None = None
 
     def watch(self, file: str | None) -> None:
         """Call this before the file is read, so that no save falls between the two."""
         if file == self._file:
             return
-        self._cancel()
-        self._file = file
+        self._stop_polling()
+        self._file, self._reloader = file, None
+        _core.watch_file(os.fsencode(file or ""))
         if file is not None:
             try:
-                from hprof.config.reload import POLL_SECONDS, Reloader
+                from hprof.config.reload import Reloader
             except ImportError as error:
                 tell_once(f"changes to {file} will not be noticed: {error}")
                 return
-            reloader = Reloader(file)
-            self._cancel = self._pump.every(
-                POLL_SECONDS, lambda: self._reload() if reloader.saved() else None
-            )
+            self._reloader = Reloader(file)
+
+    def notice_change(self) -> None:
+        if _core.take_file_change() and self._reloader is not None and self._cancel is None:
+            from hprof.config.reload import POLL_SECONDS
+
+            self._cancel = self._pump.every(POLL_SECONDS, self._poll)
+            self._poll()
+
+    def _poll(self) -> None:
+        if self._reloader is not None:
+            is_saved = self._reloader.saved()
+            if not self._reloader.is_unsettled:
+                self._stop_polling()
+            if is_saved:
+                self._reload()
+
+    def _stop_polling(self) -> None:
+        if self._cancel is not None:
+            self._cancel()
+        self._cancel = None
 
     def _reload(self) -> None:
         try:

@@ -102,6 +102,8 @@ class Engine:
             if self._plugins_were_set_aside:
                 self._plugins_were_set_aside = False
                 self._parts.settings_changed()
+            if self.running:
+                self._config_watcher.notice_change()
             self.plugins.finish_delivery()
             self._parts.drain()
         finally:
@@ -178,6 +180,7 @@ class Engine:
         """Another thread may start the next profiler as soon as this one is not current."""
         if not self.exiting:
             self._inheritance.withdraw()
+        self._config_watcher.watch(None)
         _core.follow_process(False)
         self._state, context.current = "stopped", None
         lifecycle_hooks.unfollow(self)

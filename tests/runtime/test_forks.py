@@ -1,5 +1,6 @@
 """A forked child costs next to nothing until it has lived or grown, whether Python or C forks it."""
 
+import os
 import signal
 import textwrap
 
@@ -160,3 +161,37 @@ def test_a_signal_for_a_young_child_is_not_taken_for_its_parents(tmp_path):
 def test_an_exit_from_c_does_not_read_as_a_kill(tmp_path, status, reasons):
     run(tmp_path, f"ctypes.CDLL(None).exit({status})", status=status)
     assert [read_facts(str(path))["reason"] for path in tmp_path.glob("hprof-dumps/*")] == reasons
+
+
+def test_an_idle_child_runs_no_python_until_the_config_file_changes(tmp_path):
+    (tmp_path / "my.toml").touch()
+    body = """
+        import glob, hprof
+        from hprof.engine.lifecycle import Engine
+        after_fork, heard = Engine.after_fork, []
+        Engine.after_fork = lambda engine: (heard.append(True), after_fork(engine))
+        profiler = hprof.start()
+        if os.fork() == 0:
+            while not glob.glob(f"hprof-dumps/*.{os.getpid()}.hprec"):
+                time.sleep(0.05)
+            print(heard, flush=True)
+            with open("my.toml", "w") as file:
+                file.write("sampling.stack_depth = 7")
+            while not heard or profiler.config["sampling.stack_depth"] != 7:
+                time.sleep(0.05)
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    assert run(tmp_path, body, {"HPROF_CONFIG": "my.toml"}).stdout == "[]\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_worker_makes_its_recorder_before_it_gives_up_its_rights(tmp_path):
+    body = """
+        if (child := os.fork()) == 0:
+            os.setuid(65534)
+            ctypes.CDLL(None).kill(os.getpid(), 9)
+        os.wait()
+        print(child)
+    """
+    assert list(files_of(tmp_path, int(run(tmp_path, body).stdout))) == ["recorder"]

@@ -169,6 +169,11 @@ static void end_with_process(int status, void *Py_UNUSED(unused))
     }
 }
 
+__attribute__((constructor)) static void serve_children(void)
+{
+    hp_make_childs_files = hp_recorder_make_file;
+}
+
 static void follow_process(void)
 {
     pthread_atfork(NULL, NULL, forget_parents_file);

@@ -14,6 +14,7 @@
 typedef enum { OF_AGE, YOUNG, LEAVING } stage;
 
 hp_birth hp_child_birth;
+void (*hp_make_childs_files)(void);
 static _Atomic stage current;
 static uint64_t born_ns, first_peak;
 

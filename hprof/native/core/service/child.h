@@ -23,6 +23,9 @@ bool hp_child_is_of_age(void);
 /* Makes it so, whatever its age and size. False if it is leaving. */
 bool hp_child_come_of_age(void);
 
+/* Set once, from a constructor: makes the files that a child gets when it comes of age, and has it come of age. */
+extern void (*hp_make_childs_files)(void);
+
 /* For a child that is about to exit or exec. True if it is young, and then it stays so until hp_child_stays. */
 bool hp_child_leaves_young(void);
 void hp_child_stays(void);

@@ -11,6 +11,7 @@
 #include "service/plugin_threads.h"
 #include "service/pump.h"
 #include "service/thread.h"
+#include "service/watched_file.h"
 #include "service/watcher.h"
 
 /* No thread starts here: the child may be about to exec, or may never run Python again. */
@@ -20,6 +21,7 @@ static void reset_in_child(void)
     hp_thread_forget(&hp_watcher, hp_pauses_of_caller());
     hp_fork_in_child();
     hp_pump_forget_round();
+    hp_watched_file_after_fork();
     hp_watcher_begin_in_child();
     hp_plugin_threads_forget();
     hp_collector_is_held = false;
@@ -41,7 +43,8 @@ int hp_service_add_to(PyObject *module)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_fork_handler);
     if (PyModule_AddFunctions(module, hp_pump_methods) < 0 || PyModule_AddFunctions(module, hp_fork_methods) < 0 ||
-        PyModule_AddFunctions(module, hp_control_socket_methods) < 0)
+        PyModule_AddFunctions(module, hp_control_socket_methods) < 0 ||
+        PyModule_AddFunctions(module, hp_watched_file_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hp_intercept_methods);
 }

@@ -9,6 +9,7 @@
 #include "service/pump.h"
 #include "service/service.h"
 #include "service/thread.h"
+#include "service/watched_file.h"
 #include "service/watcher.h"
 
 /* However often it is woken, the program gets this long to itself between rounds. */
@@ -158,8 +159,14 @@ static uint64_t run_round_if_due(void)
     return next_round();
 }
 
+static uint64_t work(void)
+{
+    uint64_t next_look = hp_look_at_watched_file(), wake_at = run_round_if_due();
+    return Py_MIN(next_look, wake_at);
+}
+
 hp_thread hp_pump = {
-    .work = run_round_if_due,
+    .work = work,
     .begin = begin,
     .end = end,
     .name = "hprof-pump",
@@ -226,6 +233,11 @@ void hp_pump_put_off(void (*start_threads)(void))
     start_threads();
     if (!can_wait || !hp_watcher.alive)
         end_putting_off();
+}
+
+void hp_pump_start_now(void)
+{
+    end_putting_off();
 }
 
 void hp_pump_forget_round(void)

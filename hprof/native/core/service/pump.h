@@ -24,6 +24,7 @@ void hp_pump_await_fork_point(bool holds_gil, uint64_t patience_ns);
 /* After a fork, with the GIL. Calls `start_threads`, but unless a round is due, leaves it to the watcher to start the
  * pump a moment later: by then most children have ended, and a parent may be forking again. */
 void hp_pump_put_off(void (*start_threads)(void));
+void hp_pump_start_now(void);
 
 /* In a forked child, before any Python runs. */
 void hp_pump_forget_round(void);

@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "service/child.h"
 #include "service/pause.h"
 #include "service/plugin_threads.h"
+#include "service/pump.h"
 #include "service/service.h"
 #include "service/thread.h"
 
@@ -41,11 +43,25 @@ static void renew_threads(void)
     errno = saved_errno;
 }
 
+/* What a fork has put off may need the rights that are about to go: a worker often becomes a user that can't write to
+ * the output folder. A child in which no Python has run has no threads, and is about to exec. */
+static void prepare_for_fewer_rights(void)
+{
+    int saved_errno = errno;
+    if (may_renew() && hp_watcher.alive && hp_own_code == 0) {
+        hp_pump_start_now();
+        if (hp_child_birth.pid == getpid())
+            hp_make_childs_files();
+    }
+    errno = saved_errno;
+}
+
 long hp_call_for_thread(const hp_system_call *call, hp_real_call *real)
 {
     hp_effect effect = hp_effect_of(call);
     if (effect == HP_CHANGES_NO_RIGHTS)
         return real(call);
+    prepare_for_fewer_rights();
     /* What another thread does to itself, such as setfsuid() for one request, is not the program's last word. */
     bool follows = effect != HP_FILTERS_CALLS && may_renew() && hp_kernel_thread_id() == getpid();
     if (follows && effect == HP_CHANGES_NAMESPACE) {
@@ -100,6 +116,7 @@ bool hp_rights_agree(void)
 
 long hp_call_for_process(const hp_system_call *call, hp_real_call *real)
 {
+    prepare_for_fewer_rights();
     if (hp_rights_agree())
         return real(call);
     if (may_renew())

@@ -15,17 +15,42 @@ from pathlib import Path
 import pytest
 
 from hprof.cli._remote.connection import Remote
+from hprof.dumpfile.facts import read_facts
 from running import environment, hprof, report, wait_until
 
 PROGRAMS = Path(__file__).parent / "programs"
-GUNICORN = ["-m", "gunicorn", "--workers", "2", "--bind", "fd://{fd}", "flask_app:app"]
+PYTHON = [sys.executable, "-W", "always::DeprecationWarning"]
+GUNICORN = [*PYTHON, "-m", "gunicorn", "--workers", "2", "--bind", "fd://{fd}", "flask_app:app"]
+# uWSGI embeds Python and forks in C.
+UWSGI = [
+    str(Path(sys.executable).with_name("uwsgi")),
+    "--virtualenv",
+    sys.prefix,
+    "--die-on-term",
+    "--need-app",
+]
+UWSGI += ["--http-socket", "fd://{fd}", "--module", "flask_app:app", "--disable-logging", "--master"]
 SERVERS = {
     "gunicorn-sync": GUNICORN,
     "gunicorn-preload": [*GUNICORN, "--preload"],
     "gunicorn-gevent": [*GUNICORN, "--worker-class", "gevent"],
-    "uvicorn": ["-m", "uvicorn", "--workers", "2", "--fd", "{fd}", "--no-access-log", "fastapi_app:app"],
+    "uvicorn": [
+        *PYTHON,
+        "-m",
+        "uvicorn",
+        "--workers",
+        "2",
+        "--fd",
+        "{fd}",
+        "--no-access-log",
+        "fastapi_app:app",
+    ],
+    "uwsgi": [*UWSGI, "--processes", "2"],
+    "uwsgi-lazy-apps": [*UWSGI, "--processes", "2", "--lazy-apps"],
+    "uwsgi-fork-hooks": [*UWSGI, "--processes", "2", "--threads", "2", "--py-call-uwsgi-fork-hooks"],
 }
 LEAKED_SESSIONS = 1000
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 
 def configure(folder, interval):
@@ -34,12 +59,11 @@ def configure(folder, interval):
 
 
 @contextlib.contextmanager
-def started(folder, arguments, **options):
+def started(folder, command, **options):
     """The process must end by itself, or be asked to, with no complaint from hprof or about it."""
     configure(folder, 512 * 1024)
     variables = environment(HPROF_CONFIG="service.toml", PYTHONPATH=PROGRAMS, HOME=folder)
     with open(folder / "log", "w") as log:
-        command = [sys.executable, "-W", "always::DeprecationWarning", *arguments]
         process = subprocess.Popen(
             command, cwd=folder, env=variables, stderr=log, start_new_session=True, **options
         )
@@ -108,8 +132,8 @@ def leak_edit_and_find(folder, request):
     assert "SESSIONS" not in json.dumps(report(folder, paths[1])["suspects"])
 
 
-@pytest.mark.parametrize("server", SERVERS)
-def test_a_web_server(tmp_path, server):
+@contextlib.contextmanager
+def web_server(folder, command):
     def request(leak_in):
         with contextlib.closing(http.client.HTTPConnection(*address, timeout=60)) as connection:
             connection.request("GET", f"/{leak_in}")
@@ -119,14 +143,13 @@ def test_a_web_server(tmp_path, server):
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = listener.getsockname()
-        arguments = [word.format(fd=listener.fileno()) for word in SERVERS[server]]
-        with started(tmp_path, arguments, pass_fds=[listener.fileno()]) as process:
-            leak_edit_and_find(tmp_path, request)
+        command = [word.format(fd=listener.fileno()) for word in command]
+        with started(folder, command, pass_fds=[listener.fileno()]) as process:
+            yield process, request
             process.terminate()
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_a_pool(tmp_path, method):
+def requests_by_line(process):
     turn = threading.Lock()
 
     def request(leak_in):
@@ -134,8 +157,60 @@ def test_a_pool(tmp_path, method):
             print(leak_in, file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with started(tmp_path, [PROGRAMS / "pool.py", method], **pipes) as process:
+    return request
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_web_server(tmp_path, server):
+    with web_server(tmp_path, SERVERS[server]) as (_, request):
         leak_edit_and_find(tmp_path, request)
+
+
+@pytest.mark.parametrize("flags", [[], ["--lazy-apps"]], ids=["preforking", "lazy-apps"])
+def test_a_killed_uwsgi_worker_leaves_its_evidence_and_its_successor_is_profiled(tmp_path, flags):
+    with web_server(tmp_path, [*UWSGI, "--processes", "1", *flags]) as (master, request):
+        worker = request(0)["pid"]
+        while request(worker)["sessions"] < LEAKED_SESSIONS:
+            pass
+        os.kill(worker, signal.SIGKILL)
+        [recorder] = tmp_path.glob(f"dumps/*.{worker}.hprec")
+        wait_until(lambda: read_facts(str(recorder))["reason"] == "killed", "the worker's end")
+        successor = request(0)["pid"]
+        assert Remote(successor).ask({"request": "status"})["process"]["pid"] == successor != worker
+
+        found = report(tmp_path, recorder)
+        assert (found["process"]["pid"], found["process"]["parent_pid"]) == (worker, master.pid)
+        assert "remember" in [frame["function"] for frame in found["sites"][0]["stack"]]
+        recorder.unlink()  # no other file may stay, and the master's would read as a kill
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_pool(tmp_path, method):
+    with started(tmp_path, [*PYTHON, PROGRAMS / "pool.py", method], **PIPES) as process:
+        leak_edit_and_find(tmp_path, requests_by_line(process))
         process.stdin.close()
+    assert process.returncode == 0
+
+
+def test_celerys_prefork_pool(tmp_path):
+    worker = [
+        *PYTHON,
+        "-m",
+        "celery",
+        "--app",
+        "celery_app",
+        "worker",
+        "--pool",
+        "prefork",
+        "--concurrency",
+        "2",
+    ]
+    worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    sender = [sys.executable, PROGRAMS / "celery_app.py"]
+    with (
+        started(tmp_path, worker) as process,
+        subprocess.Popen(sender, cwd=tmp_path, env=environment(), **PIPES) as client,
+    ):
+        leak_edit_and_find(tmp_path, requests_by_line(client))
+        process.terminate()
     assert process.returncode == 0

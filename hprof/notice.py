@@ -14,9 +14,12 @@ def warn(message: str) -> None:
     """Print one line on stderr. Not `warnings.warn`: the program's filters could make that an error."""
     line = "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in message)
     with contextlib.suppress(Exception):
-        if _has_stderr() or _is_programs_choice(sys.stderr):
-            sys.stderr.write(f"hprof: {line}\n")
-            sys.stderr.flush()
+        if not _has_stderr() and sys.stderr.fileno() == 2:  # an object without one may lead there too
+            if not _is_opened_by_name(sys.stderr):
+                return
+            os.dup2(2, 2)  # changes nothing, but tells the core that the program means this file
+        sys.stderr.write(f"hprof: {line}\n")
+        sys.stderr.flush()
 
 
 def warn_once(message: str) -> None:
@@ -36,6 +39,5 @@ def _has_stderr() -> bool:
         return False
 
 
-def _is_programs_choice(stream: TextIO) -> bool:
-    """Whether the program made a file its `sys.stderr`. Any other object may lead to descriptor 2."""
-    return stream.fileno() != 2 or (isinstance(stream.name, str) and stream.name != "<stderr>")
+def _is_opened_by_name(stream: TextIO) -> bool:
+    return isinstance(stream.name, str) and stream.name != "<stderr>"

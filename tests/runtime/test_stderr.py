@@ -7,11 +7,12 @@ import pytest
 from running import python
 
 HEAD = """
-    import ctypes, os, socket, sys, hprof
+    import ctypes, os, sys, time, hprof
 
     class Broken:
         @hprof.hookimpl
         def hprof_start(self):
+            os.write(2, b"hprof: a plugin's own message\\n")
             raise ValueError
 
     def open_in_c(name):
@@ -26,8 +27,8 @@ HEAD = """
 """
 
 
-def both_messages_in(text):
-    return len(text.splitlines()) == 2 and "Broken is set aside" in text
+def all_messages_in(text):
+    return len(text.splitlines()) == 3 and "Broken is set aside" in text
 
 
 @pytest.mark.parametrize(
@@ -46,13 +47,14 @@ def test_a_file_that_became_descriptor_2_gets_no_message(tmp_path, steps):
     {steps}
     assert os.path.samestat(os.fstat(2), os.stat("data"))
     provoke()
+    os.write(2, b"hprof: is a word that the program may write")
     if os.fork() == 0:
         provoke()
         os._exit(0)
     assert os.wait()[1] == 0
     """
     python(tmp_path, HEAD + source)
-    assert (tmp_path / "data").read_bytes() == b""
+    assert (tmp_path / "data").read_bytes() == b"hprof: is a word that the program may write"
 
 
 def test_nor_does_it_in_a_process_that_began_without_stderr(tmp_path):
@@ -82,7 +84,18 @@ def test_a_log_that_stderr_was_redirected_to_gets_the_messages(tmp_path, redirec
     provoke()
     """
     assert python(tmp_path, HEAD + source).stderr == ""
-    assert both_messages_in((tmp_path / "log").read_text())
+    assert all_messages_in((tmp_path / "log").read_text())
+
+
+def test_a_log_that_became_descriptor_2_and_was_made_sys_stderr_gets_them(tmp_path):
+    source = """
+    hprof.start()
+    os.close(2)
+    sys.stderr = open("log", "a")
+    provoke()
+    """
+    python(tmp_path, HEAD + source)
+    assert "Broken is set aside" in (tmp_path / "log").read_text()
 
 
 def test_the_reader_of_a_closed_stderr_sees_its_end(launch):
@@ -105,7 +118,6 @@ def test_no_file_of_hprofs_takes_the_place_of_a_standard_stream(tmp_path, most_d
             time.sleep(0.001)
         taken.update(found)
 
-    import time
     profiler = hprof.start()
     for target in (None, "other.hpdump", file, len, os.devnull):
         profiler.snapshot(target, progress=look)

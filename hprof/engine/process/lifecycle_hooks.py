@@ -88,7 +88,8 @@ def _get_ahead_of_exit_handlers() -> None:
 def _call_before_exit() -> None:
     while _before_exit and _own_listener():
         try:
-            _before_exit.pop(0)()
+            with own_code:
+                _before_exit.pop(0)()
         except Exception as error:
             warn(f"a call before exit failed: {type(error).__name__}: {error}")
 

@@ -1,4 +1,4 @@
-/* Hooks that see stderr redirected, and the switch for these and for those of rights.c and threads.c. */
+/* Hooks that follow stderr, and the switch for these and for those of rights.c and threads.c. */
 #include "interpose/process.h"
 
 #include <pthread.h>
@@ -6,8 +6,10 @@
 #include "base/error_stream.h"
 #include "interpose/imports.h"
 #include "interpose/libraries.h"
+#include "service/plugin_threads.h"
 
 static int (*real_dup2)(int, int), (*real_dup3)(int, int, int);
+static ssize_t (*real_write)(int, const void *, size_t);
 static FILE *(*real_freopen)(const char *, const char *, FILE *);
 static FILE *(*real_freopen64)(const char *, const char *, FILE *);
 
@@ -65,7 +67,17 @@ static FILE *hook_freopen64(const char *path, const char *mode, FILE *file)
     return reopen(real_freopen64, path, mode, file);
 }
 
+/* Plugins print their own messages, and can't tell what descriptor 2 has become. */
+static ssize_t hook_write(int descriptor, const void *bytes, size_t size)
+{
+    static const char mark[] = "hprof: ";
+    bool is_message = descriptor == STDERR_FILENO && hp_caller_works_for_hprof() && size >= strlen(mark) &&
+                      memcmp(bytes, mark, strlen(mark)) == 0;
+    return is_message && !hp_has_stderr() ? (ssize_t)size : real_write(descriptor, bytes, size);
+}
+
 const hp_import hp_process_imports[] = {
+    HP_IMPORT("write", HP_PROCESS, write),
     HP_IMPORT("dup2", HP_PROCESS, dup2),
     HP_IMPORT("dup3", HP_PROCESS, dup3),
     HP_IMPORT("freopen", HP_PROCESS, freopen),

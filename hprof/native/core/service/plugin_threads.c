@@ -43,10 +43,15 @@ static void *run(void *argument)
     return result;
 }
 
+bool hp_caller_works_for_hprof(void)
+{
+    return hp_own_code || is_plugins;
+}
+
 int hp_make_thread(hp_thread_maker *make, pthread_t *handle, const pthread_attr_t *attributes,
                    void *(*function)(void *), void *argument)
 {
-    if (!hp_own_code && !is_plugins)
+    if (!hp_caller_works_for_hprof())
         return make(handle, attributes, function, argument);
     beginning *begun = malloc(sizeof *begun);
     if (begun == NULL)

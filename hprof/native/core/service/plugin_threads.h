@@ -11,6 +11,9 @@ typedef int hp_thread_maker(pthread_t *, const pthread_attr_t *, void *(*)(void 
 int hp_make_thread(hp_thread_maker *make, pthread_t *handle, const pthread_attr_t *attributes,
                    void *(*function)(void *), void *argument);
 
+/* Whether the caller is one of them, or is running hprof's code or a plugin's. */
+bool hp_caller_works_for_hprof(void);
+
 /* Whether `test` holds for the kernel's id of any of them. No lock. */
 bool hp_any_plugin_thread(bool (*test)(pid_t id, void *context), void *context);
 

@@ -25,18 +25,14 @@ def code_files():
         return re.findall(r" r-xp .*? (/.*)", python(Path(folder), source).stdout)
 
 
-def caged(folder, cgroup, *command, status=137):
+def in_guest(folder, cgroup, *command, status, swap="0"):
     cache = os.environ.get("MEMCAGE_CACHE", ROOT / ".ci/cache/memcage")
-    cage = [
-        sys.executable,
-        ROOT / "tests/system/cage/memcage",
-        "--limit",
-        "200M",
-        "--timeout",
-        "1500",
-        *CGROUPS[cgroup],
-    ]
-    cage += ["--cached", *code_files(), "--"]
-    done = run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=1560)
+    cage = [sys.executable, ROOT / "tests/system/cage/memcage", "--limit", "200M", "--swap", swap]
+    cage += ["--timeout", "1500", *CGROUPS[cgroup], "--cached", *code_files(), "--"]
+    return run([*cage, *command], folder, env={"MEMCAGE_CACHE": cache}, status=status, timeout=1560)
+
+
+def caged(folder, cgroup, *command, status=137):
+    done = in_guest(folder, cgroup, *command, status=status)
     assert ("oom_kill=0" in done.stderr) == (status == 0), done.stderr
     return done

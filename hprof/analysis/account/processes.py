@@ -11,6 +11,7 @@ from hprof.analysis.account.events import Event, events_of
 from hprof.analysis.account.files import FailedRequest, File, Reading
 from hprof.analysis.account.trend import Trend, trend_of
 from hprof.dumpfile.endings import Witness
+from hprof.dumpfile.facts import is_at_limit
 from hprof.dumpfile.model import Site
 
 # In the order in which they are evidence of the end. A dump may still be written after its process's death.
@@ -158,9 +159,7 @@ class Process:
     @cached_property
     def crowding(self) -> Crowding | None:
         """None unless the process has been short of memory."""
-        moments = [file for file in self.files if file.reason == "near_limit"]
-        if moments or self.ending.is_short_of_memory:
-            moments += [file for file in self.files if file.is_recorder and file.outline.record("neighbours")]
+        moments = [file for file in self.files if file.reason == "near_limit" or _saw_a_crowd(file)]
         return crowding_of([*moments, *([self.last] if self.ending.is_short_of_memory else [])])
 
     @property
@@ -168,6 +167,11 @@ class Process:
         """A forked child's timeline may begin with its parent's."""
         start = self.facts.get("start_ns", 0)
         return [each for each in self.readings if each.time_ns >= start] or self.readings
+
+
+def _saw_a_crowd(file: File) -> bool:
+    used = file.outline.record("neighbours").get("used_bytes")
+    return bool(used) and is_at_limit({**file.facts, "used_bytes": used})
 
 
 def _soundness(file: File) -> tuple[bool, bool]:

@@ -87,7 +87,11 @@ def _crowding(process: Process) -> Iterator[str]:
     else:
         listed = f": {', '.join(named)}" if named else ""
         rest = crowding.rest_bytes
-        unowned = f" The other {size(rest)} was in files on a tmpfs, or in the kernel." if rest else ""
+        unowned = (
+            f" The other {size(rest)} was in files on a tmpfs, the kernel or another container."
+            if rest
+            else ""
+        )
         yield f"{start}, and other processes {size(crowding.neighbours_bytes)}{listed}.{unowned}"
 
 

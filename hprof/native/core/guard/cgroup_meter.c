@@ -129,6 +129,11 @@ void hp_meter_read_cgroups(hp_measurement *reading, bool thorough, bool is_stale
         reading->swapped = has_swap ? hp_read_own_swap(&swap_files) : 0;
 }
 
+const char *hp_meter_own_cgroup(void)
+{
+    return level_count ? levels[0].files.folder : NULL;
+}
+
 void hp_meter_close_cgroups(void)
 {
     for (int i = 0; i < level_count; i++)

@@ -10,4 +10,7 @@ void hp_meter_set_cgroups(int version, const char *proc, const char *const *fold
 /* `reading` has the process's RSS already. Unless `is_stale`, costly files are read only if cheap ones have moved. */
 void hp_meter_read_cgroups(hp_measurement *reading, bool thorough, bool is_stale);
 
+/* The innermost cgroup's folder, or NULL. */
+const char *hp_meter_own_cgroup(void);
+
 void hp_meter_close_cgroups(void);

@@ -10,6 +10,7 @@
 #include "guard/action.h"
 #include "guard/background.h"
 #include "guard/folder.h"
+#include "guard/neighbours.h"
 #include "guard/settings.h"
 #include "service/service.h"
 #include "snapshot/snapshot.h"
@@ -143,6 +144,7 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         .usage = cause->usage,
         .failed_bytes = cause->request,
         .failed_stack = cause->stack,
+        .neighbours = cause->is_harmless ? NULL : hp_neighbours_now(cause->usage),
         .max_bytes = room,
         .budget = {hp_settings.folder, hp_settings.disk_budget, HP_FOR_OOM_DUMP},
         .patience_ns = patience_ns(cause->usage, reading),

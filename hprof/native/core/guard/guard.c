@@ -11,6 +11,7 @@
 #include "guard/background.h"
 #include "guard/decide.h"
 #include "guard/dump.h"
+#include "guard/neighbours.h"
 #include "guard/reserve.h"
 #include "guard/settings.h"
 #include "sampler/callbacks.h"
@@ -95,6 +96,7 @@ static void add_to_timeline(bool is_due)
     if (is_due || (last_usage.limit_bytes && last_usage.used_bytes > used_in_timeline + last_usage.limit_bytes / 32)) {
         used_in_timeline = last_usage.used_bytes;
         hp_timeline_add(last_usage.rss_bytes, last_usage.used_bytes, last_usage.limit_bytes);
+        hp_follow_neighbours(last_usage);
     }
 }
 
@@ -263,6 +265,7 @@ static void forget_history(void)
     hp_meter_close();
     hp_decide_forget();
     hp_dump_forget();
+    hp_neighbours_forget();
     hp_action_forget();
     thorough_due_ns = last_allocating_thread = 0;
 }

@@ -4,6 +4,7 @@
 
 #include "sampler/sites.h"
 
+#include "os/neighbours.h"
 #include "recorder/faults.h"
 #include "sampler/history.h"
 
@@ -27,8 +28,6 @@ typedef struct {
 } hp_recorded_counter;
 
 /* Notes take the last slots of the counters. A reader takes a slot that begins with 0 for an unused counter. */
-#define HP_MOST_NEIGHBOURS 8
-
 typedef struct {
     uint64_t zero;
     char name[16];

@@ -5,6 +5,8 @@
 
 #include "compat/python.h"
 
+#include "os/neighbours.h"
+
 /* The live bytes that a process gains before it is measured again, and a forked child before it gets a file. */
 #define HP_RECORDER_LEAST_GROWTH (4 << 20)
 
@@ -22,6 +24,9 @@ void hp_recorder_close(void);
 /* The same, for a process that is about to exit: for any reason, and because it has run out of memory. */
 void hp_recorder_close_for_exit(int exit_status);
 void hp_recorder_close_for_memory(int exit_status);
+
+/* Takes the sampler's lock, and does nothing on a thread that has it already. */
+void hp_recorder_note_neighbours(const hp_neighbours *neighbours);
 
 /* 0, or -1 with an exception set. */
 int hp_recorder_add_to(PyObject *module);

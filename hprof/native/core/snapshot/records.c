@@ -81,6 +81,25 @@ static void write_process(dump *self)
     }
 }
 
+static void write_neighbours(hp_writer *writer, const hp_neighbours *neighbours)
+{
+    hp_record_begin(writer, "neighbours");
+    hp_put_map(writer, 5);
+    hp_put_uint_field(writer, "time_ns", neighbours->time_ns);
+    hp_put_uint_field(writer, "used_bytes", neighbours->usage.used_bytes);
+    hp_put_uint_field(writer, "own_bytes", neighbours->usage.rss_bytes);
+    hp_put_uint_field(writer, "others_bytes", neighbours->rss_bytes);
+    hp_put_text(writer, "largest");
+    hp_put_array(writer, neighbours->count);
+    for (uint32_t i = 0; i < neighbours->count; i++) {
+        hp_put_array(writer, 3);
+        hp_put_uint(writer, neighbours->largest[i].pid);
+        hp_put_text(writer, neighbours->largest[i].name);
+        hp_put_uint(writer, neighbours->largest[i].rss_bytes);
+    }
+    hp_record_end(writer);
+}
+
 static void write_counters(hp_writer *writer)
 {
     hp_counter *first = hp_first_counter();
@@ -201,6 +220,8 @@ static int write_records(const hp_job *job)
     hp_writer_open(&self.writer, write_all, &self);
     hp_writer_copy(&self.writer, job->settings.records, job->settings.records_size);
     write_process(&self);
+    if (job->request.neighbours != NULL)
+        write_neighbours(&self.writer, job->request.neighbours);
     write_counters(&self.writer);
     write_threads(&self);
     hp_attempt(write_samples, &self.writer);

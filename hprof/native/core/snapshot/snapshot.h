@@ -7,6 +7,7 @@
 
 #include "base/usage.h"
 #include "disk/allotment.h"
+#include "os/neighbours.h"
 #include "sampler/sampler.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     hp_usage usage;
     uint64_t failed_bytes; /* the request that did not fit, or 0 */
     hp_stack_id failed_stack;
+    const hp_neighbours *neighbours; /* borrowed; or NULL */
     uint64_t max_bytes; /* the dump is cut, with EFBIG, rather than grow past this; 0 for no bound */
     hp_budget budget;   /* it is cut likewise where this has no more room */
     /* The CPU time that a GIL's holder may use without yielding before it is stopped by a signal,

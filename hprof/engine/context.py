@@ -23,6 +23,7 @@ class Context(Protocol):
     output: OutputFolder
     labels: dict[str, str]
     is_child: bool
+    exiting: bool
 
     @property
     def running(self) -> bool:

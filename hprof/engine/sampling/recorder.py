@@ -50,11 +50,20 @@ class Recorder(Part):
                 self._open()
 
     def stop(self) -> None:
-        """Remove the file."""
+        """Remove the file, unless the process is ending and an out-of-memory dump would be its last word."""
         with own_code:
-            self._place = None
+            place, self._place = self._place, None
             limits.keep_timeline(False)
-            _core.stop_recorder(False)
+            _core.stop_recorder(place is not None and self._context.exiting and self._is_epilogue(place[0]))
+
+    def _is_epilogue(self, folder: str) -> bool:
+        """Whether only this file would tell what came after a shortage of memory, and how it ended."""
+        counters = _core.counters()
+        if not (counters["oom.dumps"] or counters["oom.failed_requests"]):
+            return False
+        own = self._context.output.run, os.getpid()
+        names = [file.name for file in output_folder.own_files(folder) if file.name[:2] == own]
+        return any(name.is_out_of_memory for name in names) and all(name.reason != "exit" for name in names)
 
     def _open(self) -> None:
         output = self._context.output

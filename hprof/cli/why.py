@@ -24,6 +24,7 @@ def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
     in decimal or as 0x7f....
     """
     from hprof.analysis.queries.objects import no_such_type, nodes_of_type
+    from hprof.report import why_data
     from hprof.report.dump import account_of
     from hprof.report.why_text import render_why
 
@@ -31,7 +32,8 @@ def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
     with progress_bar() as progress:
         dump = open_filtered(path, filters, progress)
         analysis, is_filtered = account_of(dump).analysis, account_of(dump).profile.is_filtered
-        holdings = dump.why(int(what, 16 if "x" in what.lower() else 10) if is_id else what)
+        asked = int(what, 16 if "x" in what.lower() else 10) if is_id else what
+        holdings = why_data.build(account_of(dump), asked, by_line=not as_json)
         if not holdings and is_filtered:
             raise Error(f"no {what} has a sample that passes the filter")
         if not holdings:

@@ -21,6 +21,8 @@ from hprof.errors import DumpError
 __all__ = ["Contents", "Progress", "read", "read_outline"]
 
 _NAME = HEADER[:-1]  # the header up to its version
+_NOT_IN_OUTLINE = {*TABLES, "options", "counters", "spaces"}
+_SITE_TABLES = {"symbols", "stacks", "sites"}
 _OTHER_FORMATS = {
     b"JAVA PROFILE": "a Java heap dump, which VisualVM or Eclipse MAT opens",
     b'{"snapshot"': "a .heapsnapshot file, which Chrome DevTools opens",
@@ -56,19 +58,25 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
     return contents
 
 
-def read_outline(path: str) -> Contents:
-    """Only what a file says of its process and of that one's end, at a cost that does not grow with it."""
+def read_outline(path: str, *, sites: bool = False) -> Contents:
+    """Only what a file says of its process and of that one's end, at a cost that does not grow with it.
+
+    With `sites`, also its sites and their stacks.
+    """
     with _opened(path) as file:
         if _is_recorder(file, path):
-            return read_recorder(path, sites=False)
+            return read_recorder(path, sites)
         maps: dict[str, dict[str, Any]] = {}
-        for record in records(file, path, _read_header(file, path), TABLES):
-            if record.kind in TABLES:
+        tables: dict[str, Table] = {}
+        skipped = _NOT_IN_OUTLINE - _SITE_TABLES if sites else _NOT_IN_OUTLINE
+        for record in records(file, path, _read_header(file, path), skipped):
+            if record.kind in (GRAPH_TABLES if sites else TABLES):
                 break
-            _store(path, record, maps, {})
+            if record.kind not in skipped:
+                _store(path, record, maps, tables)
         if end := last_record(file):
-            _store(path, end, maps, {})
-    contents = Contents(path, "end" in maps, maps, {})
+            _store(path, end, maps, tables)
+    contents = Contents(path, "end" in maps, maps, tables)
     contents.has_graph = contents.record("end").get("objects", 0) > 0
     return contents
 

@@ -2,12 +2,11 @@
 
 import os
 import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hprof.analysis.allocations.lines import line_key
 from hprof.analysis.graph.labels import shortened
-from hprof.dumpfile.model import Frame
 from hprof.report.formatting import printable, size
 
 WIDTH = 110
@@ -28,6 +27,11 @@ def finished(lines: Iterable[str]) -> str:
 
 def labelled(label: str, texts: Sequence[str]) -> list[str]:
     return [f"    {label if i == 0 else '':{_LABEL_WIDTH}}{text}" for i, text in enumerate(texts)]
+
+
+def paragraph(text: str, indent: int) -> list[str]:
+    lines = textwrap.wrap(printable(text), WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+    return [" " * indent + line for line in lines]
 
 
 def wrapped_path(path: Sequence[str]) -> list[str]:
@@ -73,24 +77,9 @@ def place_and_source(frame: Mapping[str, Any] | None) -> str:
     return f"{place(frame)}    {shortened(source, 60)}" if source else place(frame)
 
 
-def by_line(sites: Iterable[Mapping[str, Any]], measure: str = "live_bytes") -> list[dict[str, Any]]:
-    """Add up the sites that show the same line, largest first. Each keeps the stack of its largest."""
-    lines: dict[object, dict[str, Any]] = {}
-    for site in sorted(sites, key=lambda site: -site[measure]):
-        line = lines.setdefault(_line_of(site["location"]), {**site, measure: 0, "live_error": 0})
-        line[measure] += site[measure]
-        line["live_error"] = (line["live_error"] ** 2 + site["live_error"] ** 2) ** 0.5
-    return sorted(lines.values(), key=lambda line: -line[measure])
-
-
-def _line_of(location: Mapping[str, Any] | None) -> Frame | None:
-    return line_key(Frame(*(location[field] for field in Frame._fields))) if location else None
-
-
-def major_lines(sites: Iterable[Mapping[str, Any]], most: int) -> list[dict[str, Any]]:
-    """The largest lines of these sites, without those that are small beside the first."""
-    lines = by_line(sites)[:most]
-    return [line for line in lines if line["live_bytes"] >= lines[0]["live_bytes"] * _LEAST_LINE_SHARE]
+def major_lines(lines: Sequence[Mapping[str, Any]], most: int) -> list[Mapping[str, Any]]:
+    """The first of these lines, without those that are small beside the very first."""
+    return [line for line in lines[:most] if line["live_bytes"] >= lines[0]["live_bytes"] * _LEAST_LINE_SHARE]
 
 
 def major_types(suspect: Mapping[str, Any]) -> list[Mapping[str, Any]]:
@@ -106,9 +95,9 @@ def estimate(site: Mapping[str, Any]) -> str:
     return f"{size(site['live_bytes'])} ±{error:.0%}" if error >= 0.005 else size(site["live_bytes"])
 
 
-def allocated(sites: Iterable[Mapping[str, Any]], most: int, native: bool = False) -> list[str]:
+def allocated(lines: Sequence[Mapping[str, Any]], most: int, native: bool = False) -> list[str]:
     """The lines that allocated most of something, and for the first, where in a library that happened."""
-    lines = major_lines(sites, most)
+    lines = major_lines(lines, most)
     texts = [f"{place_and_source(line['location'])}    {estimate(line)}" for line in lines]
     if lines and (inner := _inner_frame(lines[0], native)):
         texts.insert(1, f"  through {place(inner)}")

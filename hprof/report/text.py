@@ -50,7 +50,7 @@ def _deaths(story: Story, most: int) -> list[str]:
     lines, width = [f"  {story.deaths_title}"], len(f"{max(row.count for row in story.deaths):,}")
     for row in story.deaths[:most]:
         lines += [f"    {row.count:{width},}  {row.cause}"] * (len(story.deaths) > 1)
-        lines.append(f"    {' ' * (width + 2) * (len(story.deaths) > 1)}{row.detail}")
+        lines += layout.paragraph(row.detail, 4 + (width + 2) * (len(story.deaths) > 1))
     return lines + _more(story.deaths, most)
 
 

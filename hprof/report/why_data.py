@@ -13,9 +13,11 @@ from hprof.report.site_encoder import SiteEncoder
 _SITES_EACH = 20
 
 
-def build(account: ProcessAccount, what: str | int | None) -> list[dict[str, Any]]:
+def build(account: ProcessAccount, what: str | int | None, by_line: bool = False) -> list[dict[str, Any]]:
+    """With `by_line`, each of a holding's `sites` is the sum of one line, as the text shows it."""
     analysis, profile = account.analysis, account.profile
     tree, blocks, encoder = analysis.tree, analysis.blocks, SiteEncoder(analysis.contents)
+    encode = encoder.lines if by_line else encoder.sites
     passing = profile.sample_rows()
     return [
         {
@@ -29,9 +31,7 @@ def build(account: ProcessAccount, what: str | int | None) -> list[dict[str, Any
             "retained_bytes": holding.bytes,
             "path": holding.path,
             "other_paths": holding.other_paths,
-            "sites": encoder.sites(
-                blocks.sites(np.intersect1d(holding.rows, passing)), _SITES_EACH, only_live=True
-            ),
+            "sites": encode(blocks.sites(np.intersect1d(holding.rows, passing)), _SITES_EACH, only_live=True),
         }
         for holding in find_holdings(analysis, what, profile)
     ]

@@ -1,6 +1,6 @@
 """The deaths of a folder, grouped by their causes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from hprof.analysis.account import thresholds
 from hprof.analysis.account.first_suspects import Finding, FirstSuspects
 from hprof.analysis.account.folder import Folder
 from hprof.analysis.account.processes import Process
-from hprof.analysis.allocations.lines import line_key
 from hprof.dumpfile.model import Frame
 
 
@@ -83,9 +82,7 @@ def _telling_lines(process: Process) -> Hashable:
     """Equal for processes whose memory comes from the same lines. One without such lines is like no other."""
     dump, latest = process.dump, process.latest
     file = dump if dump and dump.rss_bytes * thresholds.PEAK_FACTOR > latest.rss_bytes else latest
-    lines: Counter[Frame | None] = Counter()
-    for site in file.own_sites:
-        lines[line_key(file.user_code.location(site.stack))] += site.live_bytes
+    lines = file.bytes_by_line()
     least = lines.total() * thresholds.TELLING_LINE_SHARE
     return frozenset(line for line, amount in lines.items() if amount >= least) or process
 

@@ -1,10 +1,13 @@
 """One file as evidence of its process. A folder may hold thousands, so each part is read only on demand."""
 
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from hprof.analysis.account import thresholds
 from hprof.analysis.account.file_analysis import required_facts
+from hprof.analysis.allocations.lines import line_key
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.rss.resident_sites import resident_sites
@@ -68,6 +71,17 @@ class File:
         """The resident part of what is live, without what libraries took while they were imported."""
         live = resident_sites(self.details, Profile(self.details).live_sites())
         return [site for site in live if not self.user_code.is_library_import(site.stack)]
+
+    def bytes_by_line(self) -> Counter[Frame | None]:
+        """Of the largest sites, but imports. This reads less than `details` does, and keeps nothing."""
+        lines: Counter[Frame | None] = Counter()
+        with suppress(DumpError):
+            contents = self.outline if self._has_details else read_outline(self.path, sites=True)
+            user_code = UserCode(contents)
+            for site in Profile(contents).live_sites(thresholds.MOST_TELLING_SITES):
+                if not user_code.is_library_import(site.stack):
+                    lines[line_key(user_code.location(site.stack))] += site.live_bytes
+        return lines
 
     @property
     def failed_request(self) -> FailedRequest | None:

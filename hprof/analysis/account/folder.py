@@ -82,7 +82,7 @@ def _read_runs(folder: str, only: str | None, unreadable: list[str]) -> list[Run
 def _leading_run(runs: list[Run]) -> Run:
     """That of the latest shortage of memory, a death first. Else the newest, or a running one that grows."""
     shortages = {
-        run: max((each.ending.is_death, each.last.time_ns) for each in short)
+        run: max((each.ending.is_death or each.last.reason == "killed", each.last.time_ns) for each in short)
         for run in reversed(runs)
         if (short := run.shortages())
     }

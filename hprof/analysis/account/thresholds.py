@@ -48,6 +48,8 @@ SAME_SHORTAGE_NS: Final = 600 * _SECOND
 CROWDED_SHARE: Final = 0.25
 # Deaths are alike if the same lines hold at least this share each. Smaller ones come and go with the samples.
 TELLING_LINE_SHARE: Final = 0.2
+# Those lines are found among so many of the largest sites, since that is done for every death.
+MOST_TELLING_SITES: Final = 100
 # A process that dumped is only a bystander if it gained less than this share of what the victim did.
 BYSTANDER_SHARE: Final = 0.1
 

@@ -83,9 +83,12 @@ class Profile:
             return self.estimate_sites(self.sample_rows(), self.weights * self._samples["size"])
         return self._to_sites(_rows(self._contents.table("sites")))
 
-    def live_sites(self) -> list[Site]:
-        """Of the file's sites, only those that hold something. Most don't, and their stacks take time."""
-        return self._to_sites(row for row in _rows(self._contents.table("sites")) if row[3])
+    def live_sites(self, most: int | None = None) -> list[Site]:
+        """Of the file's sites, the largest that hold something. Most don't, and their stacks take time."""
+        table = self._contents.table("sites")
+        live = table["live_bytes"]
+        rows = np.argsort(-live, kind="stable")[: np.count_nonzero(live)][:most]
+        return self._to_sites(zip(*(table[column][rows].tolist() for column in TABLES["sites"]), strict=True))
 
     def estimate_sites(self, rows: NDArray[np.intp], sample_bytes: NDArray[np.float64]) -> list[Site]:
         """The sites that some samples make up, given the bytes that each row of the table stands for.

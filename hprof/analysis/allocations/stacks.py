@@ -18,6 +18,7 @@ class Stacks:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._expanded: dict[int, tuple[tuple[Frame, ...], bool]] = {0: ((), False)}
+        self._frames: dict[int, tuple[Frame, int, bool]] = {}
 
     def expand(self, stack: int) -> tuple[tuple[Frame, ...], bool]:
         """The frames, innermost first, and whether outer ones were cut off."""
@@ -25,7 +26,7 @@ class Stacks:
             frames: list[Frame] = []
             row, truncated, rows, depth = stack, False, self._rows, self._depth
             while row not in self._expanded and row in rows and len(frames) < depth:
-                frame, row, cut = rows[row]
+                frame, row, cut = self._frames.get(row) or self._frame(row)
                 frames.append(frame)
                 truncated |= cut
             outer, cut = self._expanded.get(row, ((), True))
@@ -33,20 +34,24 @@ class Stacks:
             self._expanded[stack] = whole[:depth], truncated or cut or len(whole) > depth
         return self._expanded[stack]
 
+    def _frame(self, stack: int) -> tuple[Frame, int, bool]:
+        """A row's frame, its caller's row, and whether outer frames were cut off there."""
+        parent, function, file, line, flags = self._rows[stack]
+        text = self._texts.get
+        frame = Frame(text(function, "?"), text(file, "?"), line, bool(flags & StackFlag.NATIVE))
+        return self._frames.setdefault(stack, (frame, parent, bool(flags & StackFlag.TRUNCATED)))
+
     @cached_property
-    def _rows(self) -> dict[int, tuple[Frame, int, bool]]:
+    def _texts(self) -> dict[int, str]:
+        symbols = self._contents.table("symbols")
+        return dict(zip(symbols["id"].tolist(), symbols["text"], strict=True)) | {0: ""}
+
+    @cached_property
+    def _rows(self) -> dict[int, tuple[int, ...]]:
         """Of rows with the same id the first counts, as it does in a RowIndex."""
-        symbols, stacks = self._contents.table("symbols"), self._contents.table("stacks")
-        text = dict(zip(symbols["id"].tolist(), symbols["text"], strict=True)) | {0: ""}
-        columns = (stacks[column][::-1].tolist() for column in TABLES["stacks"])
-        return {
-            stack: (
-                Frame(text.get(function, "?"), text.get(file, "?"), line, bool(flags & StackFlag.NATIVE)),
-                parent,
-                bool(flags & StackFlag.TRUNCATED),
-            )
-            for stack, parent, function, file, line, flags in zip(*columns, strict=True)
-        }
+        stacks = self._contents.table("stacks")
+        ids, *columns = (stacks[column][::-1].tolist() for column in TABLES["stacks"])
+        return dict(zip(ids, zip(*columns, strict=True), strict=True))
 
     @cached_property
     def _depth(self) -> int:

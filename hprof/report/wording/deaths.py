@@ -29,8 +29,6 @@ def title(groups: Sequence[Deaths]) -> str:
 
 def detail(group: Deaths) -> str:
     last = group.victims[0]
-    when = "the last: " * (len(group.victims) > 1) + date(last.last.time_ns)
-    text = f"{when}, {who(last)} {what_happened(last)}"
-    if group.inferred:
-        text += f" (for {group.inferred:,}, the holder is inferred from the lines that allocated)"
-    return text
+    when = "The last, at " * (len(group.victims) > 1) + date(last.last.time_ns)
+    inferred = f" For {group.inferred:,} of them, the holder is inferred from the lines that allocated."
+    return f"{when}: {who(last)} {what_happened(last)}.{inferred if group.inferred else ''}"

@@ -72,7 +72,7 @@ def check_snapshot() -> Finding:
     if answer == "right":
         return Finding("snapshot", "ok", "a trial dump has 100 known objects, with their sizes and owners")
     if answer.startswith("wrong: "):
-        advice = "upgrade hprof, or compile it for this Python (pip install --no-binary hprof)"
+        advice = "upgrade hprof, or build it from source with this Python"
         return Finding("snapshot", "fail", f"a trial dump is {answer}", advice)
     advice = "read a dump from here on another machine, and see that it has the program's objects"
     return Finding("snapshot", "warn", f"a trial dump could not be checked: {answer}", advice)

@@ -188,8 +188,8 @@ int hp_self_test(PyObject *module)
     has_passed = unknown == NULL && !PyErr_Occurred();
     if (!has_passed && !PyErr_Occurred())
         PyErr_Format(PyExc_ImportError,
-                     "it does not know how this build of Python %lu.%lu.%lu lays out its %s; upgrade hprof, or compile "
-                     "it for this Python with `pip install --force-reinstall --no-deps --no-binary hprof hprof`",
+                     "it does not know how this build of Python %lu.%lu.%lu lays out its %s; "
+                     "upgrade hprof, or build it from source with this Python",
                      Py_Version >> 24, Py_Version >> 16 & 255, Py_Version >> 8 & 255, unknown);
     return has_passed ? 0 : -1;
 }

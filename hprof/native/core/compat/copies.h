@@ -9,27 +9,35 @@
 /* As much of a thread's state as is needed. Patch releases add to its end. */
 #define HP_THREAD_COPY_BYTES (offsetof(PyThreadState, native_thread_id) + sizeof(unsigned long))
 
-/* The address of the word that names the thread's innermost frame, or NULL. */
-static inline const void *hp_innermost_frame_slot(const PyThreadState *copy, const PyThreadState *original)
-{
-#if PY_VERSION_HEX >= 0x030D0000
-    (void)copy;
-    return &original->current_frame;
-#else
-    (void)original;
-    return copy->cframe ? &copy->cframe->current_frame : NULL;
-#endif
-}
+typedef struct {
+    const PyThreadState *next;
+    const PyInterpreterState *interpreter;
+    unsigned long thread_id, native_thread_id;
+    const void *frame_slot; /* the address of the word that names the innermost frame, or NULL */
+    bool holds_gil;
+} hp_thread_copy;
 
-static inline bool hp_copy_holds_gil(const PyThreadState *copy, const PyThreadState *original)
+/* `bytes` are the first HP_THREAD_COPY_BYTES of `original`, aligned as a pointer is. */
+static inline hp_thread_copy hp_thread_copy_from(const char *bytes, const PyThreadState *original)
 {
-#if PY_VERSION_HEX >= 0x030C0000
-    (void)original;
-    return copy->_status.active;
+#define COPIED(field) (*(const __typeof__(original->field) *)(bytes + offsetof(PyThreadState, field)))
+    return (hp_thread_copy){
+        .next = COPIED(next),
+        .interpreter = COPIED(interp),
+        .thread_id = COPIED(thread_id),
+        .native_thread_id = COPIED(native_thread_id),
+#if PY_VERSION_HEX >= 0x030D0000
+        .frame_slot = &original->current_frame,
 #else
-    (void)copy;
-    return (const PyThreadState *)*(volatile uintptr_t *)&_PyRuntime.gilstate.tstate_current._value == original;
+        .frame_slot = COPIED(cframe) ? &COPIED(cframe)->current_frame : NULL,
 #endif
+#if PY_VERSION_HEX >= 0x030C0000
+        .holds_gil = COPIED(_status).active,
+#else
+        .holds_gil = *(volatile uintptr_t *)&_PyRuntime.gilstate.tstate_current._value == (uintptr_t)original,
+#endif
+    };
+#undef COPIED
 }
 
 /* NULL for the interpreter's own shims, and for a frame that has just returned. */

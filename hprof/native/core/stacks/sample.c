@@ -47,6 +47,15 @@ static struct {
     bool is_cut;
 } path;
 
+static bool copy_thread(hp_thread_copy *copy, const PyThreadState *thread)
+{
+    _Alignas(void *) char bytes[HP_THREAD_COPY_BYTES];
+    if (!hp_copy_now(bytes, thread, sizeof bytes))
+        return false;
+    *copy = hp_thread_copy_from(bytes, thread);
+    return true;
+}
+
 static bool copy_frames(const void *slot, int skipped, int depth, bool is_last_attempt)
 {
     const _PyInterpreterFrame *next;
@@ -109,7 +118,7 @@ static bool is_collecting(const PyInterpreterState *interpreter)
 }
 
 /* Fills in the stack and state. False if there is none to record. */
-static bool read_thread(thread_sample *now, const thread_sample *before, PyThreadState *copy,
+static bool read_thread(thread_sample *now, const thread_sample *before, hp_thread_copy *copy,
                         const hp_stack_settings *settings)
 {
     bool is_caller = now->id == (pid_t)hp_calling_thread_id();
@@ -117,16 +126,16 @@ static bool read_thread(thread_sample *now, const thread_sample *before, PyThrea
         uint64_t read_at = hp_code_clock();
         uint8_t opcode = 0;
         hp_copy_clear_cache();
-        if (attempt > 0 && !hp_copy_now(copy, now->thread, HP_THREAD_COPY_BYTES))
+        if (attempt > 0 && !copy_thread(copy, now->thread))
             return false;
-        const void *slot = hp_innermost_frame_slot(copy, now->thread);
-        bool holds_gil = hp_copy_holds_gil(copy, now->thread);
+        const void *slot = copy->frame_slot;
+        bool holds_gil = copy->holds_gil;
         if (!slot || !copy_frames(slot, is_caller && holds_gil, settings->depth, attempt == ATTEMPTS - 1) ||
             !name_frames(read_at, &now->stack, &opcode))
             continue;
         if (!holds_gil)
             now->state = state_without_gil(now, before);
-        else if (is_collecting(copy->interp))
+        else if (is_collecting(copy->interpreter))
             now->state = HP_STATE_GC;
         else
             now->state = settings->calls_out[opcode] && !is_caller ? HP_STATE_NATIVE : HP_STATE_PYTHON;
@@ -138,7 +147,7 @@ static bool read_thread(thread_sample *now, const thread_sample *before, PyThrea
 }
 
 /* An initial-exec variable lies at the same distance from every thread's descriptor. */
-static bool runs_own_code(const PyThreadState *copy)
+static bool runs_own_code(const hp_thread_copy *copy)
 {
     uintptr_t distance = (uintptr_t)&hp_own_code - (uintptr_t)pthread_self();
     int depth = 0;
@@ -146,7 +155,7 @@ static bool runs_own_code(const PyThreadState *copy)
            hp_copy_now(&depth, (const void *)(copy->thread_id + distance), sizeof depth) && depth > 0;
 }
 
-static void sample_thread(const PyThreadState *thread, PyThreadState *copy, int64_t interpreter_id,
+static void sample_thread(const PyThreadState *thread, hp_thread_copy *copy, int64_t interpreter_id,
                           const hp_stack_settings *settings)
 {
     pid_t id = (pid_t)copy->native_thread_id;
@@ -169,14 +178,13 @@ void hp_sample_threads(const hp_stack_settings *settings)
     int steps = 0;
     for (const PyInterpreterState *each = _PyRuntime.interpreters.head; each && steps++ < MAX_LIST_LENGTH;) {
         const PyThreadState *thread;
-        PyThreadState copy;
+        hp_thread_copy copy;
         int64_t id;
         if (!hp_copy_now(&id, &each->id, sizeof id) || !hp_copy_now(&thread, &each->threads.head, sizeof thread)) {
             hp_count(&unreadable, 1);
             break;
         }
-        while (thread && steps++ < MAX_LIST_LENGTH && hp_copy_now(&copy, thread, HP_THREAD_COPY_BYTES) &&
-               copy.interp == each) {
+        while (thread && steps++ < MAX_LIST_LENGTH && copy_thread(&copy, thread) && copy.interpreter == each) {
             const PyThreadState *next = copy.next;
             sample_thread(thread, &copy, id, settings);
             thread = next;

@@ -38,11 +38,20 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_
   target_link_options(_core PRIVATE -Wl,-z,now -Wl,-z,nodelete)
   target_link_libraries(_core PRIVATE m pthread ${CMAKE_DL_LIBS})
 
+  # Without optimisation, most of the time goes into reading CPython's headers.
+  if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+    target_precompile_headers(_core PRIVATE hprof/native/core/compat/python.h)
+    file(GLOB apart hprof/native/core/base/*.c hprof/native/core/os/*.c hprof/native/core/compat/stack_depth.c)
+    set_source_files_properties(${apart} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+
   # Tracking goes through these files for every block, so they are optimised as one. The rest stay apart:
   # hooks and fault recovery depend on their own frames.
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT HPROF_HAS_LTO LANGUAGES C)
-  if(HPROF_HAS_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT HPROF_SANITIZE)
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT HPROF_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT HPROF_HAS_LTO LANGUAGES C)
+  endif()
+  if(HPROF_HAS_LTO)
     foreach(name allocations blocks describe sites slices)
       set_source_files_properties(hprof/native/core/sampler/${name}.c PROPERTIES COMPILE_OPTIONS -flto)
     endforeach()

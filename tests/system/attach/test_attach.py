@@ -39,10 +39,10 @@ LEAK = """
 
 
 @contextlib.contextmanager
-def target(folder, how, python=sys.executable):
+def target(folder, how, python=sys.executable, prelude=""):
     """The program must end as if nothing had happened."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    command = [python, script(folder, LEAK), how]
+    command = [python, script(folder, f"    {prelude}{LEAK}"), how]
     with subprocess.Popen(command, cwd=folder, env=environment(), text=True, **pipes) as process:
         assert process.stdout.readline() == "ready\n"
         try:
@@ -79,6 +79,15 @@ def test_a_config_that_is_wrong_there_is_told_here(tmp_path):
     with target(tmp_path / "there", "busy") as pid:
         [line] = hprof(tmp_path, "attach", pid, status=2).stderr.splitlines()
         assert "did you mean sampling.interval" in line
+
+
+def test_a_python_whose_layout_is_unknown_is_left_unharmed(tmp_path):
+    """Its frames get a spare word, as if a release had added a field."""
+    grow = "import ctypes, types; ctypes.c_ssize_t.from_address(id(types.FrameType) + 32).value += 8"
+    with target(tmp_path, "busy", prelude=grow) as pid:
+        [line] = hprof(tmp_path, "attach", pid, status=2).stderr.splitlines()
+        assert "lays out its frames" in line
+        assert len(os.listdir(f"/proc/{pid}/task")) == 2
 
 
 def test_without_gdb_only_a_new_python_can_be_attached_to(tmp_path):

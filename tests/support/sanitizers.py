@@ -8,6 +8,11 @@ ASAN, TSAN, BOTH = {"asan"}, {"tsan"}, {"asan", "tsan"}
 SKIPPED = [
     (
         BOTH,
+        "a sanitizer can't follow jumps on another stack, so its build walks on the caller's",
+        "snapshot/test_extensions.py::test_a_walk_in_the_process_needs_none_of_its_threads_stack",
+    ),
+    (
+        BOTH,
         "it preloads another malloc in place of the sanitizer's",
         "native/test_malloc.py::test_under_a_preloaded_jemalloc",
         "native/test_spaces.py::test_under_a_preloaded_jemalloc",

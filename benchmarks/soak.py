@@ -1,7 +1,7 @@
 """Whether hprof's own memory and disk use level off under endless new stacks, code objects and threads.
 
-The same work takes ten minutes, or one with --quick. A process without hprof runs beside the others, and what
-it uses is taken off their readings.
+It takes ten minutes, or about one with --quick on two free cores. A process without hprof runs beside the
+others, and what it uses is taken off their readings.
 """
 
 import json
@@ -12,6 +12,9 @@ from typing import Any
 from benchmarks.harness import PYTHON, WORKLOADS, Figure, run
 
 _BUDGET_MIB = 64
+# Seconds, rounds and the depth of each new stack. hprof's tables must be full before the last third begins,
+# and a minute has room for only so many rounds: so the quick form fills them with deeper stacks.
+_FULL, _QUICK = (600, 90_000, 48), (60, 21_000, 120)
 _GROWTH_TARGETS = {"rss": (1, "MiB"), "address space": (1, "MiB"), "descriptors": (0, "")}
 
 
@@ -30,9 +33,9 @@ def _setups(seconds: int) -> dict[str, tuple[dict[str, str], list[str]]]:
     }
 
 
-def _churn(seconds: int, env: dict[str, str], flags: list[str]) -> Any:
+def _churn(work: tuple[int, int, int], env: dict[str, str], flags: list[str]) -> Any:
     # glibc adds an arena of 64 MiB whenever threads happen to meet, with or without hprof.
-    done = run([PYTHON, WORKLOADS / "churn.py", seconds, *flags], env | {"MALLOC_ARENA_MAX": "1"})
+    done = run([PYTHON, WORKLOADS / "churn.py", *work, *flags], env | {"MALLOC_ARENA_MAX": "1"})
     if "hprof:" in done.stderr:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout)
@@ -54,10 +57,7 @@ def _figures(name: str, result: Any, bare: Any, takes_dumps: bool) -> list[Figur
         )
     disk = [reading["disk"] for reading in result["readings"]]
     if takes_dumps:
-        most = median(disk[len(disk) * 2 // 3 :])
-        figures.append(
-            Figure(f"{name}: disk in the last third", most, "MiB", _BUDGET_MIB, f"peak {max(disk):.0f} MiB")
-        )
+        figures.append(Figure(f"{name}: disk at the peak", max(disk), "MiB", _BUDGET_MIB))
     else:
         growth = _growth_in_last_third(disk)
         figures.append(
@@ -68,10 +68,10 @@ def _figures(name: str, result: Any, bare: Any, takes_dumps: bool) -> list[Figur
 
 
 def measure(quick: bool) -> list[Figure]:
-    seconds = 60 if quick else 600
-    setups = _setups(seconds)
+    work = _QUICK if quick else _FULL
+    setups = _setups(work[0])
     with ThreadPoolExecutor(len(setups)) as pool:
-        runs = {name: pool.submit(_churn, seconds, *setup) for name, setup in setups.items()}
+        runs = {name: pool.submit(_churn, work, *setup) for name, setup in setups.items()}
     bare = runs.pop("bare").result()
     return [
         figure

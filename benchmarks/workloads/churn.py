@@ -1,5 +1,6 @@
 """Makes new stacks, code objects, threads and children for SECONDS, and keeps none of them until the end.
 
+Usage: python churn.py SECONDS ROUNDS DEPTH [listen]. It takes longer if the rounds need more time than that.
 Prints, as JSON, readings of what the process uses, and whether a leak that begins at the very end is named.
 """
 
@@ -12,7 +13,6 @@ import threading
 import time
 from collections.abc import Callable
 
-ROUNDS = 90_000
 READINGS = 300
 MIB = 1 << 20
 PADDING = "x" * 240  # long names fill hprof's table of them early in the run
@@ -26,11 +26,11 @@ def wander(turns: int, depth: int, leaf: Callable[[], object]) -> object:
     return wander(turns >> 1, depth - 1, leaf)
 
 
-def one_round(number: int, turns: int) -> None:
+def one_round(number: int, turns: int, depth: int) -> None:
     name = f"made_{number}_{PADDING}"
     scope: dict[str, Callable[[], object]] = {}
     exec(compile(f"def {name}(): return bytes({2 * MIB})", f"<{name}>", "exec"), scope)
-    wander(turns, 48, scope.pop(name))
+    wander(turns, depth, scope.pop(name))
 
 
 def short_child() -> None:
@@ -39,14 +39,21 @@ def short_child() -> None:
     os.waitpid(pid, 0)
 
 
-def reading() -> dict[str, float]:
-    with open("/proc/self/status") as lines:
-        status = dict(line.split(":", 1) for line in lines)
-    disk = 0
+def file_sizes() -> dict[str, int]:
+    sizes = {}
     with contextlib.suppress(FileNotFoundError):
         for entry in os.scandir("hprof-dumps"):
             with contextlib.suppress(FileNotFoundError):
-                disk += entry.stat().st_size
+                sizes[entry.name] = entry.stat().st_size
+    return sizes
+
+
+def reading() -> dict[str, float]:
+    with open("/proc/self/status") as lines:
+        status = dict(line.split(":", 1) for line in lines)
+    # One listing may count both a file that is then deleted and the one that takes its room.
+    first, second = file_sizes(), file_sizes()
+    disk = sum(min(size, second.get(name, 0)) for name, size in first.items())
     return {
         "rss": int(status["VmRSS"].split()[0]) / 1024,
         "address space": int(status["VmSize"].split()[0]) / 1024,
@@ -93,21 +100,21 @@ def named_share_of_a_late_leak() -> float:
     return named / (len(kept) * MIB)
 
 
-def main(seconds: float, *flags: str) -> None:
+def main(seconds: float, rounds: int, depth: int, *flags: str) -> None:
     if "listen" in flags:
         listen_to_everything()
     for _ in range(16):  # each is a stack sample at every interval
         threading.Thread(target=threading.Event().wait, daemon=True).start()
     chance, readings, began = random.Random(0), [], time.monotonic()
-    for number in range(ROUNDS):
+    for number in range(rounds):
         if number % 8:
-            one_round(number, chance.getrandbits(48))
+            one_round(number, chance.getrandbits(depth), depth)
         else:
-            thread = threading.Thread(target=one_round, args=(number, chance.getrandbits(48)))
+            thread = threading.Thread(target=one_round, args=(number, chance.getrandbits(depth), depth))
             thread.start()
             thread.join()
-            time.sleep(max(0, began + seconds * number / ROUNDS - time.monotonic()))
-        if number % (ROUNDS // READINGS) == 0:
+            time.sleep(max(0, began + seconds * number / rounds - time.monotonic()))
+        if number % (rounds // READINGS) == 0:
             readings.append(reading())
             short_child()
     named = named_share_of_a_late_leak() if "hprof" in sys.modules else None
@@ -115,4 +122,4 @@ def main(seconds: float, *flags: str) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]), *sys.argv[2:])
+    main(float(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), *sys.argv[4:])

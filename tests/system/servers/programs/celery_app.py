@@ -1,23 +1,41 @@
-"""A Celery application whose broker and results are folders. As a script, it passes on one request a line."""
+"""A Celery application whose broker is a folder. As a script, it passes on one request a line.
+
+That broker lets a file be read while it is written, so each message is moved into place when whole.
+"""
 
 import json
-import os
 import sys
+import time
+from pathlib import Path
 
 import celery
 import service
 
-for folder in ("queue", "results"):
-    os.makedirs(folder, exist_ok=True)
-app = celery.Celery(broker="filesystem://", backend=f"file://{os.path.abspath('results')}")
+DRAFTS, QUEUE, ANSWER = Path("drafts"), Path("queue"), Path("answer")
+for folder in (DRAFTS, QUEUE):
+    folder.mkdir(exist_ok=True)
+app = celery.Celery(broker="filesystem://")
 app.conf.broker_transport_options = {
-    "data_folder_in": "queue",
-    "data_folder_out": "queue",
+    "data_folder_in": str(QUEUE),
+    "data_folder_out": str(DRAFTS),
     "polling_interval": 0.01,
 }
 app.conf.worker_prefetch_multiplier = 0
-handle = app.task(name="handle")(service.handle)
+
+
+@app.task(name="handle")
+def handle(leak_in):
+    Path("draft").write_text(json.dumps(service.handle(leak_in)))
+    Path("draft").rename(ANSWER)
+
 
 if __name__ == "__main__":
     for line in sys.stdin:
-        print(json.dumps(handle.delay(int(line)).get(timeout=60, interval=0.01)), flush=True)
+        handle.delay(int(line))
+        for message in DRAFTS.iterdir():
+            message.rename(QUEUE / message.name)
+        deadline = time.monotonic() + 60
+        while not ANSWER.exists() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        print(ANSWER.read_text(), flush=True)
+        ANSWER.unlink()

@@ -80,6 +80,19 @@ def test_a_grown_worker_keeps_its_file_with_who_sent_what_and_is_not_waited_for(
     assert path.suffix == ".hprec" and note_in(path) == (number, parent)
 
 
+def test_a_grown_worker_that_exits_on_its_masters_abort_keeps_its_file(tmp_path):
+    source = """
+    for megabytes in (0, 40):
+        child = worker(megabytes, lambda: signal.signal(signal.SIGABRT, lambda *_: sys.exit(1)))
+        os.kill(child.pid, signal.SIGABRT)
+        child.join()
+    print(os.getpid(), child.pid)
+    """
+    parent, child = map(int, python(tmp_path, HEAD + source, env=ON).stdout.split())
+    [path] = files_in(tmp_path)
+    assert names.parse(path.name).pid == child and note_in(path) == (signal.SIGABRT, parent)
+
+
 def test_a_child_that_survives_the_signal_or_was_dead_already_keeps_its_file_unmarked(tmp_path):
     source = """
     import ctypes

@@ -79,6 +79,15 @@ def first_rss_bytes(path: str) -> int:
         return 0
 
 
+def noted_sender(path: str, time_ns: int) -> int | None:
+    """Who sent the signal that is noted in the file, if that is recent at this time."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return notes.ending(file.read(_TIMELINE_START), time_ns).get("sender")
+    except OSError:
+        return None
+
+
 def _read(path: str, sites: bool) -> tuple[bool, dict[str, dict[str, Any]], dict[str, Any], bool]:
     try:
         with open(path, "rb", buffering=0) as file:

@@ -8,11 +8,12 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import contextlib
 import os
+import time
 from collections.abc import Callable
 
 from hprof.dumpfile import names
 from hprof.dumpfile.endings import Witness, note_ending
-from hprof.dumpfile.recorder.reader import first_rss_bytes
+from hprof.dumpfile.recorder.reader import first_rss_bytes, noted_sender
 from hprof.engine.process.sent_signals import Sent, ends, ends_at_once
 from hprof.system import proc
 from hprof.system.descriptors import list_aside
@@ -56,6 +57,12 @@ def before_kill(folder: str, run: str, sent: Sent) -> Callable[[], None]:
     if os.getpid() in _receivers(sent, files):  # this process may not live to do it afterwards
         remove()
     return remove
+
+
+def is_being_aborted(folder: str, run: str) -> bool:
+    """Whether this process exits on another's signal, as a worker of gunicorn does at a timeout."""
+    recorder = os.path.join(folder, names.recorder_name(run, os.getpid()))
+    return noted_sender(recorder, time.time_ns()) not in (None, os.getpid())
 
 
 def _files_of(run: str, folder: str) -> list[names.FileName]:

@@ -10,7 +10,7 @@ import msgpack
 from hprof.dumpfile.names import recorder_name
 from hprof.engine.context import Context, Part
 from hprof.engine.own_code import own_code
-from hprof.engine.process import heaps, identity
+from hprof.engine.process import heaps, identity, kills
 from hprof.errors import Error
 from hprof.native import _core
 from hprof.notice import warn_once
@@ -50,14 +50,16 @@ class Recorder(Part):
                 self._open()
 
     def stop(self) -> None:
-        """Remove the file, unless the process is ending and an out-of-memory dump would be its last word."""
+        """Remove the file, unless the process is ending and nothing else would tell how."""
         with own_code:
             place, self._place = self._place, None
             limits.keep_timeline(False)
             _core.stop_recorder(place is not None and self._context.exiting and self._is_epilogue(place[0]))
 
     def _is_epilogue(self, folder: str) -> bool:
-        """Whether only this file would tell what came after a shortage of memory, and how it ended."""
+        """Whether only this file would tell of its master's signal, or what followed a shortage of memory."""
+        if self._context.is_child and kills.is_being_aborted(folder, self._context.output.run):
+            return True
         counters = _core.counters()
         if not (counters["oom.dumps"] or counters["oom.failed_requests"]):
             return False

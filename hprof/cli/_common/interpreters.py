@@ -42,7 +42,8 @@ def python_for_scripts() -> str:
     if os.path.basename(sys.argv[0]) != "hprof":
         return sys.executable  # `python -m hprof` has named one
     python = _active_python()
-    if python is None or not _is_installed_as_a_tool():
+    # An environment that was made by hand has NumPy, which the system's Python may well lack.
+    if python is None or not (_is_installed_as_a_tool() if _is_environment(python) else _has_receipt()):
         return sys.executable
     if not _is_environment(python) and (obstacle := _examine(python, "").obstacle):
         warn(f"no environment is active, so the program runs on hprof's own Python, not {python}: {obstacle}")
@@ -100,9 +101,13 @@ def _active_python() -> str | None:
     return None if python is None or _is_own(python) else python
 
 
+def _has_receipt() -> bool:
+    return any(os.path.exists(os.path.join(sys.prefix, name)) for name in _TOOL_RECEIPTS)
+
+
 def _is_installed_as_a_tool() -> bool:
     """By uv or pipx, or by hand into an environment that holds nothing for a program to need."""
-    if any(os.path.exists(os.path.join(sys.prefix, name)) for name in _TOOL_RECEIPTS):
+    if _has_receipt():
         return True
     if sys.prefix == sys.base_prefix:
         return False

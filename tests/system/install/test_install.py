@@ -159,12 +159,14 @@ def test_an_environment_counts_as_a_tools_while_it_holds_only_hprof(wheel, appli
     python = environment_with(tmp_path / "plain", wheel)
     script(tmp_path, "import sys; print(sys.executable)")
 
-    def chosen(*hprof):
+    def chosen(*hprof, **variables):
         command = [*hprof, "run", "--set", "dump.at_exit=false", "program.py"]
-        return run(command, tmp_path, env=activated(application)).stdout.strip()
+        return run(command, tmp_path, env=activated(application) | variables).stdout.strip()
 
     assert chosen(python.parent / "hprof") == str(application)
     assert chosen(python, "-m", "hprof") == str(python)
+    (tmp_path / "python").symlink_to(application.resolve())  # as the system's, in no environment
+    assert chosen(python.parent / "hprof", VIRTUAL_ENV="", PATH=tmp_path) == str(python)
     run([*UV, "pip", "install", "--python", python, "six"], tmp_path)
     assert chosen(python.parent / "hprof") == str(python)
 

@@ -43,27 +43,24 @@ def start_borrowed() -> None:
 def _start() -> None:
     from hprof.engine.process.program import program_name
 
-    if program_name() not in ("hprof", "hprof.__main__") and not _is_resource_tracker():
-        with BeforeTheProgram():
-            _start_or_say_why_not()
-
-
-def _start_or_say_why_not() -> None:
-    from hprof.notice import warn
-
+    if program_name() in ("hprof", "hprof.__main__") or _is_resource_tracker():
+        return
     try:
-        from hprof.native import require_core
+        with BeforeTheProgram():
+            from hprof.native import require_core
 
-        require_core()
-        from hprof.config.mistakes import forgiving
-        from hprof.engine.profiler import keep_running, start
+            require_core()
+            from hprof.config.mistakes import forgiving
+            from hprof.engine.profiler import keep_running, start
 
-        with forgiving():
-            keep_running(start())
+            with forgiving():
+                keep_running(start())
     except Exception as error:
         # Each subinterpreter runs `site` too, and is seen from the main one. The second text is CPython's.
         if "main interpreter" in str(error) or "in subinterpreters" in str(error):
             return
+        from hprof.notice import warn
+
         warn(f"{str(error) or type(error).__name__}; running without hprof")
         os.environ["HPROF"] = "0"  # or each child would say the same again
 

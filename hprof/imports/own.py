@@ -29,6 +29,7 @@ is_borrowed = False
 """Whether hprof is installed in another environment, whose other packages the program must not see."""
 
 _plugin_packages: set[str] = set()
+_shared: dict[str, object] = {}  # the standard library's modules, not packages, that were found to be real
 _library_origins: dict[str, str | None] = {}
 
 
@@ -51,17 +52,26 @@ def own_import(
     level: int = 0,
 ) -> "ModuleType":
     top = name.partition(".")[0]
-    if level or top == "hprof" or not _needs_private_copy(name, top):
+    if level or top == "hprof" or (name in _shared and _shared[name] is sys.modules.get(name)):
         return builtins.__import__(name, globals, locals, fromlist or (), level)
+    if not _needs_private_copy(name, top, fromlist or ()):
+        module = builtins.__import__(name, globals, locals, fromlist or (), level)
+        if top in sys.stdlib_module_names and not hasattr(sys.modules.get(name, private), "__path__"):
+            _shared[name] = sys.modules[name]
+        return module
     module = builtins.__import__(PRIVATE + name, fromlist=fromlist or ())
+    if fromlist == [] and name != top:  # C code, such as ctypes', which will look in `sys.modules` itself
+        sys.modules.setdefault(name, sys.modules[PRIVATE + name])
     return module if fromlist else sys.modules[PRIVATE + top]
 
 
-def _needs_private_copy(name: str, top: str) -> bool:
+def _needs_private_copy(name: str, top: str, members: "Sequence[str]") -> bool:
     if PRIVATE + top in sys.modules:
         return True
     if top in sys.stdlib_module_names:
-        return shadows.is_misled(name, set()) and places.find_standard(top) is not None
+        modules = (name, *(f"{name}.{member}" for member in members))
+        is_misled = any(shadows.is_misled(module, set()) for module in modules)
+        return is_misled and bool(places.find_standard(top) or places.find_in(places.program_folders(), top))
     if top in LIBRARIES:
         return _is_library_contested(top)
     # What a borrowed plugin depends on, and the program does not have.
@@ -88,33 +98,55 @@ def _is_library_contested(name: str) -> bool:
 _BUILTINS = vars(builtins) | {"__import__": own_import, "open": io.open, "_": None}
 
 
+class _LiveBuiltins(dict[str, object]):
+    """A plugin sees what is put into `builtins` later, such as gettext's `_`. Each look-up is slower."""
+
+    __missing__ = vars(builtins).__getitem__
+
+
+# To pickle an iterator or a method, the interpreter looks for these three in the dict itself.
+_PLUGIN_BUILTINS = _LiveBuiltins(__import__=own_import, getattr=getattr, iter=iter, reversed=reversed)
+
+
 class _Loader(SourceFileLoader):
     def create_module(self, spec: ModuleSpec) -> "ModuleType":
         module = type(sys)(spec.name)
-        vars(module)["__builtins__"] = _BUILTINS
+        vars(module)["__builtins__"] = _BUILTINS if spec.name.startswith("hprof.") else _PLUGIN_BUILTINS
         return module
 
 
 class _Finder:
     """Answers only for hprof's modules, its plugins and its private copies."""
 
+    def __init__(self) -> None:
+        self._asking: set[str] = set()  # another finder may ask all the others too
+
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> ModuleSpec | None:
         top = name.partition(".")[0]
-        if (top != "hprof" and top not in _plugin_packages) or name.startswith(_ORDINARY):
+        is_ours = (top == "hprof" or top in _plugin_packages) and not name.startswith(_ORDINARY)
+        if not is_ours or name in self._asking:
             return None
         if name.startswith(PRIVATE):
             spec = _find_private(name, path)
         else:
-            others = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
-            specs = (each.find_spec(name, path, target) for each in others if hasattr(each, "find_spec"))
-            spec = next(filter(None, specs), None)
+            spec = self._ask_the_others(name, path, target)
             if spec is None and is_borrowed and name == top:
                 spec = places.find_in([places.HOME], name)
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
             spec.loader = _Loader(name, spec.origin)
         return spec
+
+    def _ask_the_others(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None"
+    ) -> ModuleSpec | None:
+        self._asking.add(name)
+        try:
+            finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            return next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        finally:
+            self._asking.discard(name)
 
 
 def _find_private(name: str, path: "Sequence[str] | None") -> ModuleSpec | None:

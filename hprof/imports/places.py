@@ -30,7 +30,7 @@ def find_installed(name: str) -> ModuleSpec | None:
 
 def find_in(folders: list[str], name: str) -> ModuleSpec | None:
     """A mere folder of that name does not count, since it hides no module."""
-    spec = PathFinder.find_spec(name, folders)
+    spec = PathFinder.find_spec(name, folders) if folders else None
     return spec if spec and spec.origin else None
 
 
@@ -61,9 +61,13 @@ def script_folder() -> list[str]:
     script = sys.argv[0]
     if script in ("", "-", "-c", "-m"):
         return [] if sys.flags.safe_path else [""]
-    if PathFinder.find_spec("__main__", [os.path.realpath(script)]):  # a folder or a zip file
+    try:
+        script = os.path.realpath(script)
+    except OSError:  # the current folder has been deleted
+        return []
+    if PathFinder.find_spec("__main__", [script]):  # a folder or a zip file
         return [script]
-    return [] if sys.flags.safe_path else [os.path.dirname(os.path.realpath(script))]
+    return [] if sys.flags.safe_path else [os.path.dirname(script)]
 
 
 def provided(folders: list[str], names: frozenset[str]) -> set[str]:

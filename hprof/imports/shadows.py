@@ -22,12 +22,12 @@ def is_misled(name: str, seen: set[str]) -> bool:
     top = name.partition(".")[0]
     if top not in sys.stdlib_module_names or places.is_built_in(top) or name in seen:
         return False
-    if top in sys.modules and not places.is_standard(top, sys.modules[top]):
+    if (loaded := sys.modules.get(top)) is not None and not places.is_standard(top, loaded):
+        return True
+    if top not in sys.modules and places.find_in(places.program_folders(), top):
         return True
     if name in sys.modules or not hidden_names():
         return False
-    if top in hidden_names() and top not in sys.modules:
-        return True
     seen.add(name)
     return any(is_misled(other, seen) for other in (name.rpartition(".")[0], *_imported_by(name)))
 
@@ -46,7 +46,7 @@ def _imported_by(name: str) -> list[str]:
     for line in lines:
         if line[:1].isalpha():
             runs_at_import = not line.startswith(("def ", "async ", "class ", "if __name__"))
-        match line.replace(",", " ").split() if runs_at_import else ():
+        match line.replace(",", " ").removeprefix("lazy ").split() if runs_at_import else ():
             case ["import", *modules]:
                 names += modules
             case ["from", module, "import", *members]:

@@ -103,6 +103,40 @@ def test_what_hprof_imports_later_is_not_the_programs(tmp_path, variables, impor
     assert report(tmp_path, dump)["complete"]
 
 
+def test_a_plugin_has_the_programs_builtins_but_not_its_modules(tmp_path):
+    site = application(tmp_path / "site", ["token"])
+    (site / "late-1.dist-info").mkdir()
+    script(site, "[hprof]\nlate = hprof_late", "late-1.dist-info/entry_points.txt")
+    plugin = """
+    import hprof
+
+    @hprof.hookimpl
+    def hprof_stop():
+        import token
+        print(_("text"), token.NAME, len(iter([]).__reduce__()))
+    """
+    script(site, plugin, "hprof_late.py")
+    source = "import builtins; builtins._ = str.upper"
+    done = run([sys.executable, "-c", source], tmp_path, env=ON | {"PYTHONPATH": site})
+    assert (done.stdout, done.stderr) == ("TEXT 1 3\n", "")
+
+
+def test_another_finder_may_ask_all_the_others(tmp_path):
+    source = """
+    import sys
+
+    class Finder:
+        def find_spec(self, *arguments):
+            others = (finder.find_spec(*arguments) for finder in sys.meta_path if finder is not self)
+            return next(filter(None, others), None)
+
+    sys.meta_path.insert(0, Finder())
+    import hprof
+    print(hprof.start().running)
+    """
+    assert run([sys.executable, script(tmp_path, source)], tmp_path).stdout == "True\n"
+
+
 WITHOUT = """
     import sys
     sys.modules.update(dict.fromkeys(sys.argv[1].split()))
@@ -121,4 +155,4 @@ def test_help_needs_neither_numpy_nor_what_only_linux_has(tmp_path):
     done = hprof("hprof.native._core fcntl resource", "--help")
     assert "Write a dump in another" in done.stdout and done.stderr == ""
     [line] = hprof("hprof.native._core fcntl resource", "run", "-m", "x", status=2).stderr.splitlines()
-    assert "fcntl" in line or "profiling needs" in line
+    assert "this needs the module fcntl" in line

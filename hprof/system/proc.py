@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from hprof.system.descriptors import read_aside
 
+_CLOCK_BOOTTIME = 7  # `time` lacks the name if Python was built with old headers, as some of conda's were
+
 
 class Memory(NamedTuple):
     """In bytes. `shared` is the resident part of mapped files, and `data` is what RLIMIT_DATA counts."""
@@ -45,7 +47,12 @@ def is_fork(pid: int | str = "self") -> bool:
     return bool(int(read_aside(f"/proc/{pid}/stat").rpartition(b")")[2].split()[6]) & 0x40)  # PF_FORKNOEXEC
 
 
+def age_ns(start_ticks: int) -> int:
+    """How long ago a process began."""
+    return time.clock_gettime_ns(_CLOCK_BOOTTIME) - start_ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 def start_time_ns(pid: int | str = "self") -> int:
     """When a process began, or was forked, as Unix time."""
-    age = time.clock_gettime_ns(time.CLOCK_BOOTTIME) - start_ticks(pid) * 10**9 // os.sysconf("SC_CLK_TCK")
+    age = age_ns(start_ticks(pid))
     return time.time_ns() - max(age, 0)

@@ -75,7 +75,7 @@ class Remote:
     def require_profiler(self) -> None:
         began = time.monotonic()
         while not self.is_profiled():
-            age = time.clock_gettime(time.CLOCK_BOOTTIME) - self._born / os.sysconf("SC_CLK_TCK")
+            age = proc.age_ns(self._born) / 1e9
             if time.monotonic() - began > _ABSENCE_SECONDS and age > _START_SECONDS:
                 raise NotProfiled(
                     f"hprof is not running in process {self.pid}: `hprof attach {self.pid}` starts it there"

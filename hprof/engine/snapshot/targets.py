@@ -21,6 +21,8 @@ from hprof.system.output_folder import OutputFolder, create_private, is_in_memor
 Destination = str | bytes | os.PathLike[str] | BinaryIO | Callable[[bytes], object] | None
 
 _PIECE = 1 << 20
+# `os` lacks the name if Python was built with old headers, as some of conda's were.
+_O_TMPFILE = getattr(os, "O_TMPFILE", 0o20000000 | os.O_DIRECTORY)
 
 
 class Target:
@@ -227,7 +229,7 @@ def _create_draft(path: str) -> tuple[int, bool]:
     """A file with no name leaves nothing behind after a kill. Not every file system has those."""
     if os.path.isdir("/proc/self/fd"):
         with contextlib.suppress(OSError):
-            return open_aside(os.path.dirname(path), os.O_TMPFILE | os.O_RDWR), True
+            return open_aside(os.path.dirname(path), _O_TMPFILE | os.O_RDWR), True
     return create_private(path), False
 
 

@@ -122,6 +122,11 @@ def test_snapshot_by_pid(python, tmp_path, how):
     assert suspect["sites"][0]["stack"][0]["file"] == str(HELD_EVERYWHERE)
 
 
+def test_the_doctor_finds_its_objects(python, tmp_path):
+    source = "from hprof.cli._checkup import probes; print(*probes.check_snapshot()[1:3])"
+    assert run([python, "-c", source], tmp_path).stdout.startswith("ok ")
+
+
 def test_an_out_of_memory_dump(python, tmp_path):
     command = under_ulimit("-v", 200, python, RUN_OUT, "large_blocks")
     run(command, tmp_path, env={"HPROF": 1}, status=None)

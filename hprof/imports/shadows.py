@@ -46,7 +46,7 @@ def _imported_by(name: str) -> list[str]:
     for line in lines:
         if line[:1].isalpha():
             runs_at_import = not line.startswith(("def ", "async ", "class ", "if __name__"))
-        match line.replace(",", " ").removeprefix("lazy ").split() if runs_at_import else ():
+        match line.replace(",", " ").split() if runs_at_import else ():
             case ["import", *modules]:
                 names += modules
             case ["from", module, "import", *members]:

@@ -45,7 +45,7 @@ def _imported_by(name: str) -> list[str]:
     names, runs_at_import = [], True
     for line in lines:
         if line[:1].isalpha():
-            runs_at_import = not line.startswith(("def ", "async ", "class ", "if __name__"))
+            runs_at_import = not line.startswith(("def ", "async ", "class ", "except", "if __name__"))
         match line.replace(",", " ").split() if runs_at_import else ():
             case ["import", *modules]:
                 names += modules

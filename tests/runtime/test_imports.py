@@ -93,6 +93,8 @@ def test_what_hprof_imports_later_is_not_the_programs(tmp_path, variables, impor
     hprof.snapshot("a.heapsnapshot", format="heapsnapshot")
     command = [*{HPROF}, "snapshot", str(os.getpid())]  # the background thread answers
     assert os.spawnv(os.P_WAIT, sys.executable, command) == 0
+    for name in ("threading", "re", "warnings"):  # two copies of these would do harm
+        assert "hprof.imports.private." + name not in sys.modules
     ASKED = True
     after = [__import__(name) for name in {names}]
     print(all(module.MINE for module in after) and after == globals().get("before", after))

@@ -97,6 +97,7 @@ def story_of(account: ProcessAccount) -> Story:
     groups = account.others.deaths
     if all(victim is process for group in groups for victim in group.victims):
         groups = []
+    request = _request(process, report["failed_request"])
     return Story(
         report=report,
         headline=report["verdict"],
@@ -108,8 +109,8 @@ def story_of(account: ProcessAccount) -> Story:
             _suspect(row, finding, None if owner is process else headline.who(owner))
             for row, (owner, finding) in zip(report["suspects"], account.all_findings(), strict=True)
         ],
-        nothing=None if report["suspects"] else _nothing(report),
-        request=report["failed_request"] and _request(process, report["failed_request"]),
+        nothing=None if report["suspects"] else _nothing(report, request),
+        request=request,
         lines=encoder.lines(account.latest_sites(), _MOST_LINES),
         marks=sorted(_marks(process)),
         processes_title=_processes_title(several.processes) if several else "",
@@ -136,8 +137,8 @@ def _growth(growth: Row, until_ns: int) -> tuple[str, str]:
     return "steady", f"built in {took}, then no growth for {duration((until_ns - growth['stop_ns']) / 1e9)}"
 
 
-def _nothing(report: Row) -> str:
-    if report["failed_request"]:
+def _nothing(report: Row, request: Request | None) -> str:
+    if request:
         return "Nothing else stands out."
     if report["heap"] is None and not report["sites"]:
         return "No allocations were recorded."
@@ -145,7 +146,10 @@ def _nothing(report: Row) -> str:
     return f"{lead} one owner or line holds much of the memory."
 
 
-def _request(process: Process, request: Row) -> Request:
+def _request(process: Process, request: Row | None) -> Request | None:
+    """One that the process has lived through is no cause of anything, and the notes have it."""
+    if request is None or process.has_outlived_dump:
+        return None
     outcome = "did not fit" if process.was_refused else "came near the limit"
     return Request(
         f"The request that {outcome} was for {size(request['bytes'])}", request, process.was_refused

@@ -14,7 +14,9 @@ OLD, NEW = "20300101-000000-00000000", "20300101-000001-00000000"
 MIB = 1 << 20
 
 
-def leave(folder, pid, reason, *, run=NEW, rss=50, live=10, at=1, limit=None, complete=True, name=None):
+def leave(
+    folder, pid, reason, *, run=NEW, rss=50, live=10, at=1, limit=None, complete=True, name=None, **facts
+):
     """Leave one file. A recorder's reasons are "killed" and "running"; both are read by their content."""
     heap = HandmadeHeap(
         pid=pid,
@@ -24,6 +26,7 @@ def leave(folder, pid, reason, *, run=NEW, rss=50, live=10, at=1, limit=None, co
         used_bytes=rss * MIB,
         limit_bytes=limit and limit * MIB,
         time_ns=START_NS + at * 10**9,
+        **facts,
     )
     heap.site(heap.stack(("work", "app.py", 3)), live * MIB, live_error=3)
     if reason in ("killed", "running"):
@@ -133,3 +136,26 @@ def test_the_choice_of_a_process_and_the_verdict_agree_on_a_death_at_the_limit(t
     leave(tmp_path, 1, "killed", rss=rss, limit=100)
     assert read_folder(tmp_path).leader.ending.is_short_of_memory == at_limit
     assert ("near its limit" in hprof.load(tmp_path).report()["verdict"]) == at_limit
+
+
+@pytest.mark.parametrize(("evidence", "deaths"), [({}, 0), ({"oom_kills": None}, 1)])
+def test_a_child_is_a_death_only_if_its_file_would_have_told_of_its_parents_signal(
+    tmp_path, evidence, deaths
+):
+    leave(tmp_path, 1, "exit", at=100)
+    leave(tmp_path, 2, "killed", rss=20, parent_pid=1, **evidence)
+    assert len(hprof.load(tmp_path).report()["deaths"]) == deaths
+
+
+@pytest.mark.parametrize(
+    ("share", "is_outlived", "how"),
+    [(99, True, "out_of_memory"), (99, False, "unknown"), (90, True, "unknown")],
+)
+def test_a_kill_that_nobody_saw_needs_a_full_container_and_a_heartbeat_that_stopped(
+    tmp_path, share, is_outlived, how
+):
+    leave(tmp_path, 1, "killed", run=OLD, rss=share, limit=100, limit_kind="cgroup")
+    if is_outlived:
+        leave(tmp_path, 1, "running", at=9, start_ns=START_NS + 5 * 10**9)
+    report = hprof.load(tmp_path).report()
+    assert (report["process"]["rss_bytes"], report["ending"]["how"]) == (share * MIB, how)

@@ -87,10 +87,11 @@ def test_a_copy_of_a_living_process_is_last_seen_and_only_the_original_shows_a_d
 def test_a_caught_error_does_not_hide_a_later_leak(tmp_path, at_exit):
     run(tmp_path, "survived_error", dump_at_exit=at_exit)
     _, report, words = told(tmp_path)
-    assert (report["ending"], report["deaths"], report["failed_request"]) == (ending("exited"), [], None)
+    assert (report["ending"], report["deaths"]) == (ending("exited"), [])
     assert report["suspects"][0]["retained_bytes"] == pytest.approx(40 * MIB, rel=0.01 if at_exit else 0.5)
     assert "into.append" in words and ("LEAK (list)" in words) == at_exit
     assert "survived one MemoryError, which was caught" in words and "ran out" not in words
+    assert "did not fit" not in words
 
 
 def test_an_error_that_is_not_caught_is_a_death(tmp_path):
@@ -236,6 +237,19 @@ def test_lines_of_files_with_one_name_stay_apart(tmp_path):
     running.python(tmp_path, source, env={"HPROF": 1, "HPROF_DUMP_AT_EXIT": 1})
     table = told(tmp_path)[2].partition("Lines with the most live memory")[2]
     assert sorted(re.findall(r"(\w+)/api/models.py:1", table)) == ["billing", "shipping"]
+
+
+def test_a_spawned_worker_that_started_hprof_itself_is_not_named_after_its_command_line(tmp_path):
+    source = """
+        import multiprocessing, hprof
+        def work():
+            with hprof.start() as profiler:
+                profiler.snapshot()
+        if __name__ == "__main__":
+            multiprocessing.get_context("spawn").Process(target=work, name="indexer").start()
+    """
+    running.python(tmp_path, source)
+    assert told(tmp_path)[0].title == "indexer"
 
 
 def test_a_released_folder_leads_with_its_shortage_after_a_restart(tmp_path):

@@ -28,9 +28,7 @@ def examine(folder: Path) -> dict[str, Any] | None:
     except hprof.Error as error:
         return life | {"error": str(error)}
     return life | {
-        **{key: report[key] for key in ("reason", "failed_request")},
-        # How multiprocessing starts a worker is no name for it.
-        "verdict": report["verdict"].replace("python -c (pid", "the process (pid", 1),
+        **{key: report[key] for key in ("reason", "failed_request", "verdict")},
         **{key: report["process"][key] for key in ("rss_bytes", "limit_bytes")},
         "suspects": report["suspects"][:_MOST_SUSPECTS],
         "tasks": _tasks(dump, stretches)[:_MOST_TASKS],

@@ -15,6 +15,7 @@ class Surroundings:
 
     def __init__(self, processes: Sequence[Process]) -> None:
         lives = sorted((each.facts.get("start_ns", 0), each.last.time_ns) for each in processes)
+        self._pids = {(each.facts.get("run"), each.pid) for each in processes}
         self._starts = [start for start, _ in lives]
         # For each start, the last time that any process from then on was seen.
         self._seen_until = [*accumulate((seen for _, seen in reversed(lives)), max, initial=0)][::-1]
@@ -32,7 +33,8 @@ class Surroundings:
         counts = self._counts[process.facts["oom_kills"][0]] if "oom_kills" in process.facts else []
         first_after = bisect_right(counts, last_ns, key=lambda reading: reading[0])
         has_more_kills = 0 < first_after < len(counts) and counts[first_after][1] > counts[first_after - 1][1]
-        return Aftermath(is_outlived, has_more_kills)
+        has_parent = (process.facts.get("run"), process.facts.get("parent_pid")) in self._pids
+        return Aftermath(is_outlived, has_more_kills, has_parent)
 
 
 def kill_counts(processes: Sequence[Process]) -> set[tuple[str, int, int]]:

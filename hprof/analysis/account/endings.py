@@ -23,6 +23,7 @@ class Aftermath(NamedTuple):
 
     is_outlived: bool = False
     has_more_kills: bool = False  # the count of its cgroup has risen
+    has_parent: bool = False  # a process of its run started it
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Ending:
     is_short_of_memory: bool = False  # when it was last seen
     last_error: File | None = None  # the dump of a MemoryError, if the process did not get past that
     is_dismissed: bool = False  # another process of the program ended it on purpose
+    may_be_dismissed: bool = False  # its file is of a kind that would not say so
 
     @property
     def signal(self) -> int | None:
@@ -49,7 +51,7 @@ class Ending:
 
     @property
     def is_death(self) -> bool:
-        return self.is_gone and self.how != "exited" and not self.is_dismissed
+        return self.is_gone and self.how != "exited" and not (self.is_dismissed or self.may_be_dismissed)
 
     @property
     def is_death_for_memory(self) -> bool:
@@ -90,7 +92,11 @@ def ending_of(files: Sequence[File], last: File, witness: Witness, aftermath: Af
         return ending
     if witness.oom_kill is None and _was_killed_at_limit(last, aftermath):
         return replace(ending, how="out_of_memory", is_gone=True, is_short_of_memory=True, last_error=None)
-    return replace(ending, is_gone=last.outline.is_original or aftermath.is_outlived)
+    # The releases that wrote no `oom_kills` did not note a parent's signal either.
+    is_moot = aftermath.has_parent and "oom_kills" not in last.facts and not ending.is_short_of_memory
+    return replace(
+        ending, is_gone=last.outline.is_original or aftermath.is_outlived, may_be_dismissed=is_moot
+    )
 
 
 def has_grown(before: int, after: int) -> bool:
@@ -129,4 +135,9 @@ def _was_killed_at_limit(last: File, aftermath: Aftermath) -> bool:
         return False
     used, since = bytes_in_use(last.facts), last.time_ns - thresholds.LAST_RISE_NS
     before = min((each.used_bytes for each in last.readings if each.time_ns >= since), default=used)
-    return aftermath.has_more_kills or 2 * used - before >= last.facts["limit_bytes"] * thresholds.FULL_SHARE
+    limit, rise = last.facts["limit_bytes"], used - before
+    # The file may be a copy, of a process that lives on just below its limit.
+    has_stopped = (
+        last.outline.is_original or aftermath.is_outlived or rise >= limit * thresholds.LEAST_LAST_RISE
+    )
+    return aftermath.has_more_kills or (has_stopped and used + rise >= limit * thresholds.FULL_SHARE)

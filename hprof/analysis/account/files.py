@@ -103,7 +103,10 @@ class File:
 def open_file(path: str, unreadable: list[str], *, in_detail: bool = False) -> File | None:
     """None if the file can't be read; the reason is then added to `unreadable`."""
     try:
-        return File(read(path, graph=False) if in_detail else read_outline(path), has_details=in_detail)
+        file = File(read(path, graph=False) if in_detail else read_outline(path), has_details=in_detail)
+        if not (file.outline.complete or file.rss_bytes):
+            raise DumpError(f"{path} was cut before it says how large its process was")
+        return file
     except DumpError as error:
         if str(error) not in unreadable:
             unreadable.append(str(error))

@@ -49,6 +49,7 @@ def read_folder(path: str | os.PathLike[str], pids: Collection[int] = (), run: s
         )
         checked = Run(chosen.name, [Process(filter(None, files)) for files in reread if any(files)])
         _place(checked.processes, surroundings)
+        checked.name_workers()
         runs = [each for each in (checked if each is chosen else each for each in runs) if each.processes]
         if candidates := [each for each in checked.processes if not pids or each.pid in pids]:
             leader = checked.leader(candidates)

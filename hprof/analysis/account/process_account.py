@@ -112,9 +112,9 @@ class ProcessAccount:
 
     @cached_property
     def other_growers(self) -> list[Process]:
-        """The run's other processes that grow, whose first suspects are told with the leader's."""
+        """The run's other processes that grow or grew, whose first suspects are told with the leader's."""
         others = self.run.processes[1:] if self.run and not self.profile.is_filtered else []
-        growing = (each for each in others if each.trend and each.trend.goes_on)
+        growing = (each for each in others if each.trend)
         return sorted(growing, key=importance, reverse=True)[:_MOST_OTHER_GROWERS]
 
     def collections(self) -> list[dict[str, int]]:

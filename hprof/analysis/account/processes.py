@@ -16,6 +16,8 @@ from hprof.dumpfile.model import Site
 
 # In the order in which they are evidence of the end. A dump may still be written after its process's death.
 _FINAL_REASONS = ("exit", "running", "killed")
+_UNNAMED = "python -c"
+_WORKER_FILES = ("/multiprocessing/spawn.py", "/multiprocessing/forkserver.py")
 
 
 class Peak(NamedTuple):
@@ -49,7 +51,15 @@ class Process:
 
     @property
     def name(self) -> str:
-        return f"{self.program} [{self.facts['worker']}]" if "worker" in self.facts else self.program
+        if not (worker := self.facts.get("worker")):
+            return self.program
+        return str(worker) if self.program == _UNNAMED else f"{self.program} [{worker}]"
+
+    def take_program_from(self, parent: "Process") -> None:
+        """Files that name a spawned worker after its command line still show in their stacks what it is."""
+        files = self.last.details.table("symbols")["text"] if self.program == _UNNAMED else ()
+        if any(file.endswith(_WORKER_FILES) for file in files):
+            self.program = parent.program
 
     @property
     def rss_bytes(self) -> int:
@@ -101,11 +111,13 @@ class Process:
 
     @property
     def failed_request(self) -> FailedRequest | None:
-        """The request that `dump` was written for, unless the process is known to have got past it."""
-        if self.dump is None or (self.dump is not self.last and not self.ending.is_short_of_memory):
-            return None
+        return self.dump.failed_request if self.dump else None
+
+    @property
+    def has_outlived_dump(self) -> bool:
+        """Whether the process is known to have got past the shortage that `dump` was written for."""
         is_survived = any(event.file is self.dump for event in self.survived_errors)
-        return None if is_survived else self.dump.failed_request
+        return is_survived or (self.dump is not self.last and not self.ending.is_short_of_memory)
 
     @property
     def was_refused(self) -> bool:

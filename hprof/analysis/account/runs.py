@@ -15,6 +15,12 @@ class Run:
         self.name = name
         self.processes = processes
 
+    def name_workers(self) -> None:
+        by_pid = {process.pid: process for process in self.processes}
+        for process in sorted(self.processes, key=lambda each: each.facts.get("start_ns", 0)):
+            if parent := by_pid.get(process.facts.get("parent_pid", -1)):
+                process.take_program_from(parent)
+
     @cached_property
     def merged_sites(self) -> list[Site]:
         return merge_sites(site for process in self.processes for site in process.sites)

@@ -17,6 +17,8 @@ LONG_SILENCE_NS: Final = 60 * _SECOND
 # keeps the rest free for a dump, and the kernel needs about as much for the program's code.
 FULL_SHARE: Final = 0.98
 LAST_RISE_NS: Final = _SECOND
+# Unless the process is known to be gone, that rise is this share of the limit, which is more than noise.
+LEAST_LAST_RISE: Final = 0.005
 # Anything may fill a machine, and the kernel then picks a large process.
 LEAST_SHARE_OF_MACHINE: Final = 0.25
 

@@ -102,7 +102,12 @@ def _read(path: str, sites: bool) -> tuple[bool, dict[str, dict[str, Any]], dict
         raise DumpError(f"{path} is a damaged recorder file: {error}") from None
     maps["process"]["reason"] = "exit" if header.is_closed else "running" if is_running else "killed"
     complete = len(start) == _LOGS_START and len(log) == header.log // 2
-    return complete, maps, tables, _is_original(status, start, maps["process"]["time_ns"])
+    return (
+        complete,
+        maps,
+        tables,
+        is_running is not None and _is_original(status, start, maps["process"]["time_ns"]),
+    )
 
 
 def _is_original(status: os.stat_result, start: bytes, last_beat_ns: int) -> bool:
@@ -112,13 +117,14 @@ def _is_original(status: os.stat_result, start: bytes, last_beat_ns: int) -> boo
     return status.st_ctime_ns + _FILE_CLOCK_NS < last_beat_ns
 
 
-def _is_locked(file: BinaryIO) -> bool:
+def _is_locked(file: BinaryIO) -> bool | None:
+    """None where there are no locks."""
     try:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except (ImportError, OSError) as error:
-        return isinstance(error, BlockingIOError)
+        return isinstance(error, BlockingIOError) or None
     return False
 
 
@@ -171,7 +177,7 @@ def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[s
     process["time_ns"] = max(header.time_ns, points[-1][0] if points else 0)
     kind = start[_HEADER.size - 32 : _HEADER.size].partition(b"\0")[0]
     process["limit_kind"] = _text(kind) or None
-    if points:
+    if points and len(start) >= _TIMELINE_START + header.points * _POINT.size:  # else the last is cut off
         _, rss, used, limit, _ = points[-1]
         process |= {"rss_bytes": rss, "used_bytes": used, "limit_bytes": limit or None}
     maps["end"] = notes.ending(start, process["time_ns"])

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hprof.analysis.account.endings import SIGKILL
+from hprof.analysis.account.endings import SIGKILL, has_grown
 from hprof.analysis.account.files import File
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.account.processes import Process
@@ -32,7 +32,7 @@ class State(NamedTuple):
 
 
 def who(process: Process) -> str:
-    return f"{process.name} (pid {process.pid})"
+    return f"{process.name} (pid {process.pid})" if process.pid else process.name
 
 
 def headline(account: ProcessAccount) -> str:
@@ -66,14 +66,17 @@ def what_happened(process: Process) -> str:
         status = f", and exit status {witness.exit_status}" if witness.exit_status else ""
         if ending.is_abrupt:
             return f"ended abruptly at {at}{status}"
-        is_of_peak = process.dump is not None and process.dump.reason in ("peak", "near_limit")
+        is_of_peak = process.dump is not None and (
+            process.dump.reason == "peak"
+            or (process.dump.reason == "near_limit" and has_grown(last.rss_bytes, process.peak.rss_bytes))
+        )
         peak = f"peaked near {size(process.peak.rss_bytes)}, and " * is_of_peak
-        return f"{peak}ended with {size(last.rss_bytes)}{status}"
+        return f"{peak}ended with {_rss(last.facts)}{status}"
     if last.reason == "near_limit":
         return f"was running out of memory at {size(last.rss_bytes)}, against {limit_of(last.facts)}"
     if last.is_recorder:
         return f"was last seen at {at}" + "; nothing tells how it ended" * ending.is_gone
-    return f"{'peaked near' if last.reason == 'peak' else 'was using'} {size(last.rss_bytes)}"
+    return f"{'peaked near' if last.reason == 'peak' else 'was using'} {_rss(last.facts)}"
 
 
 def state(process: Process) -> State:
@@ -101,10 +104,15 @@ def signal_name(number: int) -> str:
         return f"signal {number}"
 
 
+def _rss(facts: Mapping[str, Any]) -> str:
+    """A file may have been cut before that."""
+    return size(facts["rss_bytes"]) if facts.get("rss_bytes") else "an unknown size"
+
+
 def _size_and_limit(facts: Mapping[str, Any]) -> str:
     rss, used = facts.get("rss_bytes", 0), bytes_in_use(facts)
     if not is_at_limit(facts):
-        return size(rss)
+        return _rss(facts)
     if facts.get("limit_kind") in ("cgroup", "machine") and not is_at_limit({**facts, "used_bytes": rss}):
         return f"{size(rss)}, with {size(used)} in use against {limit_of(facts)}"
     return f"{size(rss)}, {'past' if used > facts['limit_bytes'] else 'near'} {limit_of(facts)}"

@@ -166,6 +166,22 @@ def test_a_web_server(tmp_path, server):
         leak_edit_and_find(tmp_path, request)
 
 
+def test_a_worker_that_leaks_and_a_healthy_one_that_is_killed_are_both_told_of(tmp_path):
+    with web_server(tmp_path, GUNICORN) as (_, request):
+        with load(request) as (healthy, leaking):
+            wait_until(lambda: request(leaking)["sessions"] >= LEAKED_SESSIONS, "the leak to grow")
+        hprof(tmp_path, "snapshot", leaking)
+        [recorder] = wait_until(lambda: list(tmp_path.glob(f"dumps/*.{healthy}.hprec")), "its recorder file")
+        os.kill(healthy, signal.SIGKILL)
+        wait_until(lambda: read_facts(str(recorder))["reason"] == "killed", "the worker's end")
+
+        found, words = report(tmp_path, "dumps"), hprof(tmp_path, "report", "dumps").stdout
+        assert (found["suspects"][0]["pid"], found["ending"]["how"]) == (leaking, "running")
+        assert [each["pid"] for cause in found["deaths"] for each in cause["processes"]] == [healthy]
+        assert "SESSIONS" in words and "1 death" in words and f"(pid {healthy}) was last seen" in words
+        recorder.unlink()
+
+
 @pytest.mark.parametrize("flags", [[], ["--lazy-apps"]], ids=["preforking", "lazy-apps"])
 def test_a_killed_uwsgi_worker_leaves_its_evidence_and_its_successor_is_profiled(tmp_path, flags):
     with web_server(tmp_path, [*UWSGI, "--processes", "1", *flags]) as (master, request):

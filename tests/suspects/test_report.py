@@ -60,7 +60,12 @@ def test_a_type_retains_each_byte_once(tmp_path):
     [
         ("exit", {}, "ended with 290 MiB."),
         ("near_limit", {}, "was running out of memory at 290 MiB, against its container's limit of 300 MiB."),
-        ("killed", {}, "was killed at 300 MiB, its container's limit."),
+        ("killed", {}, "was last seen at 290 MiB, near its container's limit of 300 MiB."),
+        (
+            "killed",
+            {"signal": 9},
+            "was killed at 290 MiB, near its container's limit of 300 MiB, by SIGKILL.",
+        ),
         ("killed", {"signal": 9, "oom_kill": True}, "its container's limit: it ran out of memory."),
         ("killed", {"signal": 9, "oom_kill": False}, "not by the kernel's out-of-memory killer."),
         (

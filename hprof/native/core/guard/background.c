@@ -17,7 +17,7 @@ int hp_background_count(void)
 int hp_background_start(const hp_snapshot_request *request, const hp_outcome *outcome)
 {
     hp_job *job = &running[count].job;
-    *job = (hp_job){.request = *request, .is_expendable = true};
+    *job = (hp_job){.request = *request};
     running[count].outcome = *outcome;
     int error = hp_job_start(job, false, true);
     count += error == 0;

@@ -138,6 +138,7 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         outcome->name[0] = '\0';
         return -1;
     }
+    bool is_early = cause->is_precaution && cause->request == 0;
     hp_snapshot_request request = {
         .fd = fd,
         .reason = cause->reason,
@@ -148,7 +149,8 @@ static int write_file(int folder, hp_outcome *outcome, const hp_measurement *rea
         .max_bytes = room,
         .budget = {hp_settings.folder, hp_settings.disk_budget, HP_FOR_OOM_DUMP},
         .patience_ns = patience_ns(cause->usage, reading),
-        .hold_all = !cause->is_precaution || cause->request == 0,
+        .hold_all = !cause->is_precaution || is_early,
+        .is_expendable = cause->is_harmless || is_early,
     };
     outcome->error = cause->is_harmless ? hp_background_start(&request, outcome) : hp_snapshot_now(&request);
     return fd;

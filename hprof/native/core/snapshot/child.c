@@ -55,7 +55,7 @@ static void close_files_in_turn(void)
 
 static void offer_to_be_killed(void)
 {
-    if (current->is_expendable)
+    if (current->request.is_expendable)
         hp_offer_to_oom_killer();
 }
 

@@ -29,7 +29,6 @@ typedef struct {
     hp_snapshot_request request;
     hp_snapshot_settings settings;
     const hp_embedder_graph *embedder_graph;
-    bool is_expendable; /* if memory runs out meanwhile, the kernel should kill the child first */
     hp_unforked unforked; /* a caller that can list it without holding up other threads may; the start frees it */
 
     bool is_consistent;

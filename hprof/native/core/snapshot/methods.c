@@ -60,7 +60,7 @@ static void free_job(PyObject *capsule)
 
 static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    hp_job wanted = {.is_expendable = true};
+    hp_job wanted = {.request.is_expendable = true};
     hp_embedder_graph graph = {0};
     unsigned long long max_bytes, budget;
     int sync;

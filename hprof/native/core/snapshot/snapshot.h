@@ -23,6 +23,7 @@ typedef struct {
      * which makes the dump inconsistent. 0 for a default. */
     uint64_t patience_ns;
     bool hold_all; /* also stop the threads that run without a GIL, until the dump is whole */
+    bool is_expendable; /* if memory runs out meanwhile, the kernel should kill the child first */
 } hp_snapshot_request;
 
 /* Returns when the dump is whole, with 0 or an errno. The program is paused meanwhile. The options,

@@ -17,7 +17,9 @@ int hp_background_count(void)
 int hp_background_start(const hp_snapshot_request *request, const hp_outcome *outcome)
 {
     hp_job *job = &running[count].job;
-    *job = (hp_job){.request = *request};
+    /* To look for pages that forks leave out takes as long as the fork itself, and finding many would have the
+     * program wait for the whole dump. So this dump does without them. */
+    *job = (hp_job){.request = *request, .unforked.is_listed = true};
     running[count].outcome = *outcome;
     int error = hp_job_start(job, false, true);
     count += error == 0;

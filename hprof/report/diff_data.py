@@ -10,24 +10,30 @@ from hprof.analysis.queries.comparison import MOST_CHANGES, Comparison, compare,
 from hprof.report.data import SCHEMA
 from hprof.report.formatting import duration, signed_size, size
 from hprof.report.site_encoder import SiteEncoder
+from hprof.report.wording.notes import the_filter
 
 _GROWTH = attrgetter("growth_bytes")
 
 
 def build(old_account: ProcessAccount, new_account: ProcessAccount) -> dict[str, Any]:
-    return encode(comparison_of(old_account, new_account), old_account.analysis, new_account.analysis)
+    return encode(comparison_of(old_account, new_account), old_account, new_account)
 
 
 def comparison_of(old: ProcessAccount, new: ProcessAccount) -> Comparison:
     return compare(old.analysis, new.analysis, (old.profile, new.profile))
 
 
-def encode(comparison: Comparison, old: FileAnalysis, new: FileAnalysis) -> dict[str, Any]:
+def encode(
+    comparison: Comparison, old_account: ProcessAccount, new_account: ProcessAccount
+) -> dict[str, Any]:
+    old, new = old_account.analysis, new_account.analysis
     before, after = (_side(analysis) for analysis in (old, new))
     notes = [
         *(f"{each.contents.path} was cut short." for each in (old, new) if not each.contents.complete),
         *(f"{each.contents.path} has no object graph." for each in (old, new) if not each.contents.has_graph),
     ]
+    if new_account.profile.is_filtered:
+        notes.append(f"{the_filter(new_account.profile)} applies to lines, not to owners and types.")
     seconds = (after.get("time_ns", 0) - before.get("time_ns", 0)) / 1e9
     is_same = all(before.get(key) == after.get(key) for key in ("pid", "run"))
     if seconds < 0 and is_same:

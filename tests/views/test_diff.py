@@ -77,8 +77,8 @@ def views(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stages")
     running.python(folder, PROGRAM)
 
-    def compare(*names):
-        old, new = (hprof.load(folder / f"{name}.hpdump") for name in names)
+    def compare(*names, **filters):
+        old, new = (hprof.load(folder / f"{name}.hpdump").filtered(**filters) for name in names)
         data = new.diff(old)
         return data, render_diff(data), diff_page.render(old, new)
 
@@ -139,6 +139,12 @@ def test_files_and_classes_of_one_name_stay_apart(views):
     ]
     assert text.count("models.py:3") == 2
     assert "billing.Item" in page and "shipping.Item" in page
+
+
+def test_a_filter_is_named(views):
+    data, text, page = views("one_caller", "two_callers", function="second_caller")
+    assert [line["old_bytes"] for line in data["sites"]] == [0]
+    assert all("The filter (function second_caller)" in view for view in (text, page))
 
 
 def test_a_line_is_the_same_in_a_script_that_has_moved(tmp_path):

@@ -148,3 +148,7 @@ def test_names_and_counts_are_not_mistaken_for_others(tmp_path):
         assert "billing.Item" in text and "shipping.Item" in text, start
         assert not re.search(r"\d bytes(?! object)|`", text)
     assert "120 bytes objects" in page and "<code>hprof why</code>" in page
+
+
+def test_a_filter_is_named(tmp_path):
+    assert "The filter (file app.py)" in report.render(load(showcase(), tmp_path).filtered(file="app.py"))

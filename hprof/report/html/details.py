@@ -169,8 +169,12 @@ def processes(story: Story) -> Markup:
             tag("td", overview.chip(row.state)),
             bytes_cell(row.rss_bytes, bar(row.rss_bytes, top)),
             bytes_cell(row.live_bytes),
-            tag("td", row.growth),
-            tag("td", row.suspect, components.lines(row.lines[:1]) if number < _MOST_DETAILED else None),
+            tag("td", tag("span.piece", row.growth) if row.growth else None),
+            tag(
+                "td",
+                row.suspect or tag("span.muted", "no suspect"),
+                components.lines(row.lines[:1]) if number < _MOST_DETAILED else None,
+            ),
         ]
         for number, row in enumerate(rows[:_MOST_PROCESSES])
     )
@@ -178,7 +182,7 @@ def processes(story: Story) -> Markup:
         "processes",
         "Processes",
         f"{story.processes_title}; shared pages count in each. For a page on another one, add `--pid PID`.",
-        table(["Process", "State", "#RSS", "#Live", "Growth", "First suspect"], cells),
+        table(["Process", "State", "#RSS", "#Live", "Growth", "First suspect, and largest line"], cells),
         components.left_out(rows, _MOST_PROCESSES, "processes"),
         tag("div.files", components.facts(("Most alive in all", components.lines(story.merged_lines)))),
     )

@@ -27,7 +27,7 @@ _NO_ROOT = {
 def render(old: Dump, new: Dump) -> str:
     before, after = account_of(old), account_of(new)
     comparison = diff_data.comparison_of(before, after)
-    diff = diff_data.encode(comparison, before.analysis, after.analysis)
+    diff = diff_data.encode(comparison, before, after)
     drawn, sites = libraries.installed(), _flame_sites(comparison)
     is_user = after.analysis.user_code.is_user
     data = {"flame": charts.flame_data([sites], is_user)} if drawn and sites else {}

@@ -8,6 +8,7 @@ from hprof.analysis.account.events import Event
 from hprof.analysis.account.folder import Folder
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.account.processes import Process
+from hprof.analysis.allocations.profile import Profile
 from hprof.dumpfile.filter import SampleFilter
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.report import layout
@@ -122,8 +123,11 @@ def _caveats(account: ProcessAccount) -> Iterator[str]:
     if contents.has_graph and not contents.record("sampling").get("interval") and not profile.sites():
         yield "Allocations were not sampled, so no lines are named: run under `hprof run` for those."
     if profile.is_filtered:
-        named = ", ".join(words for each in profile.filters for words in _conditions(each))
-        yield f"The filter ({named}) applies to sites and to the choice of suspects, not to objects' sizes."
+        yield f"{the_filter(profile)} applies to sites and to the choice of suspects, not to objects' sizes."
+
+
+def the_filter(profile: Profile) -> str:
+    return f"The filter ({', '.join(words for each in profile.filters for words in _conditions(each))})"
 
 
 def _conditions(sample_filter: SampleFilter) -> Iterator[str]:

@@ -195,4 +195,6 @@ def test_a_real_program_that_runs_out_of_memory(visit, tmp_path):
     for text in ("HOARD (list)", HOSTILE, 'HOARD[-1].block = b"x" * 100_000'):
         expect(page.locator("article.first")).to_contain_text(text)
     expect(page.locator("#timeline[data-fatal] canvas")).to_be_visible()
+    expect(page.locator(".marks li").first).to_contain_text("the owners are from here")
+    expect(page.locator(".marks li").last).to_contain_text("SIGKILL")
     expect(page.locator("#resident")).to_contain_text("malloc")

@@ -83,6 +83,12 @@ def test_the_verdict_says_how_it_ended(tmp_path, reason, ending, verdict):
     assert hprof.Dump(heap.write(tmp_path / "a.hpdump"), ending=ending).report()["verdict"].endswith(verdict)
 
 
+def test_the_verdict_says_what_filled_an_address_space(tmp_path):
+    sizes = {"rss_bytes": 18 * MIB, "used_bytes": 995 * MIB, "limit_bytes": 1000 * MIB}
+    verdict = report_of(Heap(reason="memory_error", limit_kind="address_space", **sizes), tmp_path)["verdict"]
+    assert verdict.endswith("at 18 MiB, with 995 MiB mapped against its address-space limit of 1000 MiB.")
+
+
 def test_what_grew_between_the_dump_and_the_death_comes_first(tmp_path):
     last = Heap(reason="killed", rss_bytes=900 * MIB, time_ns=START_NS + 600 * SECOND)
     last.site(last.stack(("export", "/srv/app.py", 9)), 500 * MIB)

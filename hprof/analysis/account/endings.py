@@ -134,7 +134,9 @@ def _was_killed_at_limit(last: File, aftermath: Aftermath) -> bool:
     if last.reason != "killed" or last.facts.get("limit_kind") not in _KILLING_LIMITS or not _is_short(last):
         return False
     used, since = bytes_in_use(last.facts), last.time_ns - thresholds.LAST_RISE_NS
-    before = min((each.used_bytes for each in last.readings if each.time_ns >= since), default=used)
+    before = min(
+        (each.used_bytes for each in last.first_and_late_readings if each.time_ns >= since), default=used
+    )
     limit, rise = last.facts["limit_bytes"], used - before
     # The file may be a copy, of a process that lives on just below its limit.
     has_stopped = (

@@ -96,8 +96,17 @@ class File:
 
     @cached_property
     def readings(self) -> list[Reading]:
-        table = (self.outline if self.is_recorder else self.details).table("timeline")
-        return list(map(Reading, *(table[column].tolist() for column in TABLES["timeline"])))
+        return _readings(self.details)
+
+    @property
+    def first_and_late_readings(self) -> list[Reading]:
+        """A recorder file's outline has these."""
+        return _readings(self.outline) if self.is_recorder else self.readings
+
+
+def _readings(contents: Contents) -> list[Reading]:
+    table = contents.table("timeline")
+    return list(map(Reading, *(table[column].tolist() for column in TABLES["timeline"])))
 
 
 def open_file(path: str, unreadable: list[str], *, in_detail: bool = False) -> File | None:

@@ -55,7 +55,7 @@ class Run:
         ]
         if dumpers in ([], [victim]):
             return victim
-        dumper = max(dumpers, key=lambda each: (_gain(each), each.peak.rss_bytes))
+        dumper = max(dumpers, key=lambda each: (_gain(each), each.rss_bytes))
         # A process that hardly grew dumps when the one that did has not got to it.
         is_bystander = _gain(dumper) < _gain(victim) * thresholds.BYSTANDER_SHARE
         return victim if is_bystander and not dumper.trend else dumper
@@ -83,4 +83,5 @@ def importance(process: Process) -> tuple[bool, int, int]:
 
 
 def _gain(process: Process) -> int:
-    return process.peak.rss_bytes - (process.own_readings[0].rss_bytes if process.own_readings else 0)
+    first = next(iter(process.last.first_and_late_readings), None)
+    return max(file.rss_bytes for file in process.files) - (first.rss_bytes if first else 0)

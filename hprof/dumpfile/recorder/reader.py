@@ -33,6 +33,7 @@ _COUNTERS_START = _HEADER.size + 2 * _FACTS_CAPACITY
 _TIMELINE_START = _COUNTERS_START + 126 * _COUNTER.size
 _COLLECTIONS_START = _TIMELINE_START + 1024 * _POINT.size
 _LOGS_START = _COLLECTIONS_START + 256 * _COLLECTION.size
+_LATE_POINTS = 32  # at their closest, these span more than a second
 _LARGEST_LOG = 1 << 26
 _TOO_LARGE = 1 << 63
 _FILE_CLOCK_NS = 20_000_000  # files' times come from a clock that may lag by this much
@@ -97,7 +98,7 @@ def _read(path: str, sites: bool) -> tuple[bool, dict[str, dict[str, Any]], dict
     except OSError as error:
         raise DumpError(f"{path} can't be read: {error.strerror or error}") from None
     try:
-        maps, tables = _decode(header, start, log if sites else b"")
+        maps, tables = _decode(header, start, log if sites else None)
     except (ValueError, struct.error, msgpack.UnpackException) as error:
         raise DumpError(f"{path} is a damaged recorder file: {error}") from None
     maps["process"]["reason"] = "exit" if header.is_closed else "running" if is_running else "killed"
@@ -159,7 +160,10 @@ def _checked_header(start: bytes, path: str) -> _Header:
     return header
 
 
-def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+def _decode(
+    header: _Header, start: bytes, log: bytes | None
+) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """Without a log, only an outline: no counters and no tables but the two ends of the timeline."""
     maps = _facts(header, start)
     maps["sampling"] = {
         "interval": header.interval,
@@ -167,12 +171,11 @@ def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[s
         "native": bool(header.native),
         "tracking": bool(header.tracking),
     }
-    maps["counters"] = {
-        _text(name.partition(b"\0")[0]): value
-        for name, value in _whole(_COUNTER, start[_COUNTERS_START:_TIMELINE_START])
-        if name[0] and value < _TOO_LARGE
-    }
-    points = _by_time(_POINT, start[_TIMELINE_START:_COLLECTIONS_START][: header.points * _POINT.size])
+    timeline = start[_TIMELINE_START:_COLLECTIONS_START][: header.points * _POINT.size]
+    if log is None:
+        first_late = max(len(timeline) // _POINT.size - _LATE_POINTS, 1)
+        timeline = timeline[: _POINT.size] + timeline[first_late * _POINT.size :]
+    points = _by_time(_POINT, timeline)
     process = maps.setdefault("process", {})
     process["time_ns"] = max(header.time_ns, points[-1][0] if points else 0)
     kind = start[_HEADER.size - 32 : _HEADER.size].partition(b"\0")[0]
@@ -182,6 +185,13 @@ def _decode(header: _Header, start: bytes, log: bytes) -> tuple[dict[str, dict[s
         process |= {"rss_bytes": rss, "used_bytes": used, "limit_bytes": limit or None}
     maps["end"] = notes.ending(start, process["time_ns"])
     maps["neighbours"] = notes.neighbours(start)
+    if log is None:
+        return maps, {"timeline": _columns("timeline", points)}
+    maps["counters"] = {
+        _text(name.partition(b"\0")[0]): value
+        for name, value in _whole(_COUNTER, start[_COUNTERS_START:_TIMELINE_START])
+        if name[0] and value < _TOO_LARGE
+    }
     tables = _log_tables(log, is_cut=len(log) < header.log // 2)
     tables |= {"timeline": points, "collections": _by_time(_COLLECTION, start[_COLLECTIONS_START:])}
     return maps, {name: _columns(name, rows) for name, rows in tables.items()}

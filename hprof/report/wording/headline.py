@@ -18,6 +18,7 @@ _LIMITS = {
     "machine": "the machine's memory",
     "config": "the configured limit",
 }
+_MOST_OF_USE = 0.85
 MOMENTS = {
     "manual": "snapshot",
     "peak": "at its peak",
@@ -73,7 +74,7 @@ def what_happened(process: Process) -> str:
         peak = f"peaked near {size(process.peak.rss_bytes)}, and " * is_of_peak
         return f"{peak}ended with {_rss(last.facts)}{status}"
     if last.reason == "near_limit":
-        return f"was running out of memory at {size(last.rss_bytes)}, against {limit_of(last.facts)}"
+        return f"was running out of memory at {_against_limit(last.facts)}"
     if last.is_recorder:
         return f"was last seen at {at}" + "; nothing tells how it ended" * ending.is_gone
     return f"{'peaked near' if last.reason == 'peak' else 'was using'} {_rss(last.facts)}"
@@ -113,16 +114,26 @@ def _size_and_limit(facts: Mapping[str, Any]) -> str:
     rss, used = facts.get("rss_bytes", 0), bytes_in_use(facts)
     if not is_at_limit(facts):
         return _rss(facts)
-    if facts.get("limit_kind") in ("cgroup", "machine") and not is_at_limit({**facts, "used_bytes": rss}):
-        return f"{size(rss)}, with {size(used)} in use against {limit_of(facts)}"
+    if rss < used * _MOST_OF_USE:
+        return _against_limit(facts)
     return f"{size(rss)}, {'past' if used > facts['limit_bytes'] else 'near'} {limit_of(facts)}"
 
 
 def _ran_out(file: File) -> str:
     if heap := file.outline.record("failed_request").get("heap"):
         return f"ran out of memory in its heap {heap}"
-    against = f", against {limit_of(file.facts)}" if file.facts.get("limit_bytes") else ""
-    return f"ran out of memory at {size(file.rss_bytes)}{against}"
+    return f"ran out of memory at {_against_limit(file.facts)}"
+
+
+def _against_limit(facts: Mapping[str, Any]) -> str:
+    """What counts against a limit may be far more than the RSS: mappings, or other processes."""
+    if not facts.get("limit_bytes"):
+        return _rss(facts)
+    used = bytes_in_use(facts)
+    if facts.get("rss_bytes", 0) >= used * _MOST_OF_USE:
+        return f"{_rss(facts)}, against {limit_of(facts)}"
+    what = "mapped" if facts.get("limit_kind") in ("address_space", "data") else "in use"
+    return f"{_rss(facts)}, with {size(used)} {what} against {limit_of(facts)}"
 
 
 def _and_then(process: Process) -> str:

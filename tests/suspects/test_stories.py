@@ -94,10 +94,11 @@ def test_a_caught_error_does_not_hide_a_later_leak(tmp_path, at_exit):
     assert "did not fit" not in words
 
 
-def test_an_error_that_is_not_caught_is_a_death(tmp_path):
-    run(tmp_path, "fatal_error", status=1)
+@pytest.mark.parametrize(("name", "own_status"), [("fatal_error", None), ("fatal_error_in_a_worker", 1)])
+def test_an_error_that_is_not_caught_is_a_death(tmp_path, name, own_status):
+    run(tmp_path, name, status=0 if own_status else 1)
     _, report, words = told(tmp_path)
-    assert (report["reason"], report["ending"]) == ("memory_error", ending("out_of_memory"))
+    assert (report["reason"], report["ending"]) == ("memory_error", ending("out_of_memory", None, own_status))
     assert report["deaths"][0]["count"] == 1 and "did not fit" in words and "survived" not in words
 
 
@@ -122,9 +123,15 @@ def test_children_that_their_parent_kills_are_no_deaths(tmp_path):
     assert (len(report["processes"]), report["deaths"], holder(report)) == (1, [], "LEAK (list)")
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_the_worker_that_grows_leads_under_its_own_name(tmp_path, method):
-    run(tmp_path, "smaller_worker_leaks", method, dump_at_exit=True, sampling_interval="64KiB")
+def test_a_spawned_worker_that_its_pool_ends_is_named_and_is_no_death(tmp_path):
+    run(tmp_path, "terminated_pool")
+    _, report, _ = told(tmp_path)
+    assert re.match(r"stories.py \[SpawnPoolWorker-1\] .* by SIGTERM from its parent", report["verdict"])
+    assert report["deaths"] == []
+
+
+def test_the_worker_that_grows_leads_under_its_own_name(tmp_path):
+    run(tmp_path, "smaller_worker_leaks", dump_at_exit=True, sampling_interval="64KiB")
     story, report, _ = told(tmp_path)
     worker, parent = (row for row in story.processes if row.suspect)
     assert report["verdict"].startswith(f"stories.py [indexer] (pid {worker.pid}) ended with")

@@ -26,7 +26,7 @@ _DEFAULT_FACTS = {
     "limit_kind": None,
     "reason": "manual",
 }
-_EVIDENCE = ("worker", "uncaught", "oom_kills")  # keys of a process record that only the account uses
+_EVIDENCE = ("worker", "uncaught", "oom_kills", "exit_status")  # keys that only the account uses
 _MOST_OTHER_GROWERS = 2
 
 

@@ -42,7 +42,7 @@ class Process:
         self.program: str = self.facts.get("program") or "python"
         self.aftermath = Aftermath()
         noted = (file.witness for file in reversed(self.files) if file.witness != Witness())
-        self._witness = witness or next(noted, Witness())
+        self._witness = witness or next(noted, Witness(exit_status=self.last.facts.get("exit_status")))
 
     def _finality(self, file: File) -> tuple[bool, bool]:
         """After an exit dump, a recorder file stays open only if the process was ended while it wound up."""

@@ -16,6 +16,7 @@ RUN_VARIABLE = "_HPROF_RUN"
 PROGRAM_VARIABLE = "_HPROF_PROGRAM"
 
 _run: str | None = None
+_exit_status: dict[str, int] = {}
 
 
 def begin_run() -> str:
@@ -48,7 +49,22 @@ def program() -> str:
     return (is_worker_of_multiprocessing() and os.environ.get(PROGRAM_VARIABLE)) or program_name()
 
 
-def changing_facts() -> dict[str, str]:
+def note_exit_status(status: object) -> None:
+    """Of `os._exit`, by which a pool's workers leave. No other way out tells its status in time."""
+    if type(status) is int:
+        _exit_status["exit_status"] = status & 255
+
+
+def is_spawned_and_unnamed() -> bool:
+    """A spawned worker learns its name only when it has imported its parent's main module."""
+    return sys.orig_argv[-1:] == ["--multiprocessing-fork"] and "worker" not in changing_facts()
+
+
+def changing_facts() -> dict[str, object]:
+    return {**_name_or_exception(), **_exit_status}
+
+
+def _name_or_exception() -> dict[str, str]:
     """The name that a pool has given this worker; or the kind of exception that is ending this process."""
     for module in ("billiard.process", "multiprocessing.process"):  # Celery's pool, and the standard one
         if name := _worker_name(module):

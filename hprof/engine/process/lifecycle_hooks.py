@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from hprof.engine.own_code import own_code
-from hprof.engine.process import fork_warning, sent_signals, signal_mask
+from hprof.engine.process import fork_warning, identity, sent_signals, signal_mask
 from hprof.native import _core
 from hprof.notice import warn
 
@@ -126,6 +126,8 @@ def _before_call(name: str, first: object, second: object) -> Callable[[], objec
     if name in ("_exit", "raise_signal"):
         # Nothing may make this call return: a forked child would go on into its parent's code.
         with contextlib.suppress(BaseException):
+            if name == "_exit":
+                identity.note_exit_status(first)
             _exit()
         return None
     return listener.before_exec() if _is_executable(first) else None

@@ -19,6 +19,7 @@ from hprof.system import limits, output_folder
 _FACTS_CAPACITY = 8000
 # The core replaces these in a forked child, so they come last: see core/recorder/file.c.
 _FACTS_OF_BIRTH = ("pid", "parent_pid", "start_ns")
+_NAME_SECONDS = 0.25
 
 
 class Recorder(Part):
@@ -31,6 +32,13 @@ class Recorder(Part):
         super().__init__(context)
         self._place: tuple[str, int] | None = None  # the folder and the budget; None while stopped
         self._noted: object = None
+        if identity.is_spawned_and_unnamed():
+            self._stop_asking = context.every(_NAME_SECONDS, self._ask_for_name)
+
+    def _ask_for_name(self) -> None:
+        if not identity.is_spawned_and_unnamed():
+            self._stop_asking()
+            self._drain()
 
     @property
     def path(self) -> str | None:

@@ -48,6 +48,9 @@ class Context(Protocol):
     def settings_changed(self) -> None:
         """Tell every part that something which it may have passed on to the core is out of date."""
 
+    def stop_for_exit(self) -> None:
+        """Stop as when the process ends."""
+
 
 class Part:
     """The engine makes these four calls as hprof's own code, never two at once.

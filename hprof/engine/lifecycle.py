@@ -13,6 +13,7 @@ from hprof.config.sources import Sources
 from hprof.engine import context
 from hprof.engine.config_watcher import ConfigWatcher
 from hprof.engine.context import PartType
+from hprof.engine.control import pool_exit
 from hprof.engine.control.listener import RequestListener
 from hprof.engine.delivery.code_events import CodeRelay
 from hprof.engine.delivery.events import EventRelay
@@ -271,4 +272,7 @@ class Engine:
 
     def before_kill(self, sent: Sent) -> Callable[[], object]:
         with own_code:
+            # The engine's one use of a plugin's option: no public call says that a plugin will dump at exit.
+            if self.config.get("dump.at_exit"):
+                pool_exit.await_exit_dump(self.output, sent)
             return kills.before_kill(self.output.path, self.output.run, sent)

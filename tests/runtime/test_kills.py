@@ -126,3 +126,16 @@ def test_a_program_that_ends_itself_says_so(tmp_path, call, number):
     python(tmp_path, HEAD + source, env=ON, status=-number)
     [path] = files_in(tmp_path)
     assert note_in(path) == (number, names.parse(path.name).pid)
+
+
+@pytest.mark.parametrize(("at_exit", "reasons"), [("1", ["exit"]), ("0", [None])])
+def test_a_pools_grown_worker_gets_to_write_its_exit_dump(tmp_path, at_exit, reasons):
+    source = """
+    with fork.Pool(2) as pool:
+        pool.apply_async(work, [40])
+        os.read(reader, 1)
+    print(os.getpid())
+    """
+    parent = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": at_exit}).stdout)
+    files = [names.parse(path.name) for path in tmp_path.glob("hprof-dumps/*")]
+    assert [file.reason for file in files if file and file.pid != parent] == reasons

@@ -98,6 +98,9 @@ def serve(context: Context, path: bytes) -> None:
         kind = msgpack.unpackb(packed)["request"] if packed else None
         if kind == "snapshot":
             _snapshot(context, caller, descriptor)
+        elif kind == "exit":  # from pool_exit.py; as a timer, since the parts can't be drained from in here
+            context.every(0.001, context.stop_for_exit)
+            caller.hang_up()
         elif kind == "status":
             caller.answer(_status(context))
         elif kind is None:

@@ -48,9 +48,9 @@ def before_kill(folder: str, run: str, sent: Sent) -> Callable[[], None]:
     for pid in _receivers(sent, files):
         with contextlib.suppress(OSError, KeyError):
             status = proc.status(pid)
-            peak = int(status["VmHWM"][0]) * 1024  # a process that is dead already has none
+            is_large = has_grown(pid, status, recorder_of(pid))
             is_dismissal = sent.signal in _DISMISSALS and pid not in with_dumps and _descends_from_us(status)
-            if is_dismissal and not _has_grown(pid, peak, recorder_of(pid)):
+            if is_dismissal and not is_large:
                 dismissed += [pid] if ends_at_once(sent.signal, status) else []
             elif ends(sent.signal, status):
                 note_ending(recorder_of(pid), Witness(signal=sent.signal, sender=os.getpid()))
@@ -89,9 +89,9 @@ def _descends_from_us(status: dict[str, list[str]]) -> bool:
     return parent != 0
 
 
-def _has_grown(pid: int, peak: int, recorder: str) -> bool:
-    """Past its own beginning, or past this process, which may have grown as well."""
-    usual = proc.memory().resident
+def has_grown(pid: int, status: dict[str, list[str]], recorder: str) -> bool:
+    """Past its own beginning, or past this process, which may have grown as well. KeyError if it is dead."""
+    peak, usual = int(status["VmHWM"][0]) * 1024, proc.memory().resident
     if first := first_rss_bytes(recorder):
         usual = min(usual, first if proc.is_fork(pid) else first + _IMPORTS_BYTES)
     return peak > usual + _GROWTH_BYTES

@@ -240,11 +240,13 @@ class Engine:
 
     # What the process does.
 
-    def after_fork(self) -> None:
-        is_left_stopping = self._state == "stopping" and self._stopping_thread != get_ident()
+    def after_fork(self, forked_in_own_code: bool) -> None:
+        is_left_stopping = self._state == "stopping" and not (
+            forked_in_own_code and self._stopping_thread == get_ident()
+        )
         self._drain_token, self._plugins_were_set_aside = None, True
-        self.lock.after_fork()
-        self._change_lock.after_fork()
+        self.lock.after_fork(forked_in_own_code)
+        self._change_lock.after_fork(forked_in_own_code)
         self.is_child, self._stopping_thread = True, None
         self.plugins.after_fork()
         if self.running:

@@ -64,10 +64,14 @@ class EngineLock:
         if self._holder() == thread:
             self._lock = _thread.RLock()
 
-    def after_fork(self) -> None:
-        """Other holders are gone. If a plugin has forked, it may never return."""
+    def after_fork(self, forked_in_own_code: bool) -> None:
+        """Other holders are gone. If a plugin has forked, it may never return.
+
+        Any other caller holds nothing, though a new thread may have the id of one that did.
+        """
         thread = get_ident()
-        self._lock, self._held = _thread.RLock(), {thread: self._held.get(thread, [])}
+        self._lock = _thread.RLock()
+        self._held = {thread: self._held.get(thread, [])} if forked_in_own_code else {}
 
     def _holder(self) -> int | None:
         return next((thread for thread, held in self._held.copy().items() if self._lock in held), None)

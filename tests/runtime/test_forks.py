@@ -169,7 +169,7 @@ def test_an_idle_child_runs_no_python_until_the_config_file_changes(tmp_path):
         import glob, hprof
         from hprof.engine.lifecycle import Engine
         after_fork, heard = Engine.after_fork, []
-        Engine.after_fork = lambda engine: (heard.append(True), after_fork(engine))
+        Engine.after_fork = lambda *given: (heard.append(True), after_fork(*given))
         profiler = hprof.start()
         if os.fork() == 0:
             while not glob.glob(f"hprof-dumps/*.{os.getpid()}.hprec"):

@@ -38,7 +38,7 @@ class Listener(Protocol):
     exiting: bool
 
     def stop_for_exit(self) -> None: ...
-    def after_fork(self) -> None: ...
+    def after_fork(self, forked_in_own_code: bool) -> None: ...
     def before_exec(self) -> Callable[[], object] | None: ...
     def before_kill(self, sent: sent_signals.Sent) -> Callable[[], object]: ...
 
@@ -146,11 +146,11 @@ def _is_executable(path: object) -> bool:
         return False
 
 
-def _after_fork(ends_with_this_thread: bool) -> None:
+def _after_fork(ends_with_this_thread: bool, forked_in_own_code: bool) -> None:
     """The core calls this once in a child, perhaps late and on any thread: see core/service/fork.h."""
     global _pid
     if ends_with_this_thread:  # then it runs no exit handler
         _core.at_thread_end(_exit)
     if _listener is not None:
         _pid = os.getpid()
-        _listener.after_fork()
+        _listener.after_fork(forked_in_own_code)

@@ -43,9 +43,10 @@ static int tell(void)
     news = TELLING;
     own.is_telling = true;
     PyObject *function = Py_XNewRef(listener);
-    PyObject *result = function ? PyObject_CallOneArg(function, own.is_secondary ? Py_True : Py_False) : NULL;
+    PyObject *flags[] = {own.is_secondary ? Py_True : Py_False, own.is_ours ? Py_True : Py_False};
+    PyObject *result = function ? PyObject_Vectorcall(function, flags, 2, NULL) : NULL;
     int status = function && !result ? -1 : 0;
-    own.is_telling = own.is_secondary = false;
+    own.is_telling = own.is_secondary = own.is_ours = false;
     news = HEARD;
     Py_XDECREF(function);
     Py_XDECREF(result);
@@ -174,7 +175,8 @@ static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unu
 
 PyMethodDef hp_fork_methods[] = {
     {"follow_forks", follow_forks, METH_O,
-     "Set what is called once in each child, with whether the child ends with the calling thread; or None."},
+     "Set what each child calls once, or None. It gets whether the child ends with the calling thread, and whether "
+     "that forked in hprof's own code."},
     {"tell_of_forks_at_once", tell_of_forks_at_once, METH_O, "Say whether that call can't wait until it is needed."},
     {"before_fork", before_fork, METH_NOARGS, "For os.register_at_fork."},
     {"after_fork", after_fork, METH_NOARGS, "For os.register_at_fork, in the child."},

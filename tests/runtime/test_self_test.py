@@ -79,7 +79,8 @@ CIRCUMSTANCES = {
         tracemalloc.start(); sys.addaudithook(lambda *_: None); sys.settrace(lambda *_: None)
         os.register_at_fork(before=int, after_in_child=int, after_in_parent=int)
         if hasattr(sys, "monitoring"):
-            sys.monitoring.register_callback(2, sys.monitoring.events.LINE, print)
+            for event in filter(None, vars(sys.monitoring.events).values()):
+                sys.monitoring.register_callback(2, event, print)
         load()
     """,
     "in a task on a thread": """

@@ -40,9 +40,10 @@ bool hp_probe_is_a(const void *word, unsigned long kind)
     return type_flags(object) & kind && type_flags((PyObject *)object->ob_type) & Py_TPFLAGS_TYPE_SUBCLASS;
 }
 
+/* Its type need not be ready: from 3.14, that of the wrapper around a monitor's BRANCH callback never is. */
 bool hp_probe_is_object(const void *word)
 {
-    return hp_probe_is_a(word, Py_TPFLAGS_READY);
+    return hp_probe_is_a(word, ~0UL);
 }
 
 /* The state lies in _PyRuntime, and the interpreter's other variables surround that, so there is no gap. */

@@ -11,7 +11,9 @@ static inline hp_gc_totals hp_gc_totals_of(int generation)
 {
     const struct _gc_runtime_state *collector = &hp_found.main->gc;
 #if PY_VERSION_HEX >= 0x030F0000
-    const volatile struct gc_stats *all = collector->generation_stats;
+    const volatile struct gc_stats *all = __atomic_load_n(&collector->generation_stats, __ATOMIC_RELAXED);
+    if (all == NULL) /* finalization has freed them, since the caller last looked */
+        return (hp_gc_totals){0};
     const volatile struct gc_generation_stats *latest =
         generation == 0
             ? &all->young.items[(uint8_t)all->young.index % GC_YOUNG_STATS_SIZE]

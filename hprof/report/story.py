@@ -19,6 +19,7 @@ Row: TypeAlias = Mapping[str, Any]
 
 _MOST_LINES = 2000
 _LINES_EACH = 8
+_LAST_STRAW_SHARE = 0.25
 _LEAST_NOTABLE_PEAK = 64 << 20
 _MARKS = headline.MOMENTS | {
     "peak": "peak dump",
@@ -40,6 +41,7 @@ class Request(NamedTuple):
     title: str
     data: Row
     is_fatal: bool
+    is_last_straw: bool  # small beside the first suspect, so not the cause
 
 
 class Mark(NamedTuple):
@@ -97,7 +99,7 @@ def story_of(account: ProcessAccount) -> Story:
     groups = account.others.deaths
     if all(victim is process for group in groups for victim in group.victims):
         groups = []
-    request = _request(process, report["failed_request"])
+    request = _request(process, report["failed_request"], report["suspects"])
     return Story(
         report=report,
         headline=report["verdict"],
@@ -146,14 +148,14 @@ def _nothing(report: Row, request: Request | None) -> str:
     return f"{lead} one owner or line holds much of the memory."
 
 
-def _request(process: Process, request: Row | None) -> Request | None:
+def _request(process: Process, request: Row | None, suspects: Sequence[Row]) -> Request | None:
     """One that the process has lived through is no cause of anything, and the notes have it."""
     if request is None or process.has_outlived_dump:
         return None
     outcome = "did not fit" if process.was_refused else "came near the limit"
-    return Request(
-        f"The request that {outcome} was for {size(request['bytes'])}", request, process.was_refused
-    )
+    title = f"The request that {outcome} was for {size(request['bytes'])}"
+    is_small = bool(suspects) and request["bytes"] < suspects[0]["retained_bytes"] * _LAST_STRAW_SHARE
+    return Request(title, request, process.was_refused, is_small)
 
 
 def _conclusions(account: ProcessAccount, report: Row) -> Iterator[str]:

@@ -101,6 +101,14 @@ def test_a_shared_object_is_under_its_dominator_and_small_ones_share_a_row():
     }
 
 
+@pytest.mark.parametrize(("request_bytes", "leads"), [(1000, False), (900 * MIB, True)])
+def test_a_failed_request_comes_before_the_suspects_only_if_it_is_large(tmp_path, request_bytes, leads):
+    heap = showcase(reason="memory_error")
+    heap.maps["failed_request"] = {"bytes": request_bytes, "stack": heap.stack(("grab", "/srv/app.py", 5))}
+    page = report.render(load(heap, tmp_path))
+    assert (page.index("in grab") < page.index("is kept alive by")) == leads
+
+
 def test_the_page_draws_the_conclusions_of_the_text(tmp_path):
     heap = showcase(reason="exit")
     heap.row("timeline", time_ns=START_NS + 10**9 + 1, rss_bytes=900 * MIB)

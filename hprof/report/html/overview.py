@@ -55,7 +55,8 @@ def findings(story: Story) -> list[Content]:
         cards.insert(1, tag("article.conclusions", (tag("p", prose(each)) for each in story.conclusions)))
     if request := story.request:
         body = tag("h3", request.title), components.facts(("Made by", components.folded_site(request.data)))
-        cards.insert(0, tag("article.fatal" if request.is_fatal else "article", body))
+        style = "article.fatal" if request.is_fatal and not request.is_last_straw else "article"
+        cards.insert(int(request.is_last_straw), tag(style, body))
     return cards
 
 

@@ -114,7 +114,7 @@ def story_of(account: ProcessAccount) -> Story:
         nothing=None if report["suspects"] else _nothing(report, request),
         request=request,
         lines=encoder.lines(account.latest_sites(), _MOST_LINES),
-        marks=sorted(_marks(process)),
+        marks=list(_marks(process)),
         processes_title=_processes_title(several.processes) if several else "",
         processes=[_process(account, each) for each in several.processes] if several else [],
         merged_lines=encoder.lines(several.merged_sites, _LINES_EACH, only_live=True) if several else [],
@@ -180,7 +180,9 @@ def _marks(process: Process) -> Iterator[Mark]:
             yield Mark(event.time_ns, f"{label}: the owners are from here", False)
         elif event.file is None or (event.file.is_out_of_memory and event.file is not process.last):
             yield Mark(event.time_ns, label, False)
-    yield Mark(process.last.time_ns, state.words, state.is_fatal)
+    # A process is paused for a dump, so its last heartbeat may come before that.
+    end_ns = max([process.last.time_ns, *(event.time_ns for event in process.events)])
+    yield Mark(end_ns, state.words, state.is_fatal)
 
 
 def _processes_title(processes: Sequence[Process]) -> str:

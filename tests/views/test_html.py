@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 import hprof
+from generated.lives import Life
 from handmade import START_NS, HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.owners.dominator_tree import dominator_tree
@@ -160,3 +161,13 @@ def test_names_and_counts_are_not_mistaken_for_others(tmp_path):
 
 def test_a_filter_is_named(tmp_path):
     assert "The filter (file app.py)" in report.render(load(showcase(), tmp_path).filtered(file="app.py"))
+
+
+def test_the_end_is_the_last_mark_though_a_dump_came_after_the_last_heartbeat(tmp_path):
+    life = Life(
+        0, 10, "growing", (40, 0), ("config", 1.02), "kill", True, {21: ("near_limit", 1000)}, 1000, False
+    )
+    life.write(tmp_path, None)
+    marks = story_of(account_of(hprof.load(tmp_path))).marks
+    assert [mark.is_fatal for mark in marks][-2:] == [False, True]
+    assert [mark.time_ns for mark in marks] == sorted(mark.time_ns for mark in marks)

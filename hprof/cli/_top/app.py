@@ -171,18 +171,30 @@ class Top(App[None]):
         table.add_column("Growth ▼" if self._by_growth else "Growth", width=12)
         table.add_column("Live" if self._by_growth else "Live ▼", width=9)
         table.add_column("Allocated by")
-        for line in self._trend.lines(self._by_growth)[:_MOST_LINES]:
+        lines = self._trend.lines(self._by_growth)[:_MOST_LINES]
+        files = {line.location.file for line in lines if line.location}
+        for line in lines:
             growth = _text(_signed_rate(line.growth).rjust(12), "bold" if line.growth > 0 else "dim")
-            place = _text(printable(self._place(line.location)))
+            place = _text(printable(self._place(line.location, files)))
             table.add_row(growth, _text(size(line.live_bytes).rjust(9)), place)
         table.move_cursor(row=row, scroll=False)
         table.call_after_refresh(table.scroll_to, *scrolled, animate=False)
 
-    def _place(self, frame: Frame | None) -> str:
+    def _place(self, frame: Frame | None, files: set[str]) -> str:
         if frame is None:
             return layout.place(None)
         source = "" if frame.native else self._sources.line(frame.file, frame.line)
-        return layout.place_and_source(frame._asdict() | {"source": source})
+        location = frame._asdict() | {"source": source}
+        if layout.place(location).startswith("/"):
+            location["file"] = end_of_path(frame.file, files)
+        return layout.place_and_source(location)
+
+
+def end_of_path(file: str, files: set[str]) -> str:
+    """A row can't wrap, so it has the last folder, and as many more as tell this file from the others."""
+    parts = file.split("/")
+    ends = ("/".join(parts[-count:]) for count in range(2, len(parts)))
+    return next((end for end in ends if not any(other.endswith(f"/{end}") for other in files - {file})), file)
 
 
 def _memory(trend: Trend) -> Text:

@@ -14,7 +14,7 @@ import time
 import pytest
 from textual.widgets import DataTable, Static
 
-from hprof.cli._top.app import Top
+from hprof.cli._top.app import Top, end_of_path
 from running import HPROF, environment, hprof, script, wait_until
 
 SERVICE = r"""
@@ -148,6 +148,12 @@ def test_a_line_with_hundreds_of_callers_is_whole(tmp_path):
         assert process.stdout.readline() == b"ready\n"
         row = asyncio.run(first_row(process.pid))
     assert "64 MiB" in row and "program.py:4 in audit" in row
+
+
+def test_paths_are_as_short_as_keeps_them_apart():
+    files = ["/srv/billing/api/models.py", "/srv/shipping/api/models.py", "/srv/shop/app.py", "/app.py"]
+    ends = ["billing/api/models.py", "shipping/api/models.py", "shop/app.py", "/app.py"]
+    assert [end_of_path(file, set(files)) for file in files] == ends
 
 
 def test_errors_are_one_line(service, tmp_path):

@@ -8,7 +8,7 @@ from hprof.analysis.account import thresholds
 from hprof.analysis.account.first_suspects import Finding
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.account.processes import Process
-from hprof.analysis.account.trend import climb_of
+from hprof.analysis.account.trend import climb_of, is_steady, rise_of
 from hprof.report import data, layout, sentences
 from hprof.report.formatting import duration, rate, size
 from hprof.report.site_encoder import SiteEncoder
@@ -192,25 +192,31 @@ def _processes_title(processes: Sequence[Process]) -> str:
 
 
 def _process(account: ProcessAccount, process: Process) -> ProcessRow:
-    trend, finding = process.trend, account.others.first_suspects[process]
-    growth = "steady"
-    if trend:
-        growth = (
-            f"growing {rate(trend.bytes / trend.seconds)}"
-            if trend.goes_on
-            else f"grew by {size(trend.bytes)}"
-        )
+    finding = account.others.first_suspects[process]
     return ProcessRow(
         process.pid,
         process.name,
         headline.state(process),
         process.rss_bytes,
         sum(site.live_bytes for site in process.sites),
-        growth if process.has_history else "",
+        _growth_of(process),
         _in_short(finding) if finding else "",
         SiteEncoder(process.latest.details).lines(process.sites, _LINES_EACH, only_live=True),
         process is account.process,
     )
+
+
+def _growth_of(process: Process) -> str:
+    """Empty if its timeline can't tell."""
+    if trend := process.trend:
+        return (
+            f"growing {rate(trend.bytes / trend.seconds)}"
+            if trend.goes_on
+            else f"grew by {size(trend.bytes)}"
+        )
+    if is_steady(process.own_readings):
+        return "steady"
+    return f"grew by {size(rise)}" if (rise := rise_of(process.own_readings)) else ""
 
 
 def _in_short(finding: Finding) -> str:

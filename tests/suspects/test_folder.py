@@ -159,3 +159,23 @@ def test_a_kill_that_nobody_saw_needs_a_full_container_and_a_heartbeat_that_stop
         leave(tmp_path, 1, "running", at=9, start_ns=START_NS + 5 * 10**9)
     report = hprof.load(tmp_path).report()
     assert (report["process"]["rss_bytes"], report["ending"]["how"]) == (share * MIB, how)
+
+
+@pytest.mark.parametrize(
+    ("step_ms", "sizes", "growth"),
+    [
+        (50, [20] * 6, ""),
+        (50, [20, 20, 40, 60, 80, 90], "grew by 70 MiB"),
+        (1000, [20, 90, 90, 90, 90, 90], "steady"),
+        (1000, [20, 20, 20, 20, 90, 90], "grew by 70 MiB"),
+        (1000, range(20, 54, 2), "growing 2.0 MiB/s"),
+    ],
+)
+def test_a_worker_is_called_steady_only_if_its_timeline_shows_that(tmp_path, step_ms, sizes, growth):
+    leave(tmp_path, 1, "exit")
+    heap = HandmadeHeap(pid=2, run=NEW, reason="exit")
+    for number, rss in enumerate(sizes):
+        heap.row("timeline", time_ns=START_NS + number * step_ms * 10**6, rss_bytes=rss * MIB)
+    heap.write(tmp_path / names.dump_name(NEW, 2, "exit"))
+    rows = story_of(account_of(hprof.load(tmp_path))).processes
+    assert {row.pid: row.growth for row in rows} == {1: "", 2: growth}

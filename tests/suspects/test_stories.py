@@ -198,12 +198,14 @@ with subprocess.Popen(["dd", "if=/dev/zero", "bs=120M", "count=1"], stdout=subpr
     system.group("/job", limit=200, anon=190)
     wait_for(lambda: EVENTS)
     child.kill()
+(folder / "memory.events").write_text("oom_kill 1\\n")
 print(child.pid)
 """
     pid = program(tmp_path, CONTAINER + body).stdout.strip()
     for path in (tmp_path / "hprof-dumps", *tmp_path.glob("hprof-dumps/[0-9]*")):
         report = hprof.load(path).report()
         assert re.match(rf"dd \(pid {pid}\) held 12\d MiB of the 190 MiB in use", report["verdict"]), path
+    assert "the kernel killed 1 process in the container" in told(tmp_path)[2]
 
 
 def test_of_workers_under_one_limit_the_one_that_dumped_leads_and_the_victim_is_told(tmp_path):

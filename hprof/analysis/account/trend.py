@@ -36,6 +36,21 @@ def climb_of(readings: Sequence[Reading]) -> Climb | None:
     return Climb(first, last - first, (stop - start) / 1e9) if is_notable else None
 
 
+def rise_of(readings: Sequence[Reading]) -> int:
+    """How much more RSS there is at the end than at the start; 0 if that is little."""
+    rise = readings[-1].rss_bytes - readings[0].rss_bytes if readings else 0
+    return rise if rise >= LEAST_BYTES else 0
+
+
+def is_steady(readings: Sequence[Reading]) -> bool:
+    """Whether the second half of the timeline is long enough to show a trend, and has no rise."""
+    if not readings:
+        return False
+    middle = (readings[0].time_ns + readings[-1].time_ns) // 2
+    since = max(number for number, each in enumerate(readings) if each.time_ns <= middle)
+    return readings[-1].time_ns - middle >= thresholds.LEAST_TREND_NS and not rise_of(readings[since:])
+
+
 def trend_of(readings: Sequence[Reading], own_bytes: int | None) -> Trend | None:
     """`own_bytes` is what the process holds apart from its imports, or None if nothing was sampled."""
     times = np.array([each.time_ns - readings[0].time_ns for each in readings], float)

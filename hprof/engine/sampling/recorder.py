@@ -62,7 +62,10 @@ class Recorder(Part):
         with own_code:
             place, self._place = self._place, None
             limits.keep_timeline(False)
-            _core.stop_recorder(place is not None and self._context.exiting and self._is_epilogue(place[0]))
+            is_kept = place is not None and self._context.exiting and self._is_epilogue(place[0])
+            if is_kept:
+                self._record_facts()  # for the count of kills, in which a child's may now be
+            _core.stop_recorder(is_kept)
 
     def _is_epilogue(self, folder: str) -> bool:
         """Whether only this file would tell of its master's signal, or what followed a shortage of memory."""

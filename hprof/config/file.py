@@ -54,7 +54,7 @@ def _readable_settings(path: str, text: str) -> dict[str, object]:
     is_shared = re.search(r"^\s*\[\s*tool\.hprof\b", text, re.MULTILINE)
     # A statement ends with its line, unless the next one goes on with a list.
     for statement in re.split(r"\n(?![ \t]*(?:\]|[\"'][^=\n]*$))", text, flags=re.MULTILINE):
-        if statement.lstrip().startswith("["):
+        if re.match(r"\s*(\[|[\w.-]+\s*[]:]?\s*$)", statement):  # also one that has lost a bracket
             heading = statement
         elif "hprof" in heading or not is_shared:
             with contextlib.suppress(ConfigError):

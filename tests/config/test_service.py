@@ -38,6 +38,7 @@ def serve(folder, text, **variables):
         ("[sampling]\ninterval = 4KiB\nstack_depth = 7", {}, 'did you mean interval = "4KiB"'),
         ("[plugins]\ndisable = ['a',\n" + GOOD, {}, "not valid TOML"),
         (GOOD + "[oom\nenabled = false", {}, "not valid TOML"),
+        (GOOD + "oom]\nenabled = false", {}, "not valid TOML"),
         (GOOD + "Stack-Depth = 9", {}, "is set twice"),
         ("", {"HPROF_CONFIG": "missing.toml", "HPROF_SAMPLING_STACK_DEPTH": 7}, "can't read"),
         ("output_dir = 'my.toml/dumps'\n" + GOOD, {}, "Not a directory"),

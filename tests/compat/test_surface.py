@@ -16,6 +16,7 @@ import hprof
 import hprof_export
 import released
 import running
+from handmade import HandmadeHeap
 from hprof import cli, testing
 from hprof.config.sources import Sources
 from hprof.hooks import specs
@@ -119,9 +120,14 @@ def json_keys(folder):
     old, new, recorder = (
         released.unpack(f"v1{end}", folder) for end in ("-full.hpdump", "-oom.hpdump", ".hprec")
     )
+    (crashed := folder / "crashed").mkdir()  # the released files tell of no death
+    heap = HandmadeHeap(reason="exit", uncaught="MemoryError")
+    heap.site(heap.stack(("work", "app.py", 3)), 50 << 20)
+    heap.write(crashed / "died.hpdump")
     for command, *arguments in (
         *(("report", path) for path in (old, new, recorder)),
         ("report", folder),
+        ("report", crashed),
         ("diff", old, new),
         ("why", new, "Profile"),
         ("plugins",),

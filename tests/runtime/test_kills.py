@@ -139,3 +139,21 @@ def test_a_pools_grown_worker_gets_to_write_its_exit_dump(tmp_path, at_exit, rea
     parent = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": at_exit}).stdout)
     files = [names.parse(path.name) for path in tmp_path.glob("hprof-dumps/*")]
     assert [file.reason for file in files if file and file.pid != parent] == reasons
+
+
+def test_an_event_loop_does_not_wait_for_the_dumps_of_a_pool_that_it_ends(tmp_path):
+    source = """
+    import asyncio
+    pool = fork.Pool(2)
+    pool.apply_async(work, [40])
+    os.read(reader, 1)
+
+    async def terminate():
+        pool.terminate()
+
+    asyncio.run(terminate())
+    print(os.getpid())
+    """
+    parent = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "1"}).stdout)
+    files = [names.parse(path.name) for path in files_in(tmp_path)]
+    assert [file.reason for file in files if file and file.pid != parent] == [None]

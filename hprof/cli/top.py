@@ -18,7 +18,7 @@ def command(pid: int) -> None:
     Press s to take a snapshot and see its suspects. hprof must be running in the process.
     """
     if find_spec("textual") is None:
-        raise Error("hprof top needs textual: pip install 'hprof[top]'")
+        raise Error("hprof top needs textual: pip install textual")
     Remote(pid).require_profiler()
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         raise Error(f"hprof top needs a terminal: in a script, use `hprof snapshot {pid}`")

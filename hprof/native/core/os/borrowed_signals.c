@@ -1,7 +1,10 @@
 #include "os/borrowed_signals.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+static atomic_uint borrowings; /* orders the writing of `theirs` before a handler's reading, on any thread */
 
 void hp_borrow_signal(int number, hp_signal_handler *ours, struct sigaction *theirs)
 {
@@ -9,6 +12,7 @@ void hp_borrow_signal(int number, hp_signal_handler *ours, struct sigaction *the
     /* Ours is still there in a process that another thread forked while the signal was borrowed. */
     if (sigaction(number, NULL, &present) == 0 && present.sa_sigaction != ours)
         *theirs = present;
+    borrowings++;
     sigaction(number, &action, NULL);
 }
 
@@ -21,6 +25,7 @@ void hp_return_signal(int number, hp_signal_handler *ours, const struct sigactio
 
 void hp_pass_on_signal(const struct sigaction *theirs, int number, siginfo_t *info, void *context)
 {
+    (void)atomic_load(&borrowings);
     bool was_sent = info->si_code <= 0;
     if (theirs->sa_handler == SIG_IGN && was_sent)
         return;

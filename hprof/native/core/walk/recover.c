@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/sanitizers.h"
+#include "base/self.h"
 #include "os/borrowed_signals.h"
 
 #define STALLED_SECONDS 3
@@ -20,8 +21,8 @@ static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SI
 volatile uint64_t hp_heartbeat;
 volatile bool hp_awaiting_output;
 
-static bool armed, is_child, hung, has_own_stack, has_watchdog;
-static pthread_t owner;
+static HP_THREAD_LOCAL bool armed; /* on the one thread that may make attempts */
+static bool is_child, hung, has_own_stack, has_watchdog;
 static sigjmp_buf *volatile innermost;
 static struct sigaction program_actions[FAULT_SIGNALS];
 static sigset_t saved_mask;
@@ -30,12 +31,12 @@ static char handler_stack[64 * 1024];
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
-    bool is_from_outside = !is_child && info->si_code <= 0 && info->si_pid != getpid();
-    if (innermost != NULL && pthread_equal(pthread_self(), owner) && !is_from_outside) {
+    bool is_from_outside = info->si_code <= 0 && info->si_pid != getpid();
+    if (armed && innermost != NULL && (is_child || !is_from_outside)) {
         hung = false;
         siglongjmp(*innermost, 1);
     }
-    if (is_child)
+    if (armed && is_child)
         _exit(EFAULT);
     /* The program's own. A virtual machine in it may fault on purpose, again and again. */
     for (size_t i = 0; i < FAULT_SIGNALS; i++)
@@ -76,7 +77,6 @@ void hp_recovery_begin(bool in_child)
 {
     armed = true;
     is_child = in_child;
-    owner = pthread_self();
     innermost = NULL;
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -101,7 +101,7 @@ void hp_recovery_end(void)
 
 bool hp_attempt(void (*work)(void *context), void *context)
 {
-    if (!armed || !pthread_equal(pthread_self(), owner)) {
+    if (!armed) {
         work(context);
         return true;
     }

@@ -7,6 +7,12 @@ ASAN, TSAN, BOTH = {"asan"}, {"tsan"}, {"asan", "tsan"}
 # Which sanitizers, the reason, and then files, tests or single cases, from tests/.
 SKIPPED = [
     (
+        TSAN,
+        "TSan's calloc touches every page, and TSan objects to a walk in the process that reads the state "
+        "of a thread which is just starting",
+        "snapshot/test_sandboxes.py::test_a_filter_that_comes_after_the_start_costs_nothing",
+    ),
+    (
         BOTH,
         "a sanitizer can't follow jumps on another stack, so its build walks on the caller's",
         "snapshot/test_extensions.py::test_a_walk_in_the_process_needs_none_of_its_threads_stack",

@@ -195,3 +195,24 @@ def test_a_worker_makes_its_recorder_before_it_gives_up_its_rights(tmp_path):
         print(child)
     """
     assert list(files_of(tmp_path, int(run(tmp_path, body).stdout))) == ["recorder"]
+
+
+def test_a_folder_that_stays_locked_holds_up_a_growing_child_only_once(tmp_path):
+    body = """
+        import fcntl, glob, resource
+
+        folder = os.open("hprof-dumps", os.O_RDONLY)
+        fcntl.lockf(folder, fcntl.LOCK_SH)  # as a process does that is stopped while it makes room
+        has_grown, tell = os.pipe()
+        if (child := os.fork()) == 0:
+            HOARD.extend(bytearray(1 << 20) for _ in range(100))
+            os.write(tell, b"%d" % resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw)
+            while not glob.glob(f"hprof-dumps/*.{os.getpid()}.hprec"):
+                time.sleep(0.01)
+            os._exit(0)
+        naps = int(os.read(has_grown, 20))
+        os.close(folder)
+        print(naps, os.wait()[1])
+    """
+    naps, status = map(int, run(tmp_path, body).stdout.split())
+    assert status == 0 and naps < 600  # one wait for the lock is about 250

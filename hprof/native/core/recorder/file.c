@@ -36,6 +36,7 @@ static struct {
     pid_t maker;   /* of the file at `path`; 0 while there is none */
     int error;     /* that Python has yet to tell of */
     bool has_failed;
+    bool lock_is_stuck; /* the folder's: allocations and forks wait for each try, so only the first is patient */
     uint64_t budget;
     size_t facts_size, birth_start; /* the facts end with those of the process's birth */
     pid_t facts_of;
@@ -88,7 +89,8 @@ static int create(void)
         folder = hp_open_aside(AT_FDCWD, folder_path, O_PATH | O_DIRECTORY);
     if (folder < 0)
         return errno;
-    int error = hp_lock_folder(folder, LOCK_PATIENCE_NS) ? create_in(folder) : EWOULDBLOCK;
+    wanted.lock_is_stuck = !hp_lock_folder(folder, wanted.lock_is_stuck ? 0 : LOCK_PATIENCE_NS);
+    int error = wanted.lock_is_stuck ? EWOULDBLOCK : create_in(folder);
     hp_unlock_folder(folder);
     close(folder);
     return error;
@@ -143,7 +145,7 @@ static void let_go(bool keeps_file)
     hp_unlock_tables();
     if (wanted.maker == getpid() && !keeps_file)
         unlink(path);
-    wanted.is_wanted = wanted.has_failed = false;
+    wanted.is_wanted = wanted.has_failed = wanted.lock_is_stuck = false;
     wanted.maker = wanted.error = 0;
 }
 

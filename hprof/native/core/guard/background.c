@@ -37,8 +37,9 @@ bool hp_background_take(hp_outcome *outcome, bool abandon)
     return true;
 }
 
+/* No fork waits for the guard's lock, so another thread may have been halfway through ending a job. The page that
+ * each shares with its writer may thus be gone, and is left alone. */
 void hp_background_after_fork(void)
 {
-    while (count > 0)
-        hp_job_end(&running[--count].job);
+    count = 0;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 int hp_move_aside(int low)
@@ -13,7 +14,10 @@ int hp_move_aside(int low)
         return low;
     if (moved < 0)
         moved = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state); /* a hook must be no cancellation point */
     close(low);
+    pthread_setcancelstate(cancel_state, NULL);
     if (moved < 0)
         errno = EMFILE;
     return moved;

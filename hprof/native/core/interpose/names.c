@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/pages.h"
 #include "os/elf_file.h"
 #include "os/loader.h"
@@ -54,7 +55,7 @@ static bool private_name(const hp_image *image, uintptr_t offset, char name[HP_M
     uint64_t now = hp_monotonic_ns(), before = hp_read_clock(CLOCK_THREAD_CPUTIME_ID);
     if (paid_until > now + 100 * READING_ALLOWANCE_NS)
         return false;
-    int fd = open(hp_library_path(image->path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = hp_open_aside(AT_FDCWD, hp_library_path(image->path), O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return false;
     bool found = hp_name_in_file(fd, image, offset, &store->batch, name);

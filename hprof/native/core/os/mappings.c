@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/pages.h"
 
 typedef struct {
@@ -106,7 +107,7 @@ static bool read_all(reader *from, int fd)
 bool hp_each_mapping_in(const char *path, bool (*visit)(const hp_mapping *mapping, void *context), void *context)
 {
     int saved_errno = errno;
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    int fd = hp_move_aside((int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC));
     reader *from = fd < 0 ? NULL : hp_pages_map(sizeof *from);
     if (from != NULL)
         from->visit = visit, from->context = context, from->goes_on = true;

@@ -108,6 +108,8 @@ static void begin_without_call(reading *self)
         self->way = BY_FILE;
     else
         self->way = pipe2(self->files, O_CLOEXEC | O_NONBLOCK) == 0 ? BY_PIPE : NO_WAY;
+    for (int end = 0; end < 2 && self->way == BY_PIPE; end++)
+        self->files[end] = hp_move_aside(self->files[end]); /* with -1, each read fails */
 }
 
 /* The pipe is left empty. A plain system call, since a sanitizer would object to the address. */

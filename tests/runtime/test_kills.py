@@ -41,12 +41,13 @@ def note_in(path):
 
 def test_small_children_leave_no_files_however_they_are_ended(tmp_path):
     source = """
+    has_pidfd = hasattr(os, "pidfd_open") and hasattr(signal, "pidfd_send_signal")  # not in every build
     for end in (
         lambda child: child.kill(),
         lambda child: child.terminate(),
         lambda child: os.killpg(child.pid, signal.SIGKILL),
         lambda child: os.kill(-child.pid, signal.SIGTERM),
-        lambda child: signal.pidfd_send_signal(os.pidfd_open(child.pid), signal.SIGKILL),
+        *[lambda child: signal.pidfd_send_signal(os.pidfd_open(child.pid), signal.SIGKILL)] * has_pidfd,
     ):
         end(child := worker(0, os.setsid))
         child.join()

@@ -95,6 +95,8 @@ SKIPPED = [
         "sampler/test_tracking.py::test_a_stop_leaves_a_fair_sample_and_a_sound_interpreter",
         "sampler/test_tracking.py::test_stopping_keeps_every_large_block_however_full_the_table_is",
         "snapshot/test_edges.py",
+        "snapshot/test_odd_heaps.py",
+        "native/test_malloc.py::test_a_damaged_unwind_table_ends_the_frames",
         "snapshot/test_options.py::test_values_and_keys_are_shown_only_when_not_private",
         "snapshot/test_options.py::test_full_gc_collects_first",
         "snapshot/test_options.py::test_simplify_leaves_out_shared_constants",

@@ -1,5 +1,6 @@
 """The account in words, already ranked and summed. The text and the page only lay this out."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -64,6 +65,14 @@ class ProcessRow(NamedTuple):
     is_reported: bool
 
 
+class ActivityRow(NamedTuple):
+    """A line that stack samples saw running, with its `share` of all such samples."""
+
+    line: str
+    grown_bytes: int
+    share: float
+
+
 class DeathRow(NamedTuple):
     count: int  # type: ignore[assignment]
     cause: str
@@ -84,6 +93,7 @@ class Story:
     nothing: str | None  # if there are no suspects
     request: Request | None
     lines: list[Row]
+    activity: list[ActivityRow]
     marks: list[Mark]
     processes_title: str
     processes: list[ProcessRow]  # empty if the run has only one
@@ -114,6 +124,7 @@ def story_of(account: ProcessAccount) -> Story:
         nothing=None if report["suspects"] else _nothing(report, request),
         request=request,
         lines=encoder.lines(account.latest_sites(), _MOST_LINES),
+        activity=_activity(report["activity"]),
         marks=list(_marks(process)),
         processes_title=_processes_title(several.processes) if several else "",
         processes=[_process(account, each) for each in several.processes] if several else [],
@@ -169,6 +180,18 @@ def _conclusions(account: ProcessAccount, report: Row) -> Iterator[str]:
         yield f"The process grew from {size(climb.from_bytes)} by {speed} for {duration(climb.seconds)}."
     if sentence := sentences.fragmentation(report["breakdown"]):
         yield sentence
+
+
+def _activity(rows: Sequence[Row]) -> list[ActivityRow]:
+    grown: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
+    for row in rows:
+        if row["state"] != "waiting":
+            line = layout.place_and_source(row["location"])
+            grown[line] += row["grown_bytes"]
+            seen[line] += row["samples"]
+    lines = sorted(seen, key=lambda line: (-grown[line], -seen[line]))
+    return [ActivityRow(line, grown[line], seen[line] / (seen.total() or 1)) for line in lines]
 
 
 def _marks(process: Process) -> Iterator[Mark]:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -29,7 +28,7 @@ def render(story: Story, brief: bool = False) -> str:
         [f"  Note: {note}" for note in story.notes],
         _processes(story, 4 if brief else 2 * _ROWS),
         *(() if brief else (_lines(story), _merged_lines(story))),
-        *(() if brief else (_types(report), _activity(report), _threads(report))),
+        *(() if brief else (_types(report), _activity(story), _threads(report))),
         _closing(report),
     ]
     return layout.finished(line for section in sections if section for line in (*section, "")).rstrip()
@@ -118,16 +117,8 @@ def _types(report: Report) -> list[str]:
     return [f"  Largest types ({heap})", *layout.table([("size", "retained", "count", "type"), *rows], 3)]
 
 
-def _activity(report: Report) -> list[str]:
-    grown: Counter[str] = Counter()
-    seen: Counter[str] = Counter()
-    for each in report["activity"]:
-        if each["state"] != "waiting":
-            line = layout.place_and_source(each["location"])
-            grown[line] += each["grown_bytes"]
-            seen[line] += each["samples"]
-    lines = sorted(seen, key=lambda line: (-grown[line], -seen[line]))[:_ROWS]
-    rows = [(size(grown[line]), f"{seen[line] / seen.total():.0%}", line) for line in lines]
+def _activity(story: Story) -> list[str]:
+    rows = [(size(row.grown_bytes), f"{row.share:.0%}", row.line) for row in story.activity[:_ROWS]]
     header = ("growth", "running", "line")
     return ["  What ran while memory grew", *layout.table([header, *rows], 2)] if rows else []
 

@@ -85,6 +85,13 @@ SKIPPED = [
     ),
     (
         TSAN,
+        "it starts many short processes that only read files, where TSan is slow and has nothing to find",
+        "oom/test_doctor.py",
+        "oom/test_limits.py",
+        "oom/test_output.py",
+    ),
+    (
+        TSAN,
         "it computes at length in one thread, where TSan is slow and has nothing to find",
         "graph/test_dominators.py",
         "graph/test_kernels.py",

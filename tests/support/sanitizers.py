@@ -85,6 +85,11 @@ SKIPPED = [
     ),
     (
         TSAN,
+        "its changes of the limit take so long under TSan that the guard may write a second dump meanwhile",
+        "oom/test_cgroup_dumps.py::test_a_limit_that_keeps_moving_does_not_dump_each_time",
+    ),
+    (
+        TSAN,
         "it starts many short processes that only read files, where TSan is slow and has nothing to find",
         "oom/test_doctor.py",
         "oom/test_limits.py",

@@ -45,7 +45,11 @@ PROGRAM = """
             healthy.append(pid)
             os.read(ready, 1)
         if not (leaker := os.fork()):
-            while open(f"/proc/{healthy[0]}/statm").read().split()[1] != "0":
+            # It stops at the kill itself. By the time that the victim is gone, it might have caused another.
+            events = open("/sys/fs/cgroup/memory.events", "rb", buffering=0)
+            kills = lambda: os.pread(events.fileno(), 4096, 0).partition(b"oom_kill ")[2].split()[0]
+            before = kills()
+            while kills() == before:
                 leak(1)
             os._exit(0)
         os.waitpid(leaker, 0)

@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.whose.application import Weighed, application_of
 from hprof.analysis.allocations.whose.named import Named, names_for
-from hprof.analysis.allocations.whose.places import IMPORTER, Places, is_within
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
+from hprof.system.places import IMPORTER, Places, is_within
 
 _MOST_STACKS = 300
 # A line that takes so much while its library is imported is shown, in place of the user's `import`.

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from hprof.analysis.allocations.whose.places import IMPORTER, Places, is_within
 from hprof.dumpfile.model import Frame
 from hprof.system.hosts import HOSTS, top_name
+from hprof.system.places import IMPORTER, Places, is_within
 
 # The largest stacks, each with its live bytes.
 Weighed: TypeAlias = Sequence[tuple[Sequence[Frame], int]]

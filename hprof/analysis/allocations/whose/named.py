@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from hprof.analysis.allocations.whose.places import Places, is_within
+from hprof.system.places import Places, is_within
 
 _chosen: ContextVar[Sequence[str]] = ContextVar("my_code", default=())
 

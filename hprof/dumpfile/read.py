@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from typing import Any
 
 import msgpack
@@ -18,7 +18,7 @@ from hprof.dumpfile.table import Table
 from hprof.dumpfile.write import HEADER
 from hprof.errors import DumpError
 
-__all__ = ["Contents", "Progress", "read", "read_outline"]
+__all__ = ["Contents", "Progress", "read", "read_bytes", "read_outline"]
 
 _NAME = HEADER[:-1]  # the header up to its version
 _NOT_IN_OUTLINE = {*TABLES, "options", "counters", "spaces"}
@@ -56,6 +56,16 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
     contents = Contents(name, "end" in maps, maps, tables)
     contents.has_graph |= "objects" in skipped
     return contents
+
+
+def read_bytes(data: bytes, name: str) -> Contents:
+    """Records that were never in a file, and so have no end."""
+    file = BufferedReader(BytesIO(data))
+    maps: dict[str, dict[str, Any]] = {}
+    tables: dict[str, Table] = {}
+    for record in records(file, name, _read_header(file, name), ()):
+        _store(name, record, maps, tables)
+    return Contents(name, True, maps, tables)
 
 
 def read_outline(path: str, *, sites: bool = False) -> Contents:

@@ -1,5 +1,6 @@
 """What /proc says of a process. A reader takes a pid or "self", and raises OSError if it can't tell."""
 
+import contextlib
 import os
 import time
 from typing import NamedTuple
@@ -33,6 +34,17 @@ def status(pid: int | str = "self") -> dict[str, list[str]]:
 
 def command_line(pid: int | str = "self") -> list[str]:
     return os.fsdecode(read_aside(f"/proc/{pid}/cmdline")).rstrip("\0").split("\0")
+
+
+def thread_names(pid: int) -> dict[int, str]:
+    """Empty if the process is gone."""
+    names = {}
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError):
+                name = read_aside(f"/proc/{pid}/task/{thread}/comm")
+                names[int(thread)] = name.decode(errors="replace").strip()
+    return names
 
 
 def signals_in(status: dict[str, list[str]], *masks: str) -> set[int]:

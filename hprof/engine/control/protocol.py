@@ -17,6 +17,10 @@ READY = b"R"
 WAITS_FOR_GIL = b"G"  # followed by the holder's thread id, as an unsigned long
 BUSY = b"B"
 
+# An older hprof ignores keys that it does not know, such as one that asks for privacy. It refuses this name.
+SNAPSHOT_WITH_OPTIONS = "snapshot_with_options"
+TOO_OLD = "its hprof is too old for a request of"
+
 
 def socket_paths(pid: int, start_ticks: int) -> tuple[str, str]:
     """As the process sees them, with its pid in its own namespace. Containers may share these folders."""

@@ -17,6 +17,7 @@ from hprof.engine.delivery.events import EventRelay
 from hprof.engine.oom.guard import Guard
 from hprof.engine.process import identity
 from hprof.engine.sampling.sampler import Sampler
+from hprof.engine.snapshot.options import resolve_options
 from hprof.engine.snapshot.snapshots import Snapshots
 from hprof.errors import Error
 from hprof.native import _core
@@ -95,34 +96,36 @@ def serve(context: Context, path: bytes) -> None:
         return
     try:
         packed, descriptor = caller.read_request(path)
-        kind = msgpack.unpackb(packed)["request"] if packed else None
-        if kind == "snapshot":
-            _snapshot(context, caller, descriptor)
+        request = msgpack.unpackb(packed) if packed else {"request": None}
+        if (kind := request["request"]) in ("snapshot", protocol.SNAPSHOT_WITH_OPTIONS):
+            _snapshot(context, caller, descriptor, request.get("options", {}))
         elif kind == "exit":  # from pool_exit.py; as a timer, since the parts can't be drained from in here
             context.every(0.001, context.stop_for_exit)
             caller.hang_up()
         elif kind == "status":
-            caller.answer(_status(context))
+            caller.answer(_status(context, bool(request.get("history"))))
         elif kind is None:
             caller.hang_up()
         else:
-            raise Error(f"its hprof is too old for a request of {kind}")
+            raise Error(f"{protocol.TOO_OLD} {kind}")
     except Exception as error:
         caller.answer({"error": str(error) or type(error).__name__})
 
 
-def _snapshot(context: Context, caller: _Caller, descriptor: int | None) -> None:
+def _snapshot(context: Context, caller: _Caller, descriptor: int | None, given: dict[str, object]) -> None:
     def tell(event: DumpEvent) -> None:
         is_whole = event.status == "complete"
         caller.answer({"path": event.path} if is_whole else {"error": event.error or "it was cancelled"})
 
     with contextlib.nullcontext() if descriptor is None else io.FileIO(descriptor, "w") as file:
-        context.part(Snapshots).take(file, "manual", sync=context.config["dump.sync"], on_done=tell)
+        options: dict[str, Any] = resolve_options(context.config, given)
+        context.part(Snapshots).take(file, "manual", on_done=tell, **options)
 
 
-def _status(context: Context) -> dict[str, Any]:
+def _status(context: Context, with_history: bool) -> dict[str, Any]:
+    """The `history` is a dump without objects. It has the sites too, and takes far less Python to make."""
     sampler = context.part(Sampler)
-    sites = sampler.sites()
+    history = _core.copy_samples() if with_history else None
     keys = ("time_ns", "generation", "collected", "duration_ns")
     collections = [dict(zip(keys, row, strict=True)) for row in context.part(EventRelay).collections()]
     return {
@@ -130,16 +133,22 @@ def _status(context: Context) -> dict[str, Any]:
         | context.part(Guard).usage()._asdict()
         | {"time_ns": time.time_ns()},
         "sampling": {"interval": sampler.interval if sampler.running else 0},
-        "live_bytes": sum(site.live_bytes for site in sites),
         "peak_bytes": sampler.peak_bytes,
+        "collections": [each for each in collections if each["duration_ns"]],  # timed from the first request
+        "counters": _core.counters(),
+        **({"history": history, "live_bytes": sampler.live_bytes} if history else _listed(sampler.sites())),
+    }
+
+
+def _listed(sites: list[Site]) -> dict[str, Any]:
+    return {
+        "live_bytes": sum(site.live_bytes for site in sites),
         "allocated_bytes": sum(site.allocated_bytes for site in sites),
         "sites": [
             site._asdict() | {"stack": [frame._asdict() for frame in site.stack]}
             for site in sites[:_MOST_SITES]
         ],
         "smaller_sites": _compact(sites[_MOST_SITES:][:_MOST_SMALLER_SITES]),
-        "collections": [each for each in collections if each["duration_ns"]],  # timed from the first request
-        "counters": _core.counters(),
     }
 
 

@@ -6,6 +6,7 @@
 #include "sampler/capture.h"
 #include "sampler/collections.h"
 #include "sampler/control.h"
+#include "sampler/copy.h"
 #include "sampler/countdown.h"
 #include "sampler/embedder.h"
 #include "sampler/events.h"
@@ -142,6 +143,8 @@ int hp_sampler_add_to(PyObject *module)
 {
     hp_capture_prepare();
     if (PyModule_AddFunctions(module, methods) < 0 || PyModule_AddFunctions(module, hp_read_methods) < 0)
+        return -1;
+    if (PyModule_AddFunctions(module, hp_copy_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hp_embedder_methods);
 }

@@ -10,6 +10,7 @@ __all__ = [
     "DumpEvent",
     "Frame",
     "GCEvent",
+    "LeakEvent",
     "MoveEvent",
     "OOMEvent",
     "Sample",
@@ -77,6 +78,19 @@ class OOMEvent(NamedTuple):
     dump_path: str | None
     used_bytes: int
     limit_bytes: int | None
+
+
+class LeakEvent(NamedTuple):
+    """A line's memory keeps growing. `stack` is one that allocated it, and most of it carries the `labels`.
+
+    `seconds_to_limit` is None if no limit is known, and `dump_path` if no dump could be written.
+    """
+
+    bytes_per_second: float
+    seconds_to_limit: float | None
+    stack: tuple[Frame, ...]
+    labels: dict[str, str]
+    dump_path: str | None
 
 
 class DumpEvent(NamedTuple):

@@ -92,6 +92,11 @@ def hprof_oom(event: hprof.OOMEvent) -> None:
 
 
 @hookspec
+def hprof_leak(event: hprof.LeakEvent) -> None:
+    """A leak was found, or has doubled since it was last told of. Its snapshot, if any, has ended."""
+
+
+@hookspec
 def hprof_memory_dump(dump: hprof.MemoryDump) -> None:
     """A snapshot is about to be taken: add this provider's spaces to the tree."""
 

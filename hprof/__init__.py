@@ -15,6 +15,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "hprof.errors": ("ConfigError", "DumpError", "Error"),
     "hprof.config.option": ("Option",),
+    "hprof.labels.label": ("label",),
     "hprof.hooks.markers": ("hookimpl",),
     "hprof.hooks.events": (
         "AllocationEvent",
@@ -65,6 +66,7 @@ __all__ = [
     "TypeLayout",
     "current",
     "hookimpl",
+    "label",
     "load",
     "snapshot",
     "start",
@@ -94,6 +96,7 @@ if TYPE_CHECKING:
     from hprof.hooks.layout import TypeLayout
     from hprof.hooks.markers import hookimpl
     from hprof.hooks.memory_dump import MemoryDump
+    from hprof.labels.label import label
     from hprof.report.dump import Dump, load
 else:
 

@@ -1,9 +1,9 @@
 """Chooses samples, by the same rules in a running process and in a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from hprof.dumpfile.model import Frame, NativeName, Sample, Site
+from hprof.dumpfile.model import Frame, Labels, NativeName, Sample, Site
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES
 from hprof.errors import Error
 
@@ -25,6 +25,7 @@ class SampleFilter(NamedTuple):
     Each of the first six is the set of values allowed. `function` and `file` ask for one frame,
     anywhere in the stack, that has both: the name in full or after a dot, the path in full or after a
     slash. Time runs from the origin, included, for the extent; the origin is the process's start by default.
+    `labels` has keys, each with the set of values allowed.
     """
 
     kind: frozenset[str] | None = None
@@ -38,6 +39,7 @@ class SampleFilter(NamedTuple):
     file: str | None = None
     time_origin_ns: int | None = None
     time_extent_ns: int | None = None
+    labels: tuple[tuple[str, frozenset[str]], ...] | None = None
 
     @classmethod
     def of(cls, **conditions: object) -> "SampleFilter":
@@ -48,7 +50,9 @@ class SampleFilter(NamedTuple):
                 raise FilterError(f"samples have no filter {name!r}: choose from {', '.join(cls._fields)}")
             if value is None:
                 continue
-            if name not in cls._fields[:6]:
+            if name == "labels":
+                checked[name] = _checked_labels(value) or None
+            elif name not in cls._fields[:6]:
                 checked[name] = _checked(name, value)
             elif isinstance(value, Iterable) and not isinstance(value, str):
                 checked[name] = frozenset(_checked(name, item) for item in value)
@@ -71,10 +75,28 @@ class SampleFilter(NamedTuple):
             for frame in stack
         )
 
-    def matches_site(self, site: Site, pid: int) -> bool:
-        """For a site without samples. It fails any condition that only a sample could be known to meet."""
+    def matches_labels(self, labels: Labels) -> bool:
+        return all(dict(labels).get(key) in values for key, values in self.labels or ())
+
+    def part_of_site(self, site: Site, pid: int) -> Site | None:
+        """For a site without samples: all of it, or its live bytes under the labels that pass, or None."""
+        if not self._matches_site(site, pid):
+            return None
+        if self.labels is None:
+            return site
+        portions = tuple(each for each in site.labels if self.matches_labels(each[0]))
+        if not portions:
+            return None
+        share = sum(amount for _, amount in portions) / sum(amount for _, amount in site.labels)
+        live, count = round(site.live_bytes * share), round(site.live_count * share)
+        error = round(site.live_error * share**0.5)
+        return Site(site.stack, site.native, live, error, count, live, live, count, site.heap, portions)
+
+    def _matches_site(self, site: Site, pid: int) -> bool:
+        """It fails any condition that only a sample could be known to meet."""
         return (
-            self._replace(kind=None, pid=None, heap=None, function=None, file=None) == SampleFilter()
+            self._replace(kind=None, pid=None, heap=None, function=None, file=None, labels=None)
+            == SampleFilter()
             and (self.kind is None or ("native" if site.native else "object") in self.kind)
             and (self.pid is None or pid in self.pid)
             and (self.heap is None or site.heap in self.heap)
@@ -92,8 +114,15 @@ class SampleFilter(NamedTuple):
             and (self.state is None or sample.state in self.state)
             and (self.heap is None or sample.heap in self.heap)
             and (self.truncated is None or sample.truncated == self.truncated)
+            and self.matches_labels(sample.labels)
             and self.matches_stack(sample.stack)
         )
+
+
+def passing_parts(sites: Iterable[Site], filters: Iterable[SampleFilter], pid: int) -> list[Site]:
+    for each in filters:
+        sites = [part for site in sites if (part := each.part_of_site(site, pid))]
+    return list(sites)
 
 
 def _is_named(function: str, wanted: str | None) -> bool:
@@ -106,6 +135,22 @@ def _is_named(function: str, wanted: str | None) -> bool:
 
 def _ends_with(text: str, separator: str, wanted: str | None) -> bool:
     return wanted is None or text == wanted or text.endswith(separator + wanted)
+
+
+def _checked_labels(labels: object) -> tuple[tuple[str, frozenset[str]], ...]:
+    """A number stands for its text, as it does in `hprof.label`."""
+    mistake = FilterError(f"the sample filter labels takes a dict of keys and their values, not {labels!r}")
+    if not isinstance(labels, Mapping):
+        raise mistake
+    checked = {}
+    for key, given in labels.items():
+        values = (
+            list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+        )
+        if not isinstance(key, str) or not all(isinstance(value, str | int) for value in values):
+            raise mistake
+        checked[key] = frozenset(value if isinstance(value, str) else str(value) for value in values)
+    return tuple(sorted(checked.items()))
 
 
 def _checked(name: str, value: Any) -> object:

@@ -1,6 +1,10 @@
 """Frames, sites and samples: the same values whether they come from a running process or a file."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+Labels = tuple[tuple[str, str], ...]  # keys and values, in the order of the keys
+Portions = tuple[tuple[Labels, int], ...]  # the bytes under each set of labels
 
 
 class NativeName(str):
@@ -28,6 +32,7 @@ class Site(NamedTuple):
     """The estimated allocations of one stack, innermost frame first.
 
     `live_error` is the standard error of `live_bytes`; `peak_bytes` is the most that this site held.
+    `labels` divides the live bytes among sets of labels, most first. It is empty if none of them has a label.
     """
 
     stack: tuple[Frame, ...]
@@ -39,6 +44,7 @@ class Site(NamedTuple):
     allocated_bytes: int
     allocated_count: int
     heap: str = "python"
+    labels: Portions = ()
 
 
 class Sample(NamedTuple):
@@ -61,3 +67,24 @@ class Sample(NamedTuple):
     address: int = 0
     size: int = 0
     weight: float = 1.0
+    labels: Labels = ()
+
+
+def labels_in(text: bytes) -> Labels:
+    """From the form that the core and a recorder file have: keys and values, each ending in a zero byte."""
+    words = text.decode(errors="replace").split("\0")
+    return tuple(zip(words[:-1:2], words[1:-1:2], strict=False))
+
+
+def portions_of(amounts: Iterable[tuple[Labels, int]], live_bytes: int) -> Portions:
+    """They add up to `live_bytes`: too many are scaled down, and the rest has no labels."""
+    sums: dict[Labels, int] = {}
+    for labels, amount in amounts:
+        if labels and amount:
+            sums[labels] = sums.get(labels, 0) + amount
+    if not sums:
+        return ()
+    whole = max(sum(sums.values()), live_bytes)
+    sums = {labels: amount * live_bytes // whole for labels, amount in sums.items()}
+    sums[()] = live_bytes - sum(sums.values())
+    return tuple(sorted((each for each in sums.items() if each[1]), key=lambda each: (-each[1], each[0])))

@@ -80,9 +80,11 @@ TABLES: Final = {
     ),
     "peak_sites": ("stack", "native", "heap", "live_bytes", "live_error", "live_count", "newest_ns"),
     "site_times": ("stack", "first_ns", "peak_ns", "longest_life_ns"),
+    "labels": ("id", "key", "value"),
+    "site_labels": ("stack", "native", "heap", "labels", "live_bytes", "at_peak_bytes"),
     "samples": (
         *("kind", "time_ns", "thread_id", "interpreter_id", "state", "stack"),
-        *("id", "heap", "address", "size", "interval"),
+        *("id", "heap", "address", "size", "interval", "labels"),
     ),
     "threads": ("thread_id", "interpreter_id", "name", "state", "stack"),
     "timeline": ("time_ns", "rss_bytes", "used_bytes", "limit_bytes", "live_bytes"),
@@ -104,6 +106,8 @@ TABLES: Final = {
 }
 TEXT_COLUMNS: Final = {
     ("symbols", "text"),
+    ("labels", "key"),
+    ("labels", "value"),
     ("threads", "name"),
     ("names", "text"),
     ("types", "name"),

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hprof.dumpfile.model import Frame, Sample, Site
+from hprof.dumpfile.model import Frame, Labels, Sample, Site
 
 __all__ = [
     "AllocationEvent",
@@ -33,6 +33,7 @@ class AllocationEvent(NamedTuple):
     interpreter_id: int
     time_ns: int
     native: bool
+    labels: Labels = ()
 
 
 class MoveEvent(NamedTuple):

@@ -16,6 +16,7 @@ from hprof.analysis.allocations.activity import activities
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.analysis.rss import spaces
 from hprof.analysis.rss.breakdown import breakdown
+from hprof.analysis.suspects.during.shares import labels_of
 from hprof.report import sentences
 from hprof.report.site_encoder import SiteEncoder
 from hprof.report.wording import deaths
@@ -27,6 +28,7 @@ _MOST_SITES = 2000
 _MOST_TYPES = 2000
 _MOST_THREADS = 5000
 _SITES_EACH = 40
+_LABELS_EACH = 100
 _TYPES_EACH = 8
 _SITES_EACH_PROCESS = 10
 _MOST_MERGED_SITES = 100
@@ -166,6 +168,7 @@ def _suspect(process: Process, finding: Finding, encoder: SiteEncoder) -> dict[s
             for each in suspect.made_of[:_TYPES_EACH]
         ],
         "growth": growth,
+        "labels": [each._asdict() for each in labels_of(suspect)[:_LABELS_EACH]],
         "sites": encoder.sites(suspect.sites, _SITES_EACH, only_live=True),
     }
 

@@ -57,7 +57,7 @@ class Dump:
     """What one process held at one time. Get one from `hprof.load`.
 
     Keyword `filters` choose samples: kind, pid, thread_id, interpreter_id, state, heap, truncated,
-    function, file, time_origin_ns and time_extent_ns.
+    function, file, labels, time_origin_ns and time_extent_ns.
     """
 
     def __init__(

@@ -7,6 +7,7 @@ from typing import Any
 from hprof.analysis.allocations.callers import telling_caller
 from hprof.analysis.allocations.lines import by_line, fewer_sites, leading_lines, line_key, with_credible_peak
 from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.allocations.site_labels import bytes_by_label
 from hprof.analysis.allocations.sites import add_up
 from hprof.analysis.allocations.user_code import UserCode
 from hprof.dumpfile.contents import Contents
@@ -17,6 +18,7 @@ from hprof.report.source import Sources
 _STACK_BUDGET = 1 << 26
 _FRAME_CHARACTERS = 100
 _FEW_FRAMES = 4
+_LABELS_EACH = 20
 
 
 class SiteEncoder:
@@ -39,7 +41,13 @@ class SiteEncoder:
         return self.stack([frame])[0] | {"source": source}
 
     def site(self, site: Site) -> dict[str, Any]:
-        return site._asdict() | {"stack": self.stack(site.stack), "location": self.location(site.stack)}
+        return site._asdict() | {
+            "stack": self.stack(site.stack),
+            "location": self.location(site.stack),
+            "labels": [each._asdict() for each in bytes_by_label([site])[:_LABELS_EACH]]
+            if site.labels
+            else [],
+        }
 
     def sites(self, sites: Sequence[Site], most: int, only_live: bool = False) -> list[dict[str, Any]]:
         """Of too many, the smaller stacks of each line become one site, so that a line's sum stays whole."""

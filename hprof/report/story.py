@@ -16,6 +16,7 @@ from hprof.report import data, layout, sentences
 from hprof.report.formatting import duration, rate, size
 from hprof.report.site_encoder import SiteEncoder
 from hprof.report.wording import copies, deaths, headline
+from hprof.report.wording.during import during_lines
 from hprof.report.wording.growth import growth_line, why_steady
 from hprof.report.wording.headline import State
 
@@ -42,6 +43,7 @@ class ToldSuspect(NamedTuple):
     remedies: list[str]
     freed_lines: list[Row]  # of free memory, whose `lines` are those of the objects that pin it
     ring_steps: int  # so many steps at the start of its path go around a cycle
+    during: list[str]
 
 
 class Request(NamedTuple):
@@ -163,7 +165,8 @@ def _suspect(
     growth = growth_line(finding, finding.is_past(process))
     remedies = [f"{each.text} That saves about {size(each.saving_bytes)}." for each in finding.suspect.advice]
     steady = None if whose or remedies else _steady_in_short(finding)
-    return ToldSuspect(row, lines, growth, whose, steady, remedies, freed, finding.suspect.ring_steps)
+    ring_steps, during = finding.suspect.ring_steps, during_lines(finding.suspect)
+    return ToldSuspect(row, lines, growth, whose, steady, remedies, freed, ring_steps, during)
 
 
 def _steady_in_short(finding: Finding) -> str | None:

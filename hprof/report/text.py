@@ -95,6 +95,7 @@ def _suspect(told: ToldSuspect, brief: bool) -> list[str]:
         lines += labelled("and by", wrapped_path(other))
     lines += labelled("made of", _made_of(suspect))
     lines += layout.allocated(told.lines, 2 if brief else 3, native=suspect["kind"] == "native")
+    lines += labelled("during", told.during)
     lines += labelled(told.growth[0], [told.growth[1]]) if told.growth else []
     for number, remedy in enumerate(told.remedies):
         lines += layout.labelled_paragraph("or" if number else "remedy", remedy)

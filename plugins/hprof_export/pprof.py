@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gzip
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 import hprof
@@ -40,10 +40,24 @@ def write_sites(
         profile = _Profile(file)
         profile.describe(_HEAP_TYPES, ("space", "bytes"), interval, process)
         for site in sites:
-            values = (site.allocated_count, site.allocated_bytes, site.live_count, site.live_bytes)
-            profile.add(
-                site.stack, values, {"kind": "native" if site.native else "object", "heap": site.heap}
+            for values, tags in _samples_of(site):
+                profile.add(site.stack, values, tags)
+
+
+def _samples_of(site: hprof.Site) -> Iterator[tuple[tuple[int, ...], dict[str, str]]]:
+    """Only live bytes have labels. The totals go with the live bytes that have none."""
+    tags = {"kind": "native" if site.native else "object", "heap": site.heap}
+    whole = sum(amount for _, amount in site.labels)
+    count_left, bytes_left = site.live_count, site.live_bytes
+    for labels, amount in site.labels:
+        if labels and amount:
+            count, live = count_left * amount // whole, bytes_left * amount // whole
+            whole, count_left, bytes_left = whole - amount, count_left - count, bytes_left - live
+            yield (
+                (0, 0, count, live),
+                tags | {f"label.{key}" if key in tags else key: value for key, value in labels},
             )
+    yield (site.allocated_count, site.allocated_bytes, count_left, bytes_left), tags
 
 
 class _Profile:

@@ -15,8 +15,8 @@ from sources import sources
 ROOT = Path(__file__).parents[2]
 # In each package, a file or folder imports only from those after it.
 LAYERS = {
-    "hprof": "testing __main__ cli report analysis engine hooks system config dumpfile native notice "
-    "errors imports",
+    "hprof": "testing __main__ cli report analysis engine hooks labels system config dumpfile native "
+    "notice errors imports",
     "hprof.engine": "borrowed autostart profiler lifecycle config_watcher registry "
     "control embedding oom snapshot sampling delivery process context lock own_code",
     "hprof.analysis": "queries account suspects owners rss allocations graph",

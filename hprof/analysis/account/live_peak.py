@@ -9,9 +9,10 @@ from typing import TypeAlias
 from hprof.analysis.account import thresholds
 from hprof.analysis.account.files import File
 from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.allocations.site_labels import portions_beyond
 from hprof.analysis.allocations.sites import largest_first
 from hprof.analysis.rss.resident_sites import resident_sites
-from hprof.dumpfile.model import Frame, Site
+from hprof.dumpfile.model import Frame, Portions, Site, portions_of
 from hprof.dumpfile.schema import TABLES
 
 SiteKey: TypeAlias = tuple[tuple[Frame, ...], bool, str]
@@ -39,10 +40,12 @@ class LivePeak:
     @cached_property
     def _sites_and_times(self) -> list[tuple[Site, int]]:
         profile, found = Profile(self._file.details), []
+        labelled = profile.labels.of_sites("at_peak_bytes")
         columns = (self._table[column].tolist() for column in TABLES["peak_sites"])
         for stack, native, heap, live, error, count, newest_ns in zip(*columns, strict=True):
             figures = live, error, count, live, live, count
-            site = Site(profile.stack(stack), bool(native), *figures, heap=profile.heap_name(heap))
+            labels = portions_of(labelled.get((stack, native, heap), ()), live)
+            site = Site(profile.stack(stack), bool(native), *figures, profile.heap_name(heap), labels)
             found.append((site, newest_ns))
         return found
 
@@ -61,7 +64,8 @@ class LivePeak:
         if self._most_freed_bytes() < thresholds.LEAST_FREED_BYTES:
             return []
         now = bytes_by_site(self._file.sites)
-        less = (_less(site, now[key_of(site)]) for site in self.sites)
+        labels = {key_of(site): site.labels for site in self._file.sites}
+        less = (_less(site, now[key_of(site)], labels.get(key_of(site), ())) for site in self.sites)
         freed = largest_first(site for site in less if site.live_bytes > 0)
         return freed if sum(site.live_bytes for site in freed) >= thresholds.LEAST_FREED_BYTES else []
 
@@ -88,6 +92,9 @@ class LivePeak:
         return (+change).total() + self._file.arrow_pool.free_bytes
 
 
-def _less(site: Site, amount: int) -> Site:
+def _less(site: Site, amount: int, labels: Portions) -> Site:
     left = site.live_bytes - amount
-    return site._replace(live_bytes=left, live_count=round(site.live_count * left / max(site.live_bytes, 1)))
+    count = round(site.live_count * left / max(site.live_bytes, 1))
+    return site._replace(
+        live_bytes=left, live_count=count, labels=portions_beyond(site, labels, max(left, 0))
+    )

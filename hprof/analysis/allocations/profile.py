@@ -1,19 +1,20 @@
 """A dump's stacks, allocation sites, samples and threads."""
 
 import copy
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.allocations.site_labels import FileLabels, SiteNumbers
 from hprof.analysis.allocations.sites import largest_first
 from hprof.analysis.allocations.stacks import Stacks
 from hprof.dumpfile.contents import Contents
-from hprof.dumpfile.filter import SampleFilter
+from hprof.dumpfile.filter import SampleFilter, passing_parts
 from hprof.dumpfile.heap_keys import address_of
-from hprof.dumpfile.model import Frame, Sample, Site
+from hprof.dumpfile.model import Frame, Labels, Sample, Site, portions_of
 from hprof.dumpfile.schema import SAMPLE_KINDS, TABLES, THREAD_STATES
 from hprof.dumpfile.table import Table
 
@@ -35,6 +36,7 @@ class Profile:
         self._contents = contents
         self._samples = contents.table("samples")
         self._stacks = Stacks(contents)
+        self.labels = FileLabels(contents)
         self.filters: tuple[SampleFilter, ...] = ()
 
     def filtered(self, **conditions: object) -> "Profile":
@@ -79,16 +81,24 @@ class Profile:
 
     def sites(self) -> list[Site]:
         """The allocation sites, most live bytes first. Under a filter, they come from the samples."""
-        if self.filters:
+        if self.filters and not self.filters_sites(self.filters):
             return self.estimate_sites(self.sample_rows(), self.weights * self._samples["size"])
-        return self._to_sites(_rows(self._contents.table("sites")))
+        sites = self._to_sites(_rows(self._contents.table("sites")), self.labels.of_sites())
+        return largest_first(
+            passing_parts(sites, self.filters, self._contents.record("process").get("pid", 0))
+        )
+
+    def filters_sites(self, filters: Iterable[SampleFilter]) -> bool:
+        """A recorder file has no samples, but its sites know their labels."""
+        return not self._samples.rows and any(each.labels for each in filters)
 
     def live_sites(self, most: int | None = None) -> list[Site]:
         """Of the file's sites, the largest that hold something. Most don't, and their stacks take time."""
         table = self._contents.table("sites")
         live = table["live_bytes"]
         rows = np.argsort(-live, kind="stable")[: np.count_nonzero(live)][:most]
-        return self._to_sites(zip(*(table[column][rows].tolist() for column in TABLES["sites"]), strict=True))
+        columns = (table[column][rows].tolist() for column in TABLES["sites"])
+        return self._to_sites(zip(*columns, strict=True), self.labels.of_sites())
 
     def estimate_sites(self, rows: NDArray[np.intp], sample_bytes: NDArray[np.float64]) -> list[Site]:
         """The sites that some samples make up, given the bytes that each row of the table stands for.
@@ -104,10 +114,20 @@ class Profile:
             for values in (sample_bytes[rows], weight * (weight - 1) * size**2, weight)
         )
         figures = zip(keys.tolist(), map(round, lives), variances, map(round, counts), strict=True)
-        return self._to_sites(
+        sites = (
             (*key, live, round(variance**0.5), count, live, live, count)
             for key, live, variance, count in figures
         )
+        labels = samples["labels"][rows]
+        has_labels = labels != 0
+        parts, part_of = np.unique(
+            np.column_stack([keys[site_of.ravel()[has_labels]], labels[has_labels]]),
+            axis=0,
+            return_inverse=True,
+        )
+        amounts = np.bincount(part_of.ravel(), sample_bytes[rows[has_labels]], len(parts)).tolist()
+        portions = ((*part, round(amount)) for part, amount in zip(parts.tolist(), amounts, strict=True))
+        return self._to_sites(sites, self.labels.by_site(portions))
 
     def sample_rows(self, **conditions: object) -> NDArray[np.intp]:
         """The rows of the samples table that pass a `SampleFilter`."""
@@ -132,11 +152,22 @@ class Profile:
             threads[thread_id, interpreter_id] = thread
         return list(threads.values())
 
-    def _to_sites(self, rows: Iterable[tuple[Any, ...]]) -> list[Site]:
+    def _to_sites(
+        self, rows: Iterable[tuple[Any, ...]], labelled: Mapping[SiteNumbers, list[tuple[Labels, int]]]
+    ) -> list[Site]:
         """`rows` have the columns of the `sites` table."""
         return largest_first(
             Site(
-                self.stack(stack), bool(native), live, error, count, peak, total, calls, self.heap_name(heap)
+                self.stack(stack),
+                bool(native),
+                live,
+                error,
+                count,
+                peak,
+                total,
+                calls,
+                self.heap_name(heap),
+                portions_of(labelled.get((stack, native, heap), ()), live),
             )
             for stack, native, heap, live, error, count, peak, total, calls in rows
         )
@@ -147,7 +178,7 @@ class Profile:
             batch = rows[start : start + _BATCH]
             columns = [self._samples[column][batch].tolist() for column in TABLES["samples"]]
             for row in zip(*columns, self.weights[batch].tolist(), strict=True):
-                kind, time_ns, thread, interpreter, state, stack, number, heap, address, size, _, weight = row
+                kind, time_ns, thread, interpreter, state, stack, number, heap, address, size = row[:10]
                 yield Sample(
                     _word(SAMPLE_KINDS, kind),
                     time_ns,
@@ -160,7 +191,8 @@ class Profile:
                     self.heap_name(heap),
                     address_of(address),
                     size,
-                    weight,
+                    row[-1],
+                    self.labels.of_set(row[-2]),
                 )
 
     def _masks(self, wanted: SampleFilter) -> Iterator[NDArray[np.bool_] | bool]:
@@ -190,6 +222,9 @@ class Profile:
             )
         if wanted.function is not None or wanted.file is not None:
             yield among("stack", [row for row in distinct("stack") if wanted.matches_stack(self.stack(row))])
+        if wanted.labels is not None:
+            sets = (each for each in distinct("labels") if wanted.matches_labels(self.labels.of_set(each)))
+            yield among("labels", list(sets))
         first, too_late = wanted.time_range(process.get("start_ns", 0))
         yield samples["time_ns"] >= first if first < 2**63 else False
         yield samples["time_ns"] < too_late if too_late < 2**63 else True

@@ -1,7 +1,7 @@
 """The flags that choose samples, shared by `report` and `export`."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -29,6 +29,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any], str]] = {
     "truncated": ("--truncated/--not-truncated", {"default": None}, "whose stack was, or was not, cut off"),
     "function": ("--function", {"metavar": "NAME"}, "with this function in their stack"),
     "file": ("--file", {"metavar": "PATH"}, "with this file in their stack"),
+    "labels": ("--label", {"metavar": "KEY=VALUE", "multiple": True}, "with this label"),
     "time_origin_ns": (
         "--time-origin",
         {"metavar": "TIME"},
@@ -55,6 +56,8 @@ class Filters:
     def resolve(self, process: Mapping[str, Any]) -> dict[str, Any]:
         """The conditions for a SampleFilter, with times placed by the dump's process record."""
         conditions = dict(self._given)
+        if "labels" in conditions:
+            conditions["labels"] = _values_by_key(conditions["labels"])
         if "time_origin_ns" in conditions:
             conditions["time_origin_ns"] = max(_origin_ns(conditions["time_origin_ns"], process), 0)
         if "time_extent_ns" in conditions:
@@ -76,6 +79,16 @@ def filter_options(function: Callable[..., Any]) -> Callable[..., Any]:
     for name, (flag, settings, which) in reversed(_FLAGS.items()):
         click.option(flag, f"filter_{name}", help=f"Only samples {which}.", **settings)(command)
     return command
+
+
+def _values_by_key(labels: Iterable[str]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for label in labels:
+        key, equals, value = label.partition("=")
+        if not key or not equals:
+            raise Error(f"--label {label}: expected a key and a value, such as 'endpoint=POST /quote'")
+        values.setdefault(key, []).append(value)
+    return values
 
 
 def _duration_ns(text: str) -> int:

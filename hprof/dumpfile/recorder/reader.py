@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 import msgpack
 
 from hprof.dumpfile.maps import check_map
+from hprof.dumpfile.model import labels_in
 from hprof.dumpfile.recorder import notes
-from hprof.dumpfile.schema import TABLES
+from hprof.dumpfile.schema import TABLES, TEXT_COLUMNS
 from hprof.errors import DumpError
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ _SITE = struct.Struct("<9Q")
 _SITE_AND_PEAK = struct.Struct("<16Q")
 _SITE_TIMES = struct.Struct("<Q120x3Q")
 _WINDOW = struct.Struct("<II")
-_SYMBOL_KIND, _STACK_KIND, _SITE_KIND = 1, 2, 3
+_PORTION = struct.Struct("<7Q")
+_SYMBOL_KIND, _STACK_KIND, _SITE_KIND, _LABELS_KIND, _PORTION_KIND = 1, 2, 3, 4, 5
 
 _FACTS_CAPACITY = 8192
 _COUNTERS_START = _HEADER.size + 2 * _FACTS_CAPACITY
@@ -243,6 +245,8 @@ def _log_tables(log: bytes, is_cut: bool) -> dict[str, list[_Row]]:
     stacks: dict[int, _Row] = {}
     sites: list[_Row] = []
     times: list[_Row] = []
+    labels: list[_Row] = []
+    portions: list[_Row] = []
     position = 0
     while position + _ENTRY.size <= len(log):
         kind, size = _ENTRY.unpack_from(log, position)
@@ -264,6 +268,10 @@ def _log_tables(log: bytes, is_cut: bool) -> dict[str, list[_Row]]:
             sites.append((_SITE_AND_PEAK if size >= _SITE_AND_PEAK.size else _SITE).unpack_from(body))
             if size >= _SITE_TIMES.size:
                 times.append(_SITE_TIMES.unpack_from(body))
+        elif kind == _LABELS_KIND:
+            labels += [(int.from_bytes(body[:4], "little"), *label) for label in labels_in(body[4:])]
+        elif kind == _PORTION_KIND:
+            portions.append(_PORTION.unpack_from(body))
     symbols.pop(0, None)
     whole: dict[int, _Row] = {0: ()}
     for number, row in sorted(stacks.items()):
@@ -272,16 +280,19 @@ def _log_tables(log: bytes, is_cut: bool) -> dict[str, list[_Row]]:
     if any(site[0] not in whole for site in sites):
         raise ValueError("a site has no stack")
     names = {"symbols": sorted(symbols.items()), "stacks": list(whole.values())[1:]}
-    return {**names, "sites": sites, "site_times": times}
+    return {**names, "sites": sites, "site_times": times, "labels": labels, "site_labels": portions}
 
 
 def _split_off_peak(tables: dict[str, list[_Row]]) -> int:
     """Make `peak_sites` of what follows each site's own figures. Returns the peak's time, or 0."""
     known = [row for row in tables["sites"] if len(row) > len(TABLES["sites"])]
     tables["sites"] = [row[: len(TABLES["sites"])] for row in tables["sites"]]
+    number, time_ns = max((row[10:12] for row in known), default=(0, 0))
+    tables["site_labels"] = [
+        (*row[:5], row[5] if row[6] >= number else row[4]) for row in tables["site_labels"]
+    ]
     if not known:
         return 0
-    number, time_ns = max(row[10:12] for row in known)
     if time_ns >= _TOO_LARGE:
         raise ValueError("its peak has an impossible time")
     # A site that was last written before the peak has not changed since.
@@ -301,7 +312,9 @@ def _by_time(layout: struct.Struct, data: bytes) -> list[_Row]:
 
 def _columns(table: str, rows: Iterable[_Row]) -> dict[str, _Row]:
     columns = dict(zip(TABLES[table], zip(*rows, strict=True), strict=False))
-    if any(name != "text" and max(values) >= _TOO_LARGE for name, values in columns.items()):
+    if any(
+        (table, name) not in TEXT_COLUMNS and max(values) >= _TOO_LARGE for name, values in columns.items()
+    ):
         raise ValueError(f"its {table} have impossible values")
     return columns
 

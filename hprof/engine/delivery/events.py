@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hprof.dumpfile.heap_keys import address_of
 from hprof.engine.context import Context, Part
-from hprof.engine.delivery.sample_tables import SampleTables, rows, weight
+from hprof.engine.delivery.sample_tables import SampleTables, labels_of, rows, weight
 from hprof.hooks.events import AllocationEvent, GCEvent, MoveEvent
 from hprof.native import _core
 from hprof.notice import warn_once
@@ -14,7 +14,7 @@ from hprof.notice import warn_once
 # In the order of hp_event_kind, and the layout of hp_event: see core/sampler/events.h.
 _HOOKS = ("hprof_allocation", "hprof_free", "hprof_move", "hprof_gc_prologue", "hprof_gc_epilogue")
 _ALLOCATION, _FREE, _MOVE, _PROLOGUE, _EPILOGUE = range(5)
-_LAYOUT = "=6Q4IHB?4x"
+_LAYOUT = "=6Q4IHB?I"
 _EVENT_BYTES = 72
 _BATCH_BYTES = 4096 * _EVENT_BYTES
 
@@ -66,13 +66,13 @@ class EventRelay(Part):
         stack_of, heap_of = self.tables.stack, self.tables.heap
         for row in iter_unpack(_LAYOUT, packed):
             seq, number, address, old_address, size, time_ns = row[:6]
-            stack, interval, thread, interpreter, heap, kind, native = row[6:]
+            stack, interval, thread, interpreter, heap, kind, native, labels = row[6:]
             if heap and kind in blocks:
                 address, old_address = address_of(address), address_of(old_address)
             if kind == _MOVE:
                 blocks[kind].append(MoveEvent(number, seq, heap_of(heap), old_address, address, size))
             elif kind in blocks:
-                where = (stack_of(stack)[0], thread, interpreter, time_ns, native)
+                where = (stack_of(stack)[0], thread, interpreter, time_ns, native, labels_of(labels))
                 blocks[kind].append(
                     AllocationEvent(number, seq, heap_of(heap), address, size, weight(size, interval), *where)
                 )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hprof.dumpfile.heap_keys import address_of
-from hprof.dumpfile.model import Frame, Sample, Site
+from hprof.dumpfile.model import Frame, Labels, Sample, Site, labels_in, portions_of
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES, StackFlag
 from hprof.engine.process import heaps
 from hprof.native import _core
@@ -36,6 +36,12 @@ def _text(utf8: bytes) -> str:
 def _frame(function: bytes, file: bytes, line: int, is_native: bool) -> Frame:
     """Many stacks pass through one line, and share its frame."""
     return Frame(_text(function), _text(file), line, is_native)
+
+
+@functools.cache
+def labels_of(number: int) -> Labels:
+    """The core has a bounded number of sets, and never forgets one."""
+    return labels_in(_core.read_labels(number))
 
 
 class SampleTables:
@@ -69,10 +75,16 @@ class SampleTables:
 
     def sites(self) -> list[Site]:
         _core.check_hooks()
-        return [
-            Site._make((self.stack(stack)[0], bool(native), *figures, self.heap(heap)))
-            for stack, native, heap, *figures in rows(_core.read_sites(), 9)
-        ]
+        sites, portions = _core.read_sites()
+        labelled: dict[tuple[int, int, int], list[tuple[Labels, int]]] = {}
+        for stack, native, heap, labels, live, _ in rows(portions, 6):
+            labelled.setdefault((stack, native, heap), []).append((labels_of(labels), live))
+        found = []
+        for stack, native, heap, *figures in rows(sites, 9):
+            amounts = labelled.get((stack, native, heap))
+            labels = portions_of(amounts, figures[0]) if amounts else ()
+            found.append(Site._make((self.stack(stack)[0], bool(native), *figures, self.heap(heap), labels)))
+        return found
 
     def samples(self, first_ns: int, too_late_ns: int, only_tracked: bool = False) -> Iterator[Sample]:
         first_ns, too_late_ns = max(first_ns, 0), min(too_late_ns, 1 << 64)
@@ -80,8 +92,8 @@ class SampleTables:
             return
         _core.check_hooks()
         pid = os.getpid()
-        for row in rows(_core.read_samples(first_ns, too_late_ns - 1, only_tracked), 11):
-            kind, time_ns, thread, interpreter, state, stack, number, heap, address, size, interval = row
+        for row in rows(_core.read_samples(first_ns, too_late_ns - 1, only_tracked), 12):
+            kind, time_ns, thread, interpreter, state, stack, number, heap, address, size, interval = row[:11]
             yield Sample(
                 SAMPLE_KINDS[kind],
                 time_ns,
@@ -95,4 +107,5 @@ class SampleTables:
                 address_of(address),
                 size,
                 weight(size, interval),
+                labels_of(row[11]),
             )

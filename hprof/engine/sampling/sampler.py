@@ -94,7 +94,7 @@ class Sampler(Part):
         """The live blocks and stack samples that meet every condition, oldest first.
 
         The conditions are `kind`, `pid`, `thread_id`, `interpreter_id`, `state`, `heap`, `truncated`,
-        `function`, `file`, `time_origin_ns` and `time_extent_ns`.
+        `function`, `file`, `labels`, `time_origin_ns` and `time_extent_ns`.
         """
         with own_code:
             from hprof.dumpfile.filter import SampleFilter

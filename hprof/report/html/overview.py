@@ -81,6 +81,7 @@ def _suspect(told: ToldSuspect, rank: int) -> Markup:
         ),
         ("And by", [components.path(steps) for steps in suspect["other_paths"]]),
         ("Allocated", components.lines(layout.major_lines(told.lines, _LINES_EACH))),
+        ("During", [tag("div", each) for each in told.during]),
         ("Made of", _made_of(layout.major_types(suspect))),
         (trend.capitalize(), growth),
         ("Remedy", [tag("div", prose(each)) for each in told.remedies]),

@@ -157,6 +157,8 @@ def _conditions(sample_filter: SampleFilter) -> Iterator[str]:
             yield f"from {date(value)}"
         elif name == "time_extent_ns":
             yield f"for {duration(min(value, 1 << 63) / 1e9)}"
+        elif name == "labels":
+            yield from (f"{key} {' or '.join(sorted(values))}" for key, values in value)
         elif name == "truncated":
             yield "truncated" if value else "not truncated"
         else:

@@ -10,8 +10,9 @@ from hprof.analysis.account.files import File
 from hprof.analysis.account.processes import Process
 from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.lines import by_line, line_key
+from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.suspects.suspect import Suspect
-from hprof.dumpfile.filter import SampleFilter
+from hprof.dumpfile.filter import SampleFilter, passing_parts
 from hprof.dumpfile.model import Frame, Site
 
 _TYPE_AND_COUNT = re.compile(r" \([^()]*\)$")
@@ -47,12 +48,13 @@ class Finding(NamedTuple):
     def filtered(self, filters: tuple[SampleFilter, ...]) -> Self | None:
         """With just the sites of its samples that pass. None if there are none."""
         sites = self._passing_sites(filters)
-        return self._replace(suspect=replace(self.suspect, sites=sites)) if sites else None
+        whole = self.suspect.all_sites or self.suspect.sites
+        return self._replace(suspect=replace(self.suspect, sites=sites, all_sites=whole)) if sites else None
 
     def _passing_sites(self, filters: tuple[SampleFilter, ...]) -> list[Site]:
-        if self.is_of_live_peak:
+        if self.is_of_live_peak or Profile(self.file.details).filters_sites(filters):
             pid = self.file.facts.get("pid", 0)
-            return [site for site in self.suspect.sites if all(f.matches_site(site, pid) for f in filters)]
+            return passing_parts(self.suspect.sites, filters, pid)
         blocks = Blocks(self.file.details, None, self.file.user_code)
         blocks.profile.filters = filters
         return blocks.sites(np.intersect1d(self.suspect.rows, blocks.profile.sample_rows()))

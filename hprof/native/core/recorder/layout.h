@@ -8,6 +8,7 @@
 #include "recorder/faults.h"
 #include "recorder/sharing.h"
 #include "sampler/history.h"
+#include "sampler/portions.h"
 
 #define HP_RECORDER_MAGIC "hprof-recorder\0\1"
 #define HP_FACTS_CAPACITY 8192
@@ -71,7 +72,7 @@ typedef struct {
 
 _Static_assert(sizeof(hp_recorder_file) == 73728, "the logs start where the format says");
 
-enum { HP_ENTRY_SYMBOL = 1, HP_ENTRY_STACK, HP_ENTRY_SITE };
+enum { HP_ENTRY_SYMBOL = 1, HP_ENTRY_STACK, HP_ENTRY_SITE, HP_ENTRY_LABELS, HP_ENTRY_PORTION };
 
 typedef struct {
     uint32_t kind, size; /* of what follows, which is padded to a multiple of 8 */
@@ -86,6 +87,11 @@ typedef struct {
     hp_site_times times;
 } hp_site_entry;
 
+typedef struct {
+    hp_portion_row row;
+    uint64_t peak_number;
+} hp_portion_entry;
+
 /* NULL while none is open. Guarded by the sampler's lock. */
 hp_recorder_file *hp_current_recorder(void);
 
@@ -99,6 +105,7 @@ void hp_log_begin(hp_recorder_file *file, size_t log_capacity);
 
 /* For a site that has changed. Does nothing while no file is open. */
 void hp_log_copy_site(hp_site *site);
+void hp_log_copy_portion(hp_portion *portion);
 
 /* Copies the sites whose copies were left for later. */
 void hp_log_catch_up(hp_recorder_file *file);

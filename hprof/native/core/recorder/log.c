@@ -1,20 +1,24 @@
 /* Sites, with the stacks and names that they need, are appended to a log and then updated in place.
  * A full log is rewritten with only the sites that hold the most, now or at the peak, so
- * the file never grows. */
+ * the file never grows. Labels get their room after the sites, so a rewrite keeps the same sites with or without them. */
 #include "recorder/layout.h"
 
 #include "base/clock.h"
 #include "base/counters.h"
 #include "sampler/control.h"
+#include "sampler/labels.h"
 #include "sampler/peak.h"
 #include "sampler/symbols.h"
 
 #define REWRITE_SPACING_NS (100 * HP_MILLISECOND)
+#define SITE_ROOM (log_capacity / 2)  /* what a rewrite fills; the rest is for sites to come */
+#define LABEL_ROOM (log_capacity / 8) /* the most of a log that labels take */
 
 HP_COUNTER(rewrites, "recorder.rewrites")
 
 static size_t log_capacity;
-static bool needs_rewrite;
+static bool needs_rewrite, needs_room_for_labels;
+static uint32_t labels_recorded_in[HP_MOST_LABEL_SETS];
 
 /* Sites that have changed too little to be worth a system call each time. */
 static uint32_t late_sites[256];
@@ -28,6 +32,8 @@ static struct {
     size_t allowed;       /* the bytes that the kernel was asked about for the entries now being added */
     uint64_t least_bytes; /* that a site needed to be kept by the last rewrite */
     uint64_t began;
+    size_t used_by_labels;
+    uint64_t least_portion; /* as `least_bytes` */
 } current;
 
 static void *append(uint32_t kind, size_t size)
@@ -91,6 +97,54 @@ static bool append_site(hp_site *site)
     return true;
 }
 
+static bool append_portion(hp_portion *portion, size_t room)
+{
+    uint32_t set = portion->labels;
+    size_t size, before = current.used;
+    const char *text = hp_label_set_text(set, &size);
+    bool has_text = labels_recorded_in[set] == current.number;
+    size_t most = 3 * sizeof(hp_entry) + sizeof(hp_portion_entry) + (has_text ? 0 : sizeof set + size);
+    if (current.used_by_labels + most > room)
+        return false;
+    uint32_t *labels = has_text ? NULL : append(HP_ENTRY_LABELS, sizeof set + size);
+    if (labels != NULL) {
+        *labels = set;
+        memcpy(labels + 1, text, size);
+        labels_recorded_in[set] = current.number;
+    }
+    hp_portion_entry *entry = has_text || labels ? append(HP_ENTRY_PORTION, sizeof *entry) : NULL;
+    current.used_by_labels += current.used - before;
+    if (entry == NULL)
+        return false;
+    *entry = (hp_portion_entry){hp_row_of_portion(portion), hp_peak.number};
+    portion->recorded_bytes = portion->recorded_peak = portion->live_bytes;
+    portion->recorded_in = current.number;
+    portion->recorded_at = (uint32_t)((char *)entry - current.start);
+    return true;
+}
+
+static uint64_t worth_of(const hp_portion *portion)
+{
+    hp_portion_row row = hp_row_of_portion(portion);
+    return hp_sites.at[portion->site].recorded_in == current.number ? Py_MAX(row.live_bytes, row.at_peak_bytes) : 0;
+}
+
+/* The largest first, a power of two at a time, in half of their room. The rest is for those to come. */
+static void append_portions(void)
+{
+    uint64_t sizes = 0;
+    current.used_by_labels = current.least_portion = 0;
+    for (size_t index = 1; index < hp_portions.count; index++)
+        sizes |= (UINT64_C(1) << 63) >> __builtin_clzll(worth_of(&hp_portions.at[index]) | 1);
+    for (int power = 63; power > 0; power--)
+        for (size_t index = 1; sizes >> power & 1 && index < hp_portions.count; index++)
+            if (worth_of(&hp_portions.at[index]) >> power == 1 &&
+                !append_portion(&hp_portions.at[index], LABEL_ROOM / 2)) {
+                current.least_portion = UINT64_C(2) << power;
+                return;
+            }
+}
+
 static void publish(hp_recorder_file *file)
 {
     uint64_t log = 2 * current.used + (current.start != file->logs);
@@ -113,10 +167,10 @@ static bool append_sites(uint64_t least_bytes)
 }
 
 /* Writes the sites afresh into the log that is not in use, and switches to it. */
-static void rewrite(hp_recorder_file *file)
+static void rewrite(hp_recorder_file *file, size_t room_for_sites)
 {
     current.start = current.start == file->logs ? file->logs + log_capacity : file->logs;
-    current.capacity = log_capacity / 2; /* the rest is for sites to come */
+    current.capacity = room_for_sites;
     if (!append_sites(0)) {
         hp_count(&rewrites, 1);
         for (uint64_t least = 1; !append_sites(least);)
@@ -124,7 +178,8 @@ static void rewrite(hp_recorder_file *file)
         current.began = hp_monotonic_ns();
     }
     current.capacity = log_capacity;
-    needs_rewrite = false;
+    append_portions();
+    needs_rewrite = needs_room_for_labels = false;
     publish(file);
 }
 
@@ -135,7 +190,7 @@ void hp_log_begin(hp_recorder_file *file, size_t capacity)
     late_count = 0;
     for (size_t id = 1; id < hp_sites.count; id++)
         hp_sites.at[id].is_late = false;
-    rewrite(file);
+    rewrite(file, SITE_ROOM);
 }
 
 /* Word by word, so that each figure is either the old one or the new. From the end, so that those of the peak are
@@ -159,7 +214,9 @@ void hp_log_catch_up(hp_recorder_file *file)
         update(site);
     }
     if (needs_rewrite)
-        rewrite(file);
+        rewrite(file, SITE_ROOM);
+    else if (needs_room_for_labels) /* the sites keep what they have */
+        rewrite(file, Py_MAX(SITE_ROOM, current.used - current.used_by_labels));
 }
 
 /* Temporaries come and go by a sample or two, thousands of times a second. But a copy never claims more than
@@ -191,7 +248,41 @@ void hp_log_copy_site(hp_site *site)
     if (!needs_rewrite && append_site(site))
         publish(file);
     else if (hp_monotonic_ns() - current.began >= REWRITE_SPACING_NS)
-        rewrite(file);
+        rewrite(file, SITE_ROOM);
+    else
+        needs_rewrite = true;
+}
+
+/* As with a site, a copy never claims more than is live, and a new peak can't wait. */
+static void update_portion(hp_portion *portion)
+{
+    uint64_t live = portion->live_bytes, recorded = portion->recorded_bytes;
+    if (live <= portion->recorded_peak && recorded <= live && live <= recorded + 2 * (uint64_t)hp_sampling.last_interval)
+        return;
+    volatile hp_portion_entry *copy = (hp_portion_entry *)(current.start + portion->recorded_at);
+    portion->recorded_bytes = live;
+    portion->recorded_peak = Py_MAX(portion->recorded_peak, live);
+    if (hp_faults_allow((void *)copy, sizeof *copy)) {
+        copy->row.at_peak_bytes = hp_row_of_portion(portion).at_peak_bytes;
+        copy->peak_number = hp_peak.number;
+        copy->row.live_bytes = live;
+    }
+}
+
+void hp_log_copy_portion(hp_portion *portion)
+{
+    hp_recorder_file *file = hp_current_recorder();
+    if (file != NULL && portion->recorded_in == current.number) {
+        update_portion(portion);
+        return;
+    }
+    portion->recorded_bytes = portion->live_bytes;
+    if (file == NULL || needs_rewrite || worth_of(portion) < Py_MAX(current.least_portion, 1))
+        return;
+    if (append_portion(portion, LABEL_ROOM))
+        publish(file);
+    else if (current.used_by_labels > LABEL_ROOM / 2)
+        needs_room_for_labels = true;
     else
         needs_rewrite = true;
 }

@@ -203,6 +203,7 @@ __attribute__((constructor)) static void observe_tables(void)
 {
     hp_register_table_observer((hp_table_observer){
         .site_changed = copy_site,
+        .portion_changed = hp_log_copy_portion,
         .timeline_changed = copy_timeline,
         .before_clear = hp_recorder_close,
         .may_have_forked = leave_to_parent,

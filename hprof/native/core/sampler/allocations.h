@@ -43,7 +43,8 @@ typedef struct {
     uintptr_t address;
     uint64_t size, id, time_ns;
     uint32_t next; /* in its bucket */
-    uint32_t site, interval, interpreter_id;
+    uint32_t site, interval;
+    uint32_t interpreter_id : 20, labels : 12; /* a set of labels.h */
     uint32_t thread_id : 24, origin : 4, state : 2, needs_free_hook : 1, is_tracked : 1; /* Linux's ids have 22 bits */
     uint16_t heap;
     uint16_t absent; /* how much of it is not known to be resident, in parts of HP_ALL_ABSENT */

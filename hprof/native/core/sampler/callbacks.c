@@ -16,6 +16,11 @@ static void ignore_site(struct hp_site *site)
     (void)site;
 }
 
+static void ignore_portion(struct hp_portion *portion)
+{
+    (void)portion;
+}
+
 static void ignore_switch(bool wanted)
 {
     (void)wanted;
@@ -26,7 +31,7 @@ static void ignore(void)
 }
 
 hp_request_guard hp_guard = {allow, allow, ignore_size, ignore};
-hp_table_observer hp_observer = {ignore_site, ignore_size, ignore, ignore, ignore};
+hp_table_observer hp_observer = {ignore_site, ignore_portion, ignore_size, ignore, ignore, ignore};
 hp_native_switch *hp_switch_native = ignore_switch;
 
 _Atomic uint64_t hp_live_bytes_mark = UINT64_MAX;

@@ -23,11 +23,13 @@ typedef struct {
 /* A site of tracked blocks may change by this many bytes before the observer is told. */
 #define HP_OBSERVER_LAG (16 * 1024)
 
+struct hp_portion;
 struct hp_site;
 
 /* For whoever keeps a copy of the tables. Each keeps errno, and all but the last two are under the tables' lock. */
 typedef struct {
     void (*site_changed)(struct hp_site *site);
+    void (*portion_changed)(struct hp_portion *portion); /* after its site */
     void (*timeline_changed)(size_t first_changed);
     void (*before_clear)(void);
     void (*may_have_forked)(void); /* in a child before it uses the tables; at times in the parent too */

@@ -5,6 +5,7 @@
 #include "compat/running.h"
 #include "sampler/control.h"
 #include "sampler/describe.h"
+#include "sampler/labels.h"
 #include "sampler/large_blocks.h"
 #include "sampler/lock.h"
 #include "sampler/sites.h"
@@ -54,6 +55,7 @@ bool hp_describe_block(const hp_allocation *allocation, hp_record *block)
         .interval = allocation->interval,
         .thread_id = hp_calling_thread_id(),
         .interpreter_id = thread ? (uint32_t)thread->interp->id : 0,
+        .labels = hp_labels_of(thread),
         .heap = allocation->heap,
         .origin = (uint8_t)origin,
         .state = !holds_gil                                ? HP_STATE_NATIVE

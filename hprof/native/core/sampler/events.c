@@ -70,6 +70,7 @@ void hp_events_add_block(hp_event_kind kind, const hp_record *block, uintptr_t o
         .heap = block->heap,
         .kind = (uint8_t)kind,
         .native = hp_is_native(block),
+        .labels = block->labels,
     });
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     uint32_t stack, interval, thread_id, interpreter_id;
     uint16_t heap;
     uint8_t kind, native;
-    uint32_t unused;
+    uint32_t labels;
 } hp_event;
 
 typedef HP_ARRAY(hp_event) hp_event_array;

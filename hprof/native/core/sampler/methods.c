@@ -12,6 +12,7 @@
 #include "sampler/events.h"
 #include "sampler/history.h"
 #include "sampler/hooks.h"
+#include "sampler/labels.h"
 #include "sampler/lock.h"
 #include "sampler/peak.h"
 #include "sampler/read.h"
@@ -142,7 +143,8 @@ static PyMethodDef methods[] = {
 int hp_sampler_add_to(PyObject *module)
 {
     hp_capture_prepare();
-    if (PyModule_AddFunctions(module, methods) < 0 || PyModule_AddFunctions(module, hp_read_methods) < 0)
+    if (PyModule_AddFunctions(module, methods) < 0 || PyModule_AddFunctions(module, hp_read_methods) < 0 ||
+        PyModule_AddFunctions(module, hp_label_methods) < 0)
         return -1;
     if (PyModule_AddFunctions(module, hp_copy_methods) < 0)
         return -1;

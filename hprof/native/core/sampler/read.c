@@ -5,6 +5,7 @@
 #include "format/table.h"
 #include "sampler/events.h"
 #include "sampler/lock.h"
+#include "sampler/portions.h"
 #include "sampler/rows.h"
 #include "sampler/settle.h"
 #include "sampler/slices.h"
@@ -25,13 +26,18 @@ static PyObject *as_bytes(void *rows, size_t count, size_t capacity, size_t row_
 static PyObject *read_sites(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     HP_ARRAY(hp_site_row) rows = {0};
+    HP_ARRAY(hp_portion_row) portions = {0};
     hp_settle(HP_FOR_READER);
     hp_lock_tables();
-    bool has_room = hp_array_reserve(rows, hp_sites.count);
+    bool has_room = hp_array_reserve(rows, hp_sites.count) && hp_array_reserve(portions, hp_portions.count);
     for (size_t id = 1; has_room && id < hp_sites.count; id++)
         rows.at[rows.count++] = hp_row_of_site(&hp_sites.at[id]);
+    for (size_t index = 1; has_room && index < hp_portions.count; index++)
+        if (hp_portions.at[index].live_bytes != 0)
+            portions.at[portions.count++] = hp_row_of_portion(&hp_portions.at[index]);
     hp_unlock_tables();
-    return AS_BYTES(rows, has_room);
+    PyObject *sites = AS_BYTES(rows, has_room);
+    return Py_BuildValue("NN", sites, AS_BYTES(portions, sites != NULL));
 }
 
 static PyObject *read_samples(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -153,7 +159,7 @@ static PyObject *read_collections(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
 }
 
 PyMethodDef hp_read_methods[] = {
-    {"read_sites", read_sites, METH_NOARGS, "Every site, as packed rows."},
+    {"read_sites", read_sites, METH_NOARGS, "Every site, and every live portion of one, as packed rows."},
     {"read_samples", read_samples, METH_VARARGS, "The samples from one time to another, as packed rows."},
     {"read_frame", read_frame, METH_O, "A stack's caller, function, file, line and flags."},
     {"take_events", take_events, METH_NOARGS, "Take the waiting events, as packed rows."},

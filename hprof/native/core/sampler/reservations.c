@@ -9,6 +9,7 @@
 #include "sampler/blocks.h"
 #include "sampler/capture.h"
 #include "sampler/countdown.h"
+#include "sampler/labels.h"
 #include "sampler/lock.h"
 #include "sampler/ranges.h"
 #include "sampler/settle.h"
@@ -81,6 +82,7 @@ static void resize_piece(uintptr_t cell, uint64_t size, hp_address_range reserva
         piece.site = site_for(search->stack, reservation);
         piece.time_ns = hp_unix_ns();
         piece.thread_id = hp_calling_thread_id();
+        piece.labels = hp_labels_of(hp_own_thread_state(false));
     }
     if (piece.site == 0)
         return;

@@ -7,7 +7,7 @@
 #include "sampler/history.h"
 
 typedef struct {
-    uint64_t kind, time_ns, thread_id, interpreter_id, state, stack, id, heap, address, size, interval;
+    uint64_t kind, time_ns, thread_id, interpreter_id, state, stack, id, heap, address, size, interval, labels;
 } hp_sample_row;
 
 static inline hp_sample_row hp_row_of_block(const hp_record *block)
@@ -24,6 +24,7 @@ static inline hp_sample_row hp_row_of_block(const hp_record *block)
         .address = block->address,
         .size = block->size,
         .interval = block->interval,
+        .labels = block->labels,
     };
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sampler/callbacks.h"
 #include "sampler/peak.h"
+#include "sampler/portions.h"
 
 hp_site_array hp_sites;
 uint64_t hp_live_bytes, hp_peak_bytes, hp_absent_bytes, hp_last_counted_id;
@@ -41,12 +42,17 @@ uint32_t hp_site_of(hp_stack_id stack, bool native, uint16_t heap)
 }
 
 /* A copy for every tracked block would cost as much as tracking it. */
-static inline void tell_observer(hp_site *site, const hp_record *block)
+static inline bool is_worth_telling(const hp_record *block, uint64_t live, uint64_t recorded)
 {
-    uint64_t live = site->live_bytes, recorded = site->recorded_bytes;
-    if (block->interval != 0 || live > recorded + HP_OBSERVER_LAG ||
-        live + Py_MIN(HP_OBSERVER_LAG, live) < recorded)
+    return block->interval != 0 || live > recorded + HP_OBSERVER_LAG || live + Py_MIN(HP_OBSERVER_LAG, live) < recorded;
+}
+
+static inline void tell_observer(hp_site *site, hp_portion *portion, const hp_record *block)
+{
+    if (is_worth_telling(block, site->live_bytes, site->recorded_bytes))
         hp_observer.site_changed(site);
+    if (portion && is_worth_telling(block, portion->live_bytes, portion->recorded_bytes))
+        hp_observer.portion_changed(portion);
 }
 
 static inline hp_holding holding_of(const hp_site *site)
@@ -74,6 +80,7 @@ void hp_site_add(const hp_record *block, bool is_new)
 {
     hp_site *site = site_to_change(block);
     share added = share_of(block);
+    hp_portion *portion = block->labels ? hp_portion_add(block, added.bytes) : NULL;
     hp_live_bytes += added.bytes;
     hp_absent_bytes += added.absent_bytes;
     hp_peak_bytes = Py_MAX(hp_peak_bytes, hp_live_bytes);
@@ -94,10 +101,11 @@ void hp_site_add(const hp_record *block, bool is_new)
         site->allocated_bytes += added.bytes + added.absent_bytes;
         site->allocated_count += added.count;
     }
-    tell_observer(site, block);
+    tell_observer(site, portion, block);
 }
 
-static inline hp_site *subtract(const hp_record *block)
+/* Returns the block's portion, if it has one. */
+static inline hp_portion *subtract(const hp_record *block)
 {
     hp_site *site = site_to_change(block);
     share removed = share_of(block);
@@ -106,7 +114,7 @@ static inline hp_site *subtract(const hp_record *block)
     site->live_bytes -= removed.bytes;
     site->live_count -= removed.count;
     site->live_variance = site->live_count ? site->live_variance - removed.variance : 0;
-    return site;
+    return block->labels ? hp_portion_subtract(block, removed.bytes) : NULL;
 }
 
 void hp_site_withdraw(const hp_record *block)
@@ -116,14 +124,15 @@ void hp_site_withdraw(const hp_record *block)
 
 void hp_site_remove(const hp_record *block)
 {
-    hp_site *site = subtract(block);
+    hp_site *site = &hp_sites.at[block->site];
+    hp_portion *portion = subtract(block);
     if (latest_ns > block->time_ns + site->times.longest_life_ns)
         site->times.longest_life_ns = latest_ns - block->time_ns;
     if (hp_unlikely(hp_live_bytes < hp_peak.measure_below)) {
         hp_peak.measure_below = 0;
         hp_peak_measure();
     }
-    tell_observer(site, block);
+    tell_observer(site, portion, block);
 }
 
 static uint64_t error_of(double variance)
@@ -161,5 +170,6 @@ void hp_sites_clear(void)
 {
     hp_peak = (hp_process_peak){0};
     hp_array_clear(hp_sites);
+    hp_portions_clear();
     hp_live_bytes = hp_peak_bytes = hp_absent_bytes = first_site_without_stack = 0;
 }

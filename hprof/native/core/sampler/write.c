@@ -9,8 +9,10 @@
 #include "sampler/control.h"
 #include "sampler/embedder.h"
 #include "sampler/history.h"
+#include "sampler/labels.h"
 #include "sampler/lock.h"
 #include "sampler/peak.h"
+#include "sampler/portions.h"
 #include "sampler/rows.h"
 #include "sampler/sites.h"
 #include "sampler/slices.h"
@@ -166,12 +168,45 @@ static void write_site_times(hp_writer *writer)
     hp_table_close(&table);
 }
 
+static void write_labels(hp_writer *writer)
+{
+    static const hp_column columns[] = {{"id", HP_DELTA}, {"key", HP_TEXT}, {"value", HP_TEXT}};
+    hp_table table;
+    if (hp_label_set_count == 1 || !OPEN(&table, writer, "labels", columns))
+        return;
+    for (uint32_t set = 1; set < hp_label_set_count; set++) {
+        size_t size;
+        for (const char *text = hp_label_set_text(set, &size), *end = text + size; text < end;) {
+            hp_table_put_delta(&table, 0, set);
+            for (int column = 1; column <= 2; column++, text += strlen(text) + 1)
+                hp_table_put_text(&table, column, text, strlen(text));
+            hp_table_end_row(&table);
+        }
+    }
+    hp_table_close(&table);
+}
+
+static void write_site_labels(hp_writer *writer)
+{
+    static const hp_column columns[] = {{"stack", HP_DELTA},   {"native", HP_VARINT},     {"heap", HP_VARINT},
+                                        {"labels", HP_VARINT}, {"live_bytes", HP_VARINT}, {"at_peak_bytes", HP_VARINT}};
+    hp_table table;
+    if (hp_portions.count == 0 || !OPEN(&table, writer, "site_labels", columns))
+        return;
+    for (size_t index = 1; index < hp_portions.count; index++) {
+        hp_portion_row row = hp_row_of_portion(&hp_portions.at[index]);
+        if (row.live_bytes != 0 || row.at_peak_bytes != 0)
+            put_row(&table, &row);
+    }
+    hp_table_close(&table);
+}
+
 static void write_samples(hp_writer *writer)
 {
     static const hp_column columns[] = {
         {"kind", HP_VARINT},   {"time_ns", HP_DELTA}, {"thread_id", HP_DELTA}, {"interpreter_id", HP_VARINT},
         {"state", HP_VARINT},  {"stack", HP_DELTA},   {"id", HP_DELTA},        {"heap", HP_VARINT},
-        {"address", HP_DELTA}, {"size", HP_VARINT},   {"interval", HP_VARINT}};
+        {"address", HP_DELTA}, {"size", HP_VARINT},   {"interval", HP_VARINT}, {"labels", HP_VARINT}};
     hp_table table;
     if (!OPEN(&table, writer, "samples", columns))
         return;
@@ -248,6 +283,8 @@ void hp_sampler_write(hp_writer *writer)
     write_sites(writer);
     write_peak_sites(writer);
     write_site_times(writer);
+    write_labels(writer);
+    write_site_labels(writer);
     write_history(writer);
     write_work(writer);
     write_samples(writer);

@@ -1,0 +1,1 @@
+"""What the program was doing when it allocated a suspect's memory."""

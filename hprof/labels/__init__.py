@@ -1,0 +1,1 @@
+"""`hprof.label`. It needs no profiler, and loads none."""

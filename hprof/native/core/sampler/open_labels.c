@@ -1,0 +1,220 @@
+/* `with label:`. It is C because a request may pay two microseconds for all of its labelling.
+ *
+ * A context's open labels are a chain of immutable links, innermost first. A copy of the context shares the chain.
+ * A label has no state, and needs no token: so many threads and tasks may be inside one at once, and leaving it in
+ * a context that never entered it does nothing. */
+#include "sampler/labels.h"
+
+#include "base/self.h"
+#include "compat/contexts.h"
+#include "sampler/array.h"
+
+/* Tasks that each start the next one inside a label would make a chain without end. */
+#define MOST_LINKS 64
+
+typedef struct open_label {
+    PyObject_HEAD
+    struct open_label *outer;
+    size_t repeats;    /* how often it was entered again, with no other label between */
+    uint16_t own, all; /* the label's set, and that merged into the outer ones */
+    uint16_t depth;
+} open_label;
+
+typedef struct {
+    PyObject_HEAD
+    uint16_t set;
+} label;
+
+PyObject *_Atomic hp_label_variable;
+static PyObject *merge_sets; /* Python's function from an outer and an inner set to the merged one */
+static bool can_read_contexts;
+
+static void free_link(PyObject *link)
+{
+    Py_XDECREF(((open_label *)link)->outer);
+    PyObject_Free(link);
+}
+
+static PyTypeObject link_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "hprof.OpenLabel",
+    .tp_basicsize = sizeof(open_label),
+    .tp_dealloc = free_link,
+};
+
+/* The program can get at the variable, and set it to anything. */
+static open_label *innermost(const PyThreadState *thread)
+{
+    PyObject *value = can_read_contexts ? hp_context_value(thread, hp_label_variable) : NULL;
+    return value && Py_IS_TYPE(value, &link_type) ? (open_label *)value : NULL;
+}
+
+uint32_t hp_labels_in_context(const PyThreadState *thread)
+{
+    const open_label *link = innermost(thread);
+    return link ? link->all : 0;
+}
+
+static open_label *new_link(open_label *outer, uint16_t own, uint16_t all, size_t repeats)
+{
+    open_label *link = PyObject_New(open_label, &link_type);
+    if (link != NULL) {
+        link->outer = (open_label *)Py_XNewRef(outer);
+        link->repeats = repeats;
+        link->own = own;
+        link->all = all;
+        link->depth = outer ? outer->depth + 1 : 1;
+    }
+    return link;
+}
+
+static open_label *copy_of_inner(const open_label *link, int count)
+{
+    open_label *outer = count > 1 ? copy_of_inner(link->outer, count - 1) : NULL;
+    open_label *copy = outer || count == 1 ? new_link(outer, link->own, link->all, link->repeats) : NULL;
+    Py_XDECREF(outer);
+    return copy;
+}
+
+/* Takes the reference. If memory has run out, the program's own next request can tell it so. */
+static void make_innermost(PyObject *link)
+{
+    PyObject *token = link ? PyContextVar_Set(hp_label_variable, link) : NULL;
+    if (token == NULL)
+        PyErr_Clear();
+    Py_XDECREF(token);
+    Py_XDECREF(link);
+}
+
+/* -1 with an exception. */
+static long merged(uint16_t outer, uint16_t inner)
+{
+    static struct known_merge {
+        uint16_t outer, inner, all;
+    } known[1024];
+    if (outer == 0 || inner == 0)
+        return outer | inner;
+    struct known_merge *slot = &known[hp_hash((uint64_t)outer << 16 | inner) % Py_ARRAY_LENGTH(known)];
+    if (slot->outer == outer && slot->inner == inner)
+        return slot->all;
+    PyObject *result = PyObject_CallFunction(merge_sets, "ii", outer, inner);
+    long all = result ? PyLong_AsLong(result) : -1;
+    Py_XDECREF(result);
+    if (all >= 0)
+        *slot = (struct known_merge){outer, inner, (uint16_t)all};
+    return all;
+}
+
+static PyObject *enter(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    uint16_t own = ((label *)self)->set;
+    /* Any allocation may run a finalizer, which may change the context. */
+    open_label *top = (open_label *)Py_XNewRef(innermost(PyThreadState_Get()));
+    long all = top && top->own == own ? top->all : merged(top ? top->all : 0, own);
+    if (all >= 0 && top && top->own == own) {
+        make_innermost((PyObject *)new_link(top->outer, own, top->all, top->repeats + 1));
+    } else if (all >= 0) {
+        if (hp_unlikely(top && top->depth == MOST_LINKS))
+            Py_SETREF(top, copy_of_inner(top, MOST_LINKS / 2));
+        make_innermost(PyErr_Occurred() ? NULL : (PyObject *)new_link(top, own, (uint16_t)all, 0));
+    }
+    Py_XDECREF(top);
+    return all < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+/* It also ends the labels that were entered inside this one and are still open. */
+static PyObject *leave(PyObject *self, PyObject *const *Py_UNUSED(exception), Py_ssize_t Py_UNUSED(count))
+{
+    open_label *link = innermost(PyThreadState_Get());
+    while (link && link->own != ((label *)self)->set)
+        link = link->outer;
+    if (link && link->repeats)
+        make_innermost((PyObject *)new_link(link->outer, link->own, link->all, link->repeats - 1));
+    else if (link)
+        make_innermost(Py_NewRef(link->outer ? (PyObject *)link->outer : Py_None));
+    Py_RETURN_NONE;
+}
+
+/* The sets of the labels that leaving this one would end too, outermost first. */
+static PyObject *list_inner(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    PyObject *sets = PyList_New(0);
+    open_label *top = (open_label *)Py_XNewRef(innermost(PyThreadState_Get())), *link = top;
+    for (; sets && link && link->own != ((label *)self)->set; link = link->outer)
+        for (size_t i = 0; sets && i <= link->repeats; i++) {
+            PyObject *set = PyLong_FromLong(link->own);
+            if (set == NULL || PyList_Insert(sets, 0, set) < 0)
+                Py_CLEAR(sets);
+            Py_XDECREF(set);
+        }
+    if (sets && link == NULL)
+        Py_SETREF(sets, PyList_New(0));
+    Py_XDECREF(top);
+    return sets;
+}
+
+static PyObject *new_label(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    unsigned short set;
+    if (!PyArg_ParseTuple(arguments, "H", &set))
+        return NULL;
+    if (set >= hp_label_set_count)
+        return PyErr_Format(PyExc_ValueError, "there is no set of labels %d", set);
+    label *made = (label *)type->tp_alloc(type, 0);
+    if (made != NULL)
+        made->set = set;
+    return (PyObject *)made;
+}
+
+static PyTypeObject label_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "hprof.LabelBlock",
+    .tp_basicsize = sizeof(label),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = new_label,
+    .tp_methods =
+        (PyMethodDef[]){
+            {"__enter__", enter, METH_NOARGS, NULL},
+            {"__exit__", (PyCFunction)(void (*)(void))leave, METH_FASTCALL, NULL},
+            {"_inner", list_inner, METH_NOARGS, NULL},
+            {0},
+        },
+};
+
+/* The variable and the types are kept for good. */
+static PyObject *begin_labels(PyObject *Py_UNUSED(module), PyObject *merge)
+{
+    Py_XSETREF(merge_sets, Py_NewRef(merge));
+    if (hp_label_variable == NULL) {
+        int is_known = hp_contexts_prepare();
+        if (is_known < 0 || PyType_Ready(&link_type) < 0 || PyType_Ready(&label_type) < 0)
+            return NULL;
+        can_read_contexts = is_known;
+        if (!(hp_label_variable = PyContextVar_New("hprof.label", NULL)))
+            return NULL;
+    }
+    return Py_NewRef(&label_type);
+}
+
+static PyObject *add_labels(PyObject *Py_UNUSED(module), PyObject *text)
+{
+    char *start;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(text, &start, &size) < 0)
+        return NULL;
+    return PyLong_FromUnsignedLong(hp_label_set_add(start, (size_t)size));
+}
+
+static PyObject *read_labels(PyObject *Py_UNUSED(module), PyObject *number)
+{
+    size_t set = PyLong_AsSize_t(number), size = 0;
+    if (PyErr_Occurred())
+        return NULL;
+    const char *text = set != 0 && set < hp_label_set_count ? hp_label_set_text((uint32_t)set, &size) : "";
+    return PyBytes_FromStringAndSize(text, (Py_ssize_t)size);
+}
+
+PyMethodDef hp_label_methods[] = {
+    {"begin_labels", begin_labels, METH_O, "Take the function that merges two sets, and give the base of labels."},
+    {"add_labels", add_labels, METH_O, "Keep the text of a set of labels, and give its number, or 0."},
+    {"read_labels", read_labels, METH_O, "The text of a set of labels."},
+    {0},
+};

@@ -11,9 +11,9 @@ import signal
 import sys
 import time
 
+from hprof.cli._common.missed_oom import deliver_after_run
 from hprof.cli._common.streams import ERRORS
 from hprof.cli._common.witness import note_run_ending
-from hprof.cli._missed_oom import deliver_after_run
 from hprof.config.core import CORE_OPTIONS
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources

@@ -17,7 +17,8 @@ from hprof.cli._common.arguments import a_path, a_pid
 from hprof.cli._common.plugins import config_options
 from hprof.cli._remote import gdb
 from hprof.cli._remote.connection import Remote
-from hprof.cli.snapshot import say_waiting, take_snapshot
+from hprof.cli._remote.snapshots import take_snapshot
+from hprof.cli.snapshot import say_waiting
 from hprof.config.sources import Sources
 from hprof.errors import Error
 from hprof.hooks.setup import configure

@@ -8,6 +8,7 @@ import click
 from hprof.cli._common.arguments import a_pid
 from hprof.cli._common.my_code import my_code_option
 from hprof.cli._remote.connection import Remote
+from hprof.cli._remote.family import family_of
 from hprof.errors import Error
 
 
@@ -15,15 +16,20 @@ from hprof.errors import Error
 @click.argument("pid", type=a_pid)
 @my_code_option
 def command(pid: int) -> None:
-    """Watch a running process: its memory, the lines that grow, and its collections.
+    """Watch a running process and its workers: their memory, the lines that grow, and collections.
 
-    Press s to take a snapshot and see its suspects. hprof must be running in the process.
+    Press s to take a snapshot and see its suspects. Without a terminal, this prints one screen and ends.
+    hprof must be running in the process.
     """
-    if find_spec("textual") is None:
-        raise Error("hprof top needs textual: pip install textual")
-    Remote(pid).require_profiler()
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        raise Error(f"hprof top needs a terminal: in a script, use `hprof snapshot {pid}`")
+    has_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    if has_terminal and find_spec("textual") is None:
+        raise Error(f"hprof top needs textual: pip install textual. `hprof top {pid} | cat` does without")
+    family_of(Remote(pid))
+    if not has_terminal:
+        from hprof.cli._top.plain import one_screen
+
+        click.echo(one_screen(pid))
+        return
     from hprof.cli._top.app import Top
 
     app = Top(pid)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader, BytesIO
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgpack
 
@@ -60,7 +60,7 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
 
 def read_bytes(data: bytes, name: str) -> Contents:
     """Records that were never in a file, and so have no end."""
-    file = BufferedReader(BytesIO(data))
+    file = BytesIO(data)
     maps: dict[str, dict[str, Any]] = {}
     tables: dict[str, Table] = {}
     for record in records(file, name, _read_header(file, name), ()):
@@ -114,7 +114,7 @@ def _is_recorder(file: BufferedReader, path: str) -> bool:
     return bool(start) and not start.startswith(_NAME) and path.endswith(RECORDER_SUFFIX)
 
 
-def _read_header(file: BufferedReader, path: str) -> int:
+def _read_header(file: BinaryIO, path: str) -> int:
     """Check the header, and return its length."""
     header = file.read(len(HEADER))
     if not header:

@@ -1,5 +1,6 @@
 """What `hprof top` makes of a process's answers."""
 
+from hprof.analysis.queries.outlook import seconds_to_limits
 from hprof.analysis.queries.trend import Trend
 
 MIB = 1 << 20
@@ -76,3 +77,18 @@ def test_the_lines_of_an_installed_application_are_its_own():
     site = {"stack": stack, "live_bytes": 9, "live_error": 0, "allocated_bytes": 9}
     (trend := Trend()).add({"process": process, "sites": [site], "live_bytes": 9})
     assert [line.location.file for line in trend.lines()] == [files[1]]
+
+
+def test_one_sample_in_the_window_is_no_forecast():
+    trend = Trend()
+    trend.add(status(0, 100 * MIB, request=MIB))
+    trend.add(status(1, 101 * MIB, request=2 * MIB))
+    assert (trend.seconds_left, trend.lines()[0].is_telling) == (None, False)
+
+
+def test_workers_fill_a_container_together_and_a_limit_of_their_own_alone():
+    def times(kind):
+        facts = {"limit_kind": kind, "limit_bytes": 1000, "used_bytes": 400}
+        return seconds_to_limits([(dict(facts), rate) for rate in (0, 1, 2)])
+
+    assert (times("cgroup"), times("config")) == ([None, 200, 200], [None, 600, 300])

@@ -1,27 +1,41 @@
 """Turns a process's answers to status requests into what grows, and how fast. `hprof top` renders this."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.lines import line_key
 from hprof.analysis.allocations.noise import is_beyond_chance
+from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.symbols.readable import readable_names
 from hprof.analysis.allocations.user_code import UserCode
+from hprof.analysis.queries import thresholds
+from hprof.analysis.queries.outlook import Outlook, Pace, outlook_of, seconds_to_limits
+from hprof.analysis.suspects.thresholds import LEAST_BYTES
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.model import Frame
+from hprof.dumpfile.table import Table
 
 WINDOW_SECONDS = 30
-_MOST_READINGS = 600
+_MOST_READINGS = 120
 
 
 class Line(NamedTuple):
-    """`growth` is in bytes a second, over the window. It is 0 if sampling alone may explain the change."""
+    """`growth` is in bytes a second, over so many `seconds`. It is 0 if sampling alone may explain it.
+
+    It `is_telling` if it has lasted, or is large. `inherited_bytes` of the live ones came with a fork.
+    """
 
     location: Frame | None
     live_bytes: int
     growth: float
+    seconds: float
+    is_telling: bool
+    inherited_bytes: int
 
 
 class Pauses(NamedTuple):
@@ -44,22 +58,34 @@ class _Sums:
 class _Reading(NamedTuple):
     time_ns: int
     rss_bytes: int
-    used_bytes: int
     lines: dict[Frame | None, _Sums]
     floor: int  # the most that a site which the answer left out can hold
 
 
 class Trend:
+    """Of one process."""
+
     def __init__(self) -> None:
         self.status: Mapping[str, Any] = {}
+        self.outlook = Outlook()
         self._readings: deque[_Reading] = deque(maxlen=_MOST_READINGS)
+        self._inherited: Counter[Frame | None] = Counter()
+        self._timeline: Table | None = None
 
-    def add(self, status: Mapping[str, Any]) -> None:
+    def add(self, status: Mapping[str, Any], history: Contents | None = None) -> None:
+        """`history` is the process's samples, or its recorder file. Without it, only answers are compared."""
         process = status["process"]
-        sites = list(_sites(status))
-        self.user_code = UserCode(
-            Contents("", True, {"process": dict(process)}, {}), [site[:2] for site in sites]
-        )
+        if history is None:
+            sites = list(_sites(status))
+            facts = Contents("", True, {"process": dict(process)}, {})
+            self.user_code = UserCode(facts, [site[:2] for site in sites])
+        else:
+            self.user_code, self.outlook = UserCode(history), outlook_of(history)
+            self._timeline, self._inherited = history.table("timeline"), _inherited(history, self.user_code)
+            sites = [
+                (site.stack, site.live_bytes, site.live_error, site.allocated_bytes)
+                for site in Profile(history).live_sites()
+            ]
         self.status = status
         lines: dict[Frame | None, _Sums] = defaultdict(_Sums)
         live = 0
@@ -68,42 +94,51 @@ class Trend:
             line.live_bytes += live
             line.variance += error**2
             line.allocated_bytes += allocated
-        floor = live if sum(line.live_bytes for line in lines.values()) < status["live_bytes"] else 0
-        self._readings.append(
-            _Reading(process["time_ns"], process["rss_bytes"], process["used_bytes"], dict(lines), floor)
-        )
+        is_cut = history is None and sum(line.live_bytes for line in lines.values()) < status["live_bytes"]
+        self._readings.append(_Reading(process["time_ns"], process["rss_bytes"], dict(lines), live * is_cut))
 
-    @property
-    def history(self) -> list[int]:
-        return [reading.rss_bytes for reading in self._readings]
+    def resident_bytes(self, points: int) -> list[int]:
+        """At even steps through as much of the process's life as is known."""
+        times = [reading.time_ns for reading in self._readings]
+        sizes = [reading.rss_bytes for reading in self._readings]
+        if self._timeline is not None and self._timeline.rows:
+            times, sizes = self._timeline["time_ns"], self._timeline["rss_bytes"]
+        return [int(size) for size in np.interp(np.linspace(times[0], times[-1], points), times, sizes)]
 
     @property
     def growth(self) -> float:
-        """Of the resident memory, in bytes a second."""
+        """Of the resident memory, in bytes a second, over the window."""
         first, last, seconds = self._window()
         return (last.rss_bytes - first.rss_bytes) / seconds
 
     @property
-    def seconds_left(self) -> float | None:
-        """Until the limit, at the present pace; None if that is more than a day."""
+    def pace(self) -> Pace:
+        """That of lasting growth, or of a recent rise that is too large to be a request under way."""
         first, last, seconds = self._window()
-        limit, pace = self.status["process"]["limit_bytes"], (last.used_bytes - first.used_bytes) / seconds
-        left = max(limit - last.used_bytes, 0) / pace if limit and pace > 0 else None
-        return left if left is not None and left < 86_400 else None
+        rise = last.rss_bytes - first.rss_bytes
+        return _telling(self.outlook.pace, rise, seconds)
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Until the limit, if no other process takes from it."""
+        return seconds_to_limits([(self.status["process"], self.pace.bytes_per_second)])[0]
 
     def lines(self, by_growth: bool = True) -> list[Line]:
         """The fastest growing first, or else the largest."""
         first, last, seconds = self._window()
-        lines = [
-            Line(frame, now.live_bytes, _change(first.lines.get(frame), now, first.floor) / seconds)
-            for frame, now in last.lines.items()
-            if now.live_bytes
-        ]
-        names = readable_names(frame.function for frame, _, _ in lines if frame and frame.native)
-        for i, (frame, live_bytes, growth) in enumerate(lines):
-            if frame and frame.native:
-                lines[i] = Line(frame._replace(function=names[frame.function]), live_bytes, growth)
-        return sorted(lines, key=lambda line: (-line.growth if by_growth else 0, -line.live_bytes))
+        lines = []
+        for frame, now in last.lines.items():
+            change = _change(first.lines.get(frame), now, first.floor)
+            lasting = self.outlook.lines.get(frame)
+            pace = _telling(lasting, change, seconds) if lasting else Pace(change / seconds, seconds)
+            if now.live_bytes:
+                is_telling = bool(lasting) or change >= LEAST_BYTES
+                lines.append(Line(frame, now.live_bytes, *pace, is_telling, self._inherited[frame]))
+        names = readable_names(frame.function for frame, *_ in lines if frame and frame.native)
+        for i, line in enumerate(lines):
+            if (frame := line.location) and frame.native:
+                lines[i] = line._replace(location=frame._replace(function=names[frame.function]))
+        return in_order(lines, by_growth)
 
     def pauses(self) -> Pauses | None:
         start = self._readings[-1].time_ns - WINDOW_SECONDS * 10**9
@@ -125,7 +160,27 @@ class Trend:
         return first, last, max((last.time_ns - first.time_ns) / 1e9, 1e-3)
 
 
-def _sites(status: Mapping[str, Any]) -> Iterator[tuple[list[Frame], int, int, int]]:
+def in_order(lines: Iterable[Line], by_growth: bool) -> list[Line]:
+    """One sample in a short window is a higher rate than a slow leak has, so rates alone can't decide."""
+    return sorted(
+        lines, key=lambda line: (by_growth and (not line.is_telling, -line.growth), -line.live_bytes)
+    )
+
+
+def _telling(lasting: Pace, recent_bytes: int, seconds: float) -> Pace:
+    least = max(LEAST_BYTES, lasting.bytes_per_second * seconds * thresholds.SURGE_FACTOR)
+    return Pace(recent_bytes / seconds, seconds) if recent_bytes >= least else lasting
+
+
+def _inherited(history: Contents, user_code: UserCode) -> Counter[Frame | None]:
+    blocks = Blocks(history, None, user_code)
+    lines: Counter[Frame | None] = Counter()
+    for site in blocks.sites(np.flatnonzero(blocks.time_ns < history.record("process").get("start_ns", 0))):
+        lines[line_key(user_code.location(site.stack))] += site.live_bytes
+    return lines
+
+
+def _sites(status: Mapping[str, Any]) -> Iterator[tuple[Sequence[Frame], int, int, int]]:
     """Largest first: each stack with its live bytes, their error, and its allocated bytes."""
     for site in status["sites"]:
         stack = [Frame(**frame) for frame in site["stack"]]

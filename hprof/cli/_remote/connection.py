@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import math
 import os
 import socket
 import sys
@@ -28,14 +29,27 @@ class NotProfiled(Error):
     """The process is there, but hprof does not run in it."""
 
 
+class NoAnswer(Error):
+    """The process is stopped, or took longer to begin than it was given."""
+
+
 class Remote:
     """A process of this user; root may name any. The pid of `hprof run` stands for its program."""
 
-    def __init__(self, pid: int, on_wait: Callable[[str], object] = lambda reason: None) -> None:
-        """`on_wait` is told, as a phrase that follows "waiting for", why an answer is slow to come."""
+    def __init__(
+        self,
+        pid: int,
+        on_wait: Callable[[str], object] = lambda reason: None,
+        giving_up: threading.Event | None = None,
+    ) -> None:
+        """`on_wait` is told, as a phrase that follows "waiting for", why an answer is slow to come.
+
+        Another thread can end the wait by setting `giving_up`.
+        """
         if sys.platform != "linux":
             raise Error("a running process can be reached only on Linux")
-        self._on_wait = on_wait
+        self._on_wait, self._giving_up = on_wait, giving_up or threading.Event()
+        self._deadline = math.inf
         self._aim_at(pid)
 
     def _aim_at(self, pid: int) -> None:
@@ -53,9 +67,15 @@ class Remote:
             )
         self._paths = protocol.socket_paths(int(status.get("NSpid", [self.pid])[-1]), self._born)
 
-    def ask(self, request: Mapping[str, object], descriptor: int | None = None) -> dict[str, Any]:
-        """Send a request, and wait for its answer for as long as the process lives. Raises Error."""
+    def ask(
+        self, request: Mapping[str, object], descriptor: int | None = None, patience: float = math.inf
+    ) -> dict[str, Any]:
+        """Send a request, and wait for its answer for as long as the process lives. Raises Error.
+
+        With `patience`, the process has so many seconds to begin, and is not waited for if it is stopped.
+        """
         self.require_profiler()
+        self._deadline = time.monotonic() + patience
         while True:
             with self._connect() as connection:
                 try:
@@ -63,14 +83,14 @@ class Remote:
                     socket.send_fds(connection, [msgpack.packb(request)], descriptors)
                 except ConnectionError:  # this command was stopped for so long that the process hung up
                     continue
-                answer = self._read_answer(connection, request["request"])
+                answer = self._read_answer(connection, str(request["request"]).partition("_")[0])
             if "error" in answer:
                 raise Error(f"process {self.pid}: {answer['error']}")
             return answer
 
     def is_profiled(self) -> bool:
         self.require_alive()
-        return "hprof-watcher" in self._thread_names().values()
+        return has_watcher(self.pid)
 
     def require_profiler(self) -> None:
         began = time.monotonic()
@@ -105,20 +125,18 @@ class Remote:
                 return path
         return through_proc if os.path.exists(through_proc) else path
 
-    def _thread_names(self) -> dict[int, str]:
-        names = {}
-        with contextlib.suppress(OSError):
-            for thread in os.listdir(f"/proc/{self.pid}/task"):
-                path = f"/proc/{self.pid}/task/{thread}/comm"
-                with contextlib.suppress(OSError), open(path, errors="replace") as file:
-                    names[int(thread)] = file.read().strip()
-        return names
+    def _require_hope(self, has_begun: bool = False) -> None:
+        if self._deadline < math.inf and self.is_stopped():
+            raise NoAnswer(f"process {self.pid} is stopped")
+        if self._giving_up.is_set() or (time.monotonic() > self._deadline and not has_begun):
+            raise NoAnswer(f"process {self.pid} did not answer in time")
 
     def _connect(self) -> socket.socket:
         """A connection on which the process is ready for a request."""
         with self._listening() as listener:
             last_word = time.monotonic()
             while True:
+                self._require_hope()
                 try:
                     connection = listener.accept()[0]
                 except TimeoutError:
@@ -134,7 +152,7 @@ class Remote:
     def _explain(self, kind: bytes, holder: int) -> None:
         if kind == protocol.WAITS_FOR_GIL:
             who = "the main thread" if holder == self.pid else "a thread"
-            who = f"thread {holder}" if holder != self.pid and holder in self._thread_names() else who
+            who = f"thread {holder}" if holder != self.pid and holder in proc.thread_names(self.pid) else who
             self._on_wait(f"the GIL, which {who} of process {self.pid} holds in a long C call")
         elif kind == protocol.BUSY:
             self._on_wait(f"process {self.pid} to finish a plugin's hook or another snapshot")
@@ -151,6 +169,7 @@ class Remote:
         with socket.socket(socket.AF_UNIX) as listener:
             while (path := self._bind(listener)) is None:
                 self.require_alive()
+                self._require_hope()
                 time.sleep(_POLL_SECONDS)
             try:
                 listener.settimeout(_POLL_SECONDS)
@@ -183,6 +202,7 @@ class Remote:
                 data = connection.recv(1 << 16)
             except TimeoutError:
                 self.require_alive()
+                self._require_hope(has_begun=True)
                 self._on_wait(f"process {self.pid} to finish the {subject}")
                 continue
             except ConnectionError:
@@ -194,6 +214,11 @@ class Remote:
             unpacker.feed(data)
             for answer in unpacker:
                 return dict(answer)
+
+
+def has_watcher(pid: int) -> bool:
+    """A snapshot's child that the watcher forked has that name too, but for its only thread."""
+    return any(name == "hprof-watcher" for thread, name in proc.thread_names(pid).items() if thread != pid)
 
 
 def _claim(listener: socket.socket, path: str) -> str:

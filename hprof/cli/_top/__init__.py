@@ -1,1 +1,1 @@
-"""The screen of `hprof top`. Only this package needs textual."""
+"""The screen of `hprof top`. Only app.py needs textual."""

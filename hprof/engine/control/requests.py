@@ -96,7 +96,7 @@ def serve(context: Context, path: bytes) -> None:
         return
     try:
         packed, descriptor = caller.read_request(path)
-        request = msgpack.unpackb(packed) if packed else {"request": None}
+        request: dict[str, Any] = msgpack.unpackb(packed) if packed else {"request": None}
         if (kind := request["request"]) in ("snapshot", protocol.SNAPSHOT_WITH_OPTIONS):
             _snapshot(context, caller, descriptor, request.get("options", {}))
         elif kind == "exit":  # from pool_exit.py; as a timer, since the parts can't be drained from in here

@@ -14,7 +14,8 @@ import time
 import pytest
 from textual.widgets import DataTable, Static
 
-from hprof.cli._top.app import Top, end_of_path
+from hprof.cli._top.app import Top
+from hprof.cli._top.figures import end_of_path
 from running import HPROF, environment, hprof, script, wait_until
 
 SERVICE = r"""
@@ -122,6 +123,45 @@ def test_on_a_terminal_no_escape_code_gets_through_and_q_quits_while_the_process
     assert b"\x1b]0;owned" not in seen
 
 
+def test_workers_come_and_go_and_the_one_that_grows_is_dumped(tmp_path):
+    source = """
+        import os, select, sys
+        HOARD = []
+        def work():
+            print(os.getpid(), flush=True)
+            while os.getppid() == master:
+                HOARD.append(b"x" * (1 << 19) * (len(HOARD) < 400))
+                select.select([], [], [], 0.1)
+        master = os.getpid()
+        print(flush=True)
+        for _ in sys.stdin:
+            if not os.fork():
+                work()
+                os._exit(0)
+    """
+
+    async def watch(master):
+        app = Top(master.pid)
+        async with app.run_test(size=(140, 40)) as pilot:
+            await until(pilot, lambda: "resident" in words(app))
+            print(file=master.stdin, flush=True)
+            worker = int(master.stdout.readline())
+            await until(pilot, lambda: f"Memory of process {worker}" in words(app))
+            await until(pilot, lambda: "in 1 of 2" in rows(app)[0] and "program.py:7" in rows(app)[0])
+            await pilot.press("s")
+            await until(pilot, lambda: "kept by" in words(app))
+            assert f".{worker}.manual" in app.dumps[0]
+            await pilot.press("escape")
+            os.kill(worker, signal.SIGKILL)
+            await until(pilot, lambda: str(worker) not in words(app) and "Memory: " in words(app))
+
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    command = [sys.executable, script(tmp_path, source)]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(HPROF=1), text=True, **pipes) as master:
+        master.stdout.readline()
+        asyncio.run(watch(master))
+
+
 def test_a_line_with_hundreds_of_callers_is_whole(tmp_path):
     source = """
         import sys; SIZE = 256 << 10
@@ -155,8 +195,8 @@ def test_paths_are_as_short_as_keeps_them_apart():
     assert [end_of_path(file, set(files)) for file in files] == ends
 
 
-def test_errors_are_one_line(service, tmp_path):
-    assert "needs a terminal" in hprof(tmp_path, "top", service.pid, status=2).stderr
+def test_no_escape_code_gets_into_a_pipe_and_errors_are_one_line(service, tmp_path):
+    assert "\x1b" not in hprof(tmp_path, "top", service.pid).stdout
     service.kill()
     service.wait()
     assert (

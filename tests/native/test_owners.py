@@ -94,6 +94,20 @@ def test_a_shared_buffer_shows_both_holders_and_not_an_int_with_its_address(stru
     assert sorted(holders) == ["FIRST (Handle)", "SECOND (Handle)"]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "TABLE = make('nested_with_counts', 30 * MIB)\nINNOCENT = make('with_stale_pointer', 0)",
+        "TABLE = make('nested', 30 * MIB)\nlibrary.leave_pointer_in_registry()",
+    ],
+    ids=["near another object", "far from a global variable"],
+)
+def test_a_single_buffer_deep_in_its_owner_is_not_taken_by_a_stale_pointer(structures, tmp_path, source):
+    suspect = suspects_of(tmp_path, structures, source)[0]
+    assert (suspect["path"][-1:], suspect["other_paths"]) == (["TABLE (Handle)"], [])
+    assert suspect["retained_bytes"] == pytest.approx(30 * MIB, rel=0.05)
+
+
 def test_an_owner_that_only_a_hidden_field_holds_has_that_fields_root(structures, tmp_path):
     source = Path(__file__).parents[1] / "suspects" / "programs" / "hiding.c"
     compile_library(source, tmp_path / "hiding.so", "-I", sysconfig.get_path("include"))

@@ -102,6 +102,25 @@ struct RustTable : Table {
     ~RustTable() { clear(), delete[] reinterpret_cast<char *>(slots()); }
 };
 
+void *volatile innermost, *volatile registry;
+
+template <class Pointer, int depth> Structure *nest(size_t bytes)
+{
+    if constexpr (depth == 0) {
+        auto *made = new Holding<std::vector<char>>;
+        made->content.assign(bytes, 'n');
+        innermost = made;
+        return made;
+    } else {
+        struct Part : Structure {
+            char fields[16 * depth]{};
+            std::vector<Pointer> parts;
+        } *made = new Part;
+        made->parts.emplace_back(nest<Pointer, depth - 1>(bytes));
+        return made;
+    }
+}
+
 // Each block begins with the address of the one before.
 template <void *(*allocate)(size_t), void (*release)(void *)> struct Linked : Structure {
     void *last = nullptr;
@@ -267,6 +286,25 @@ Structure *counted_buffer(size_t bytes)
 Structure *share(Holding<std::shared_ptr<std::vector<char>>> *first)
 {
     return new Holding<std::shared_ptr<std::vector<char>>>(*first);
+}
+
+// One buffer at the end of several unlike parts, as in a table. The parts hold each other with or without a count.
+Structure *nested_with_counts(size_t bytes) { return nest<std::shared_ptr<Structure>, 6>(bytes); }
+Structure *nested(size_t bytes) { return nest<std::unique_ptr<Structure>, 3>(bytes); }
+
+// The address of the newest innermost part is left over in a small structure, or deep in the library's own.
+Structure *with_stale_pointer(size_t)
+{
+    auto *made = new Holding<void **>;
+    made->content = new void *[5]{nullptr, nullptr, nullptr, innermost};
+    innermost = nullptr;
+    return made;
+}
+
+void leave_pointer_in_registry()
+{
+    registry = new void *[5]{nullptr, new void *[7]{new void *[3]{nullptr, nullptr, new void *[9]{innermost}}}};
+    innermost = nullptr;
 }
 
 // It points to the library's one context, and adds to the cache there.

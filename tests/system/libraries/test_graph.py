@@ -44,17 +44,10 @@ PROGRAM = """
         # mimalloc may keep some freed pages even so, and then only Arrow's own count falls.
         print(max(before - (before := settled_bytes())))
 """
-KNOWN_FAULT = pytest.mark.xfail(
-    reason="no owner is found for a table that is one large buffer", raises=ValueError
-)
 
 
 @pytest.mark.parametrize("allocator", ["mimalloc", "jemalloc"])
-@pytest.mark.parametrize(
-    "names",
-    [["STREAM"], pytest.param(["WHOLE", "PART"], marks=KNOWN_FAULT)],
-    ids=["a scanner", "a table and its slice"],
-)
+@pytest.mark.parametrize("names", [["STREAM"], ["WHOLE", "PART"]], ids=["a scanner", "a table and its slice"])
 def test_dropping_the_owners_frees_what_one_of_them_was_said_to_keep(tmp_path, allocator, names):
     freed = python(tmp_path, PROGRAM, *names, env={"ARROW_DEFAULT_MEMORY_POOL": allocator}).stdout.split()
     suspects = hprof.load(tmp_path / "heap.hpdump").report()["suspects"]

@@ -42,6 +42,8 @@ def doubt(pointers: Pointers) -> NDArray[np.float32]:
     least[0] = 1  # global variables have no two fields alike
     bits -= np.log2(np.maximum(_share(pattern, field), least[pointers.source]))
     bits[(inset == 0) & (pointers.flags & PointerFlag.HAS_LENGTH != 0)] *= thresholds.LEFT_BY_LENGTH
+    counted = _counted_references(pointers)
+    bits[counted] = bits[counted].clip(max=thresholds.MOST_DOUBT_IF_COUNTED)
     is_own = pointers.flags & (PointerFlag.OBJECT | PointerFlag.INDIRECT) == PointerFlag.OBJECT
     bits[is_own & (inset == 0)] = 0
     bits[inset > 0] += thresholds.INTERIOR_DOUBT
@@ -57,6 +59,21 @@ def doubt_of_rare(pointers: Pointers, doubt_of_way: NDArray[Any]) -> NDArray[np.
     room = (pointers.size / thresholds.FEW_BYTES).clip(1, 2**thresholds.MOST_DOUBLINGS)
     bits[: len(room)] += np.log2(room) * ~pointers.has_class[: len(room)]
     return bits
+
+
+def _counted_references(pointers: Pointers) -> NDArray[np.intp]:
+    """The pointers to the counts of C++'s `shared_ptr`s, and from there to what is counted.
+
+    A `shared_ptr` is two words. The second leads to a block with a class, which has the count. The first
+    leads into that block, or else to the same place as that block does.
+    """
+    source, target, is_exact = pointers.source, pointers.target, pointers.inset == 0
+    is_next = (np.diff(source) == 0) & (np.diff(pointers.offset) == 8)
+    second = np.flatnonzero(is_next & is_exact[1:] & pointers.has_class[target[1:]]) + 1
+    count, counted = target[second], target[second - 1]
+    onward = source.searchsorted(count).clip(max=len(source) - 1)
+    is_apart = (source[onward] == count) & (target[onward] == counted)
+    return np.concatenate([second[is_apart | (count == counted)], onward[is_apart]])
 
 
 def _fields(pointers: Pointers) -> NDArray[np.int32]:

@@ -57,10 +57,18 @@ class Pointers:
         return reached
 
     def shortest_ways(self, length: NDArray[np.uint8]) -> NDArray[np.int32]:
-        """The last pointer on each node's shortest way from an object, or -1. Earlier objects win ties."""
+        """The last pointer on each node's shortest way, or -1. Earlier objects win ties.
+
+        The way is from an object if one leads there, and else from a global variable.
+        """
+        from_objects = self._shortest_ways(length, self.source > 0)
+        from_globals = self._shortest_ways(length, from_objects[self.target] < 0)
+        return np.maximum(from_objects, from_globals)
+
+    def _shortest_ways(self, length: NDArray[np.uint8], through: NDArray[np.bool_]) -> NDArray[np.int32]:
         edges, holders = np.empty(self.node_count, np.int32), np.arange(self.first_holder, self.node_count)
         same = np.zeros(self.node_count, np.uint8)
-        _graph.cheapest_paths(self._arrays(self.source > 0), same, holders.astype(np.int32), length, edges)
+        _graph.cheapest_paths(self._arrays(through), same, holders.astype(np.int32), length, edges)
         return edges
 
     def sources_of(self, edges: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -22,6 +22,8 @@ INTERIOR_DOUBT: Final = 2
 DEEP_DOUBT: Final = 4
 # What is left of the doubt if the buffer's length follows. A dangling pointer has that of an earlier buffer.
 LEFT_BY_LENGTH: Final = 0.4
+# A reference with a count needs no others like it, since a stale one has seldom survived whole.
+MOST_DOUBT_IF_COUNTED: Final = 3
 # From this doubt on, a pointer has too few like it to judge by.
 LEAST_DOUBT_IF_RARE: Final = 3.5
 # It then takes on a share of the doubt of the way that leads to it, since a large and varied structure has

@@ -1,0 +1,11 @@
+"""The orders that are being worked on."""
+
+PENDING = {}
+
+
+def remember(order):
+    PENDING[order["id"]] = order
+
+
+def forget(order):
+    PENDING.pop(order["id"], None)

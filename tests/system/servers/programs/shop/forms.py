@@ -1,0 +1,5 @@
+import json
+
+
+def parse_payload(body):
+    return json.loads(body)

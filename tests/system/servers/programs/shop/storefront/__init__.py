@@ -1,0 +1,1 @@
+"""The Django project. A quote is remembered, and never forgotten."""

@@ -64,7 +64,7 @@ def _plain(value: object, depth: int = 0) -> bool:
 _KEYS: dict[str, dict[str, _Check]] = {
     "process": {
         **dict.fromkeys(("pid", "parent_pid", "start_ns", "time_ns", "rss_bytes", "used_bytes"), _count),
-        "exit_status": _count,
+        **dict.fromkeys(("exit_status", "workers"), _count),
         **dict.fromkeys(("run", "program", "python", "hprof", "reason", "worker", "uncaught"), _text),
         "oom_kills": _optional(_row_of(_text, _count, _count)),
         "limit_bytes": _optional(_count),

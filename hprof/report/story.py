@@ -10,7 +10,7 @@ from hprof.analysis.account.findings.finding import Finding
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.account.processes import Process
 from hprof.analysis.account.runs import Run
-from hprof.analysis.account.trend import climb_of, is_steady, rise_of
+from hprof.analysis.account.trend import Trend, climb_of, is_steady, rise_of
 from hprof.analysis.rss.sharing import Sharing
 from hprof.report import data, layout, sentences
 from hprof.report.formatting import duration, rate, size
@@ -197,9 +197,14 @@ def _conclusions(account: ProcessAccount, report: Row) -> Iterator[str]:
     if not account.profile.is_filtered and (words := " ".join(_of_peak(process, account.findings))):
         yield words
     findings = [finding for _, finding in account.all_findings()]
-    if findings and all(map(why_steady, findings)) and not process.ending.is_short_of_memory:
+    leak, bounded = account.verdict
+    if bounded:
+        yield f"The warning of a leak was about {_in_short(bounded)}, which has a bound and so is no leak."
+    if leak and leak.goes_on and leak.finding is None:
+        yield "No one holder has much of the leak yet. A later snapshot may show one."
+    elif findings and all(map(why_steady, findings)) and not process.ending.is_short_of_memory:
         yield "None of this was growing."
-    if report["heap"] is None and (climb := climb_of(process.own_readings)):
+    if report["heap"] is None and not leak and (climb := climb_of(process.own_readings)):
         speed = rate(climb.bytes / climb.seconds)
         yield f"The process grew from {size(climb.from_bytes)} by {speed} for {duration(climb.seconds)}."
 
@@ -261,7 +266,7 @@ def _process(account: ProcessAccount, process: Process) -> ProcessRow:
         process.rss_bytes,
         process.sharing if process.is_forked else None,
         sum(site.live_bytes for site in process.sites),
-        _growth_of(process),
+        _growth_of(process, account.trend_of(process)),
         _first_suspect(process, finding) if finding else "",
         SiteEncoder(process.latest.details).lines(process.sites, _LINES_EACH, only_live=True),
         process is account.process,
@@ -272,9 +277,9 @@ def _first_suspect(process: Process, finding: Finding) -> str:
     return copies.in_short(process, finding) if finding.suspect.kind == "copied" else _in_short(finding)
 
 
-def _growth_of(process: Process) -> str:
+def _growth_of(process: Process, trend: Trend | None) -> str:
     """Empty if its timeline can't tell."""
-    if trend := process.trend:
+    if trend:
         return (
             f"growing {rate(trend.bytes / trend.seconds)}"
             if trend.goes_on

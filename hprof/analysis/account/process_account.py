@@ -14,8 +14,11 @@ from hprof.analysis.account.findings.finding import Finding
 from hprof.analysis.account.findings.first_suspects import FirstSuspects
 from hprof.analysis.account.findings.ordering import findings_of
 from hprof.analysis.account.folder import Folder
+from hprof.analysis.account.leaks.elsewhere import is_same_leak, leak_in
+from hprof.analysis.account.leaks.verdict import Verdict, verdict_on
 from hprof.analysis.account.processes import Process
 from hprof.analysis.account.runs import Run, importance
+from hprof.analysis.account.trend import Trend
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.suspects.advice import Advice
 from hprof.analysis.suspects.suspect import Suspect
@@ -31,7 +34,7 @@ _DEFAULT_FACTS = {
     "reason": "manual",
 }
 # Keys that only the analysis uses.
-_EVIDENCE = ("worker", "uncaught", "oom_kills", "exit_status", "application", "my_code")
+_EVIDENCE = ("worker", "workers", "uncaught", "oom_kills", "exit_status", "application", "my_code")
 _MOST_OTHER_GROWERS = 2
 
 
@@ -83,6 +86,31 @@ class ProcessAccount:
 
     @cached_property
     def _unfiltered(self) -> list[Finding]:
+        """A leak goes before a cache that is still filling."""
+        leak = self.verdict.leak
+        first = leak.finding if leak and leak.goes_on else None
+        return sorted(self._found, key=lambda each: each is not first)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return verdict_on(self.process, self._found)
+
+    @property
+    def workers(self) -> int:
+        """How many like it its parent has, by its own count or else by the folder's."""
+        return self.process.facts.get("workers") or (self.run.count_workers(self.process) if self.run else 0)
+
+    def trend_of(self, process: Process) -> Trend | None:
+        """Beside a leak, a process's rate is that of its first suspect. Its timeline has its warm-up too."""
+        first = self.others.first_suspects[process]
+        if self.verdict.leak and first and first.suspect.is_growing and (growth := first.suspect.growth):
+            return Trend(
+                process is not self.process or self.verdict.leak.goes_on, growth.bytes, growth.seconds
+            )
+        return process.trend
+
+    @cached_property
+    def _found(self) -> list[Finding]:
         _ = self.analysis.types  # this takes the most room, so it goes before anything else is decoded
         return self._with_copies(self.process, findings_of(self.process, self._suspects_of))
 
@@ -114,8 +142,16 @@ class ProcessAccount:
             own += [(self.family.members[0], finding) for finding in self._copies]
         return [
             *own,
-            *((process, each) for process, each in others if each and each.suspect.kind != "copied"),
+            *((process, each) for process, each in others if each and self._is_news(each)),
         ]
+
+    def _is_news(self, other: Finding) -> bool:
+        """Beside a leak, only another leak is. The list of processes shows who has the same one."""
+        if other.suspect.kind == "copied":
+            return False
+        if (leak := self.verdict.leak) is None or leak.finding is None:
+            return True
+        return other.suspect.is_growing and not is_same_leak(leak.finding, other)
 
     def advice(self) -> list[Advice]:
         """The remedies of all suspects, in their order."""
@@ -138,7 +174,12 @@ class ProcessAccount:
         for process in self.other_growers:
             first.of(process)
         deaths = deaths_in(self.folder, first)
-        return Others(deaths, {process: first.of(process) for process in self.folder.run.processes})
+        firsts = {process: first.of(process) for process in self.folder.run.processes}
+        if (leak := self.verdict.leak) and leak.finding:
+            for process, known in firsts.items():
+                if process is not self.process and not (known and known.suspect.is_growing):
+                    firsts[process] = leak_in(process, leak.finding) or known
+        return Others(deaths, firsts)
 
     @cached_property
     def other_growers(self) -> list[Process]:

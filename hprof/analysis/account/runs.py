@@ -7,6 +7,7 @@ from hprof.analysis.account import thresholds
 from hprof.analysis.account.aftermath import kill_counts
 from hprof.analysis.account.copies.family import total_bytes
 from hprof.analysis.account.endings import has_grown
+from hprof.analysis.account.leaks.evidence import has_dump_of_leak, last_warning
 from hprof.analysis.account.processes import Process
 from hprof.analysis.allocations.sites import merge_sites
 from hprof.dumpfile.model import Site
@@ -40,6 +41,16 @@ class Run:
         kills = sum(max(counts) - min(counts) for counts in counters.values())
         deaths = sum(each.ending.is_death and each.ending.is_abrupt for each in self.processes)
         return max(kills - deaths, 0)
+
+    def count_workers(self, process: Process) -> int:
+        """How many running processes of its program its parent has; 0 if that is not of this run."""
+        parent = process.facts.get("parent_pid")
+        if not any(each.pid == parent for each in self.processes):
+            return 0
+        running = (each for each in self.processes if each.ending.how == "running")
+        return sum(
+            (each.facts.get("parent_pid"), each.program) == (parent, process.program) for each in running
+        )
 
     def shortages(self) -> list[Process]:
         """The processes that were short of memory when last seen, or that dumped before a kill of another."""
@@ -75,12 +86,24 @@ class Run:
         """The cause of a death for memory, else the one that grows, else the one with the highest peak."""
         short = [each for each in self.shortages() if each in candidates]
         if not short:
-            return max(candidates, key=importance)
+            return _grower(candidates)
         victim = max(short, key=lambda each: (each.ending.is_death, each.last.time_ns))
         # Where a whole container is killed at once, chance decides who was seen last.
         together = [each for each in short if abs(each.last.time_ns - victim.last.time_ns) < 10**9]
         victim = max(together, key=lambda each: (each.ending.is_death, _gain(each), each.rss_bytes))
         return culprit if (culprit := self.culprit(victim)) in candidates else victim
+
+
+def _grower(processes: Sequence[Process]) -> Process:
+    """Workers leak alike, and a timeline hardly shows a slow leak. So one whose dump does is preferred."""
+    first = max(processes, key=importance)
+    if len(processes) == 1:
+        return first
+    is_growing = first.trend is not None and first.trend.goes_on
+    peers = [each for each in processes if not (is_growing and has_grown(each.rss_bytes, first.rss_bytes))]
+    if warned := {each: found[0].time_ns for each in peers if (found := last_warning(each))}:
+        return max(warned, key=lambda each: (each.ending.how == "running", warned[each]))
+    return next(filter(has_dump_of_leak, sorted(peers, key=importance, reverse=True)), first)
 
 
 def importance(process: Process) -> tuple[bool, int, int]:

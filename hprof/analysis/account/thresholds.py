@@ -80,6 +80,10 @@ BURSTS: Final = 2
 # A trend has rises in so many stretches, over this much time.
 LEAST_RISES: Final = 4
 LEAST_TREND_NS: Final = _SECOND // 2
+# The estimate of a cache that turns over wanders. So a rise of less than this share of the live bytes counts
+# only if the RSS, which is exact, rose by this share of it.
+NOISE_SHARE: Final = 0.05
+LEAST_RESIDENT_SHARE: Final = 0.5
 
 # Whose memory a death was
 

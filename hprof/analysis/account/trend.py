@@ -55,9 +55,12 @@ def trend_of(readings: Sequence[Reading], own_bytes: int | None) -> Trend | None
     """`own_bytes` is what the process holds apart from its imports, or None if nothing was sampled."""
     times = np.array([each.time_ns - readings[0].time_ns for each in readings], float)
     sizes = np.array([each.rss_bytes if own_bytes is None else each.live_bytes for each in readings], float)
-    kept = np.minimum.accumulate(sizes[::-1])[::-1]
     edges = np.linspace(0, times[-1], thresholds.STRETCHES + 1)
-    rises = np.diff(kept[times.searchsorted(edges, "right") - 1])
+    at_edges = times.searchsorted(edges, "right") - 1
+    rises, resident_rises = (
+        np.diff(np.minimum.accumulate(each[::-1])[::-1][at_edges])
+        for each in (sizes, np.array([each.rss_bytes for each in readings], float))
+    )
     rising = np.flatnonzero(rises > 0)
     if len(rising) < thresholds.LEAST_RISES:
         return None
@@ -67,5 +70,7 @@ def trend_of(readings: Sequence[Reading], own_bytes: int | None) -> Trend | None
     span = edges[rising[-1] + 1] - edges[rising[0]]
     if ordinary.sum() < LEAST_BYTES or gained < LEAST_BYTES or span < thresholds.LEAST_TREND_NS:
         return None
-    late = rises[thresholds.STRETCHES // 2 : -1].sum()  # the last reading may have caught a temporary
-    return Trend(bool(late >= LEAST_BYTES / 2), int(gained), float(span) / 1e9)
+    # The last reading may have caught a temporary.
+    late, resident = (each[thresholds.STRETCHES // 2 : -1].sum() for each in (rises, resident_rises))
+    is_noise = late < sizes[-1] * thresholds.NOISE_SHARE and resident < late * thresholds.LEAST_RESIDENT_SHARE
+    return Trend(bool(late >= LEAST_BYTES / 2 and not is_noise), int(gained), float(span) / 1e9)

@@ -51,6 +51,12 @@ def rise_of(times: NDArray[Any], sizes: NDArray[Any], end_ns: float) -> float:
     return float(kept[-1] - kept[0]) * (1 - first / len(levels)) * (course is Course.GROWING)
 
 
+def late_rise_of(times: NDArray[Any], sizes: NDArray[Any], start_ns: float, end_ns: float) -> float:
+    """The same, of the later half of a span."""
+    late = (times >= (start_ns + end_ns) / 2) & (times <= end_ns)
+    return rise_of(times[late], sizes[late], end_ns)
+
+
 def has_stopped(pause: float, count: int) -> bool:
     """Whether chance can't explain that all of `count` arrivals missed the last share of their span."""
     return bool((1 - pause) ** (count - 1) < thresholds.CHANCE)

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.allocations.blocks import Blocks, Rows
+from hprof.analysis.allocations.leak_warning import warning_in
+from hprof.analysis.allocations.noise import is_beyond_chance
 from hprof.analysis.suspects import thresholds
-from hprof.analysis.suspects.course import Course, course_of, has_stopped, rise_of
+from hprof.analysis.suspects.course import Course, course_of, has_stopped, late_rise_of, rise_of
 from hprof.analysis.suspects.work import Work
 from hprof.dumpfile.contents import Contents
 
@@ -19,6 +21,7 @@ class Growth(NamedTuple):
     start_ns: int
     stop_ns: int
     bytes: int
+    is_loading: bool = False  # it was added as fast as the processor allows
 
     @property
     def seconds(self) -> float:
@@ -38,6 +41,7 @@ class GrowthHistory:
 
     def __init__(self, contents: Contents, blocks: Blocks) -> None:
         self._blocks, self._work = blocks, Work(contents, blocks)
+        self._warning = warning_in(contents)
         self._sites, self._site_times = contents.table("sites"), contents.table("site_times")
         timeline = contents.table("timeline")
         self._times, self._live, self._rss = (
@@ -50,10 +54,16 @@ class GrowthHistory:
             return Evidence(Course.UNSAMPLED)
         blocks = self._blocks
         rows = rows[np.argsort(blocks.time_ns[rows], kind="stable")]
-        total = min(total, int(blocks.bytes[rows].sum())) if len(rows) >= thresholds.LEAST_SAMPLES else total
+        sampled = float(blocks.bytes[rows].sum())
+        error = float(blocks.bytes[rows] ** 2 @ (1 - 1 / np.maximum(blocks.weight[rows], 1))) ** 0.5
+        is_partial = len(rows) >= thresholds.LEAST_SAMPLES and total > sampled > 0
+        if is_partial and is_beyond_chance(total - sampled, error * (total / sampled) ** 0.5):
+            total = int(sampled)  # the rest is from before the sampling began
         evidence = self._of_survivors(rows, total)
         if evidence.course is not Course.GROWING:
             evidence = self._of_buffer(rows, total) or evidence
+        if evidence.course is not Course.GROWING and (warned := self._of_warning(rows, total)):
+            return warned
         if blocks.share(rows, blocks.user_code.is_library_import) >= thresholds.IMPORTED_SHARE:
             return Evidence(Course.IMPORTED, evidence.growth)
         return evidence
@@ -84,14 +94,40 @@ class GrowthHistory:
             pause = (end - stop) / max(end - start, 1)  # loading is even, so a far shorter pause tells
             if pause > 1 / thresholds.STRETCHES and has_stopped(pause, len(times)):
                 course = Course.STOPPED
-        if course is Course.TOO_FEW and self._rss_confirms(start, end, total):
+        if course is Course.TOO_FEW and self._rss_confirms(start, end, total, len(times)):
             course = Course.GROWING
         if course in (Course.GROWING, Course.TOO_FEW) and self._is_turnover(rows, end):
             return Evidence(Course.TURNOVER, Growth(start, stop, 0) if stop > start else None)
         if course in (Course.STOPPED, Course.SLOWING):
             stop = int(times[amounts.cumsum().searchsorted(amounts.sum() * thresholds.BULK)])
-        amount = int(total * amounts[first:].sum() / max(amounts.sum(), 1))
-        return self._in_time(course, Growth(int(times[first]), stop, amount), rows, is_loading)
+        growth = self._growth(rows[first:], total / max(amounts.sum(), 1))._replace(stop_ns=stop)
+        return self._in_time(course, growth, rows, is_loading)
+
+    def _growth(self, rows: Rows, factor: float) -> Growth:
+        """What was allocated before the first of these samples and after the last is not in their span."""
+        start, stop = self._blocks.time_ns[rows[[0, -1]]].tolist()
+        within = (len(rows) - 1) / (len(rows) + 1) if len(rows) >= thresholds.LEAST_SAMPLES else 1
+        return Growth(start, stop, int(self._blocks.bytes[rows].sum() * factor * within))
+
+    def _of_warning(self, rows: Rows, total: int) -> Evidence | None:
+        """The process has watched one line for longer than a dump can show. Is this what it saw pile up?"""
+        if self._warning is None:
+            return None
+        times, middle = self._blocks.time_ns, (self._warning.since_ns + self._work.end_ns) / 2
+        own = rows[np.isin(rows, self._warned_rows)]
+        old, all_old = (np.count_nonzero(times[each] < middle) for each in (own, self._warned_rows))
+        # A cache that the same line feeds has either no old survivors, or no young ones.
+        if not all_old / 2 < old <= len(own) * (1 - thresholds.LEAST_LATE_SHARE_IF_WARNED):
+            return None
+        since = rows[times[rows] >= self._warning.since_ns]
+        return Evidence(Course.GROWING, self._growth(since, total / max(self._blocks.bytes[rows].sum(), 1)))
+
+    @cached_property
+    def _warned_rows(self) -> Rows:
+        blocks, warning = self._blocks, self._warning
+        assert warning is not None
+        rows = np.flatnonzero(blocks.is_block & (blocks.time_ns >= warning.since_ns))
+        return rows[blocks.by_stack(rows, warning.is_of)] if len(rows) else rows
 
     def _of_buffer(self, rows: Rows, total: int) -> Evidence | None:
         """A buffer grows by being made anew, ever larger, so only its site knows since when."""
@@ -135,8 +171,8 @@ class GrowthHistory:
 
     def _in_time(self, course: Course, growth: Growth, rows: Rows, is_loading: bool) -> Evidence:
         """Weighs a course by how long it lasted, and when."""
-        (start, stop, _), work = growth, self._work
-        known = growth if stop > start else None
+        (start, stop, *_), work = growth, self._work
+        known = growth._replace(is_loading=is_loading) if stop > start else None
         if course in (Course.STOPPED, Course.SLOWING):
             so_far = work.kept_between(0, stop) if is_loading else 0
             is_early = stop - work.start_ns <= (work.end_ns - work.start_ns) * thresholds.START_SHARE
@@ -157,11 +193,13 @@ class GrowthHistory:
             return Evidence(Course.TOO_BRIEF, known, is_lasting)
         return Evidence(course, known)
 
-    def _rss_confirms(self, start: int, end: int, total: int) -> bool:
+    def _rss_confirms(self, start: int, end: int, total: int, samples: int) -> bool:
         """The RSS has no sampling error. It speaks for a few samples if it rose by about their bytes."""
         since = (self._times >= start) & (self._times <= end)
-        rise = rise_of(self._times[since], self._rss[since], end)
-        return total / thresholds.RSS_FACTOR <= rise <= total * thresholds.RSS_FACTOR
+        rises = [rise_of(self._times[since], self._rss[since], end)]
+        if samples >= thresholds.LEAST_SAMPLES:  # the start-up, or a cache that filled, may hide it at first
+            rises.append(2 * late_rise_of(self._times, self._rss, start, end))
+        return any(total / thresholds.RSS_FACTOR <= rise <= total * thresholds.RSS_FACTOR for rise in rises)
 
     def _is_turnover(self, rows: Rows, end: int) -> bool:
         """Whether the survivors may only be the young ones, of blocks that are all freed in the end."""

@@ -60,6 +60,8 @@ LEAST_LATE_SHARE: Final = 0.25
 LATER_STARTS: Final = (1 / 16, 1 / 4)
 # Each repeat is one more chance of a false alarm, so it asks for more.
 LEAST_LATE_SHARE_OF_PART: Final = 1 / 3
+# What the process itself has warned of needs only this share, which a cache that has filled lacks.
+LEAST_LATE_SHARE_IF_WARNED: Final = 0.1
 # The RSS speaks for a few samples if it rose by their bytes, to within this factor.
 RSS_FACTOR: Final = 3
 # Memory was built once this share of it was there, so that a stray late block does not stretch the time.

@@ -11,6 +11,7 @@ from hprof.analysis.account.processes import Process
 from hprof.dumpfile.facts import bytes_in_use, is_at_limit
 from hprof.report.formatting import size
 from hprof.report.sentences import free_in
+from hprof.report.wording.leak import is_leaking, was_leaking
 
 _LIMITS = {
     "cgroup": "its container's limit",
@@ -22,6 +23,7 @@ _LIMITS = {
 _MOST_OF_USE = 0.85
 MOMENTS = {
     "manual": "snapshot",
+    "leak": "leaking",
     "peak": "at its peak",
     "near_limit": "near its limit",
     "memory_error": "out of memory",
@@ -33,13 +35,18 @@ class State(NamedTuple):
     is_fatal: bool
 
 
-def who(process: Process) -> str:
-    return f"{process.name} (pid {process.pid})" if process.pid else process.name
+def who(process: Process, workers: int = 0) -> str:
+    among = f", one of {workers:,} workers" if workers > 1 else ""
+    return f"{process.name} (pid {process.pid}{among})" if process.pid else process.name
 
 
 def headline(account: ProcessAccount) -> str:
-    process = account.process
+    process, leak = account.process, account.verdict.leak
     sentence = f"{who(process)} {what_happened(process)}."
+    if leak and leak.goes_on:
+        sentence = f"{who(process, account.workers)} {is_leaking(leak, process.last.facts)}."
+    elif leak:
+        sentence += f" {was_leaking(leak, process.ending.is_gone or process.ending.is_short_of_memory)}"
     if victim := account.victim:
         blame = f"The dump is of {who(process)}, which {what_happened(process)}."
         sentence = f"{who(victim)} {what_happened(victim)}. {blame}"

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import threading
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +16,8 @@ import pytest
 
 from hprof.cli._remote.connection import Remote
 from hprof.dumpfile.facts import read_facts
-from running import environment, hprof, report, run, wait_until
+from running import environment, hprof, report, wait_until
+from serving.installing import pip_install
 
 PROGRAMS = Path(__file__).parent / "programs"
 BIN = Path(sys.executable).parent
@@ -167,16 +167,8 @@ def requests_by_line(process):
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """The site-packages into which pip has installed the programs, as one distribution."""
-    folder = tmp_path_factory.mktemp("installed")
     files = {path.name: path.read_text() for path in PROGRAMS.glob("*.py")}
-    files["shop-1.dist-info/METADATA"] = "Metadata-Version: 2.1\nName: shop\nVersion: 1\n"
-    files["shop-1.dist-info/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-    files["shop-1.dist-info/RECORD"] = "".join(f"{name},,\n" for name in files)
-    with zipfile.ZipFile(folder / "shop-1-py3-none-any.whl", "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(name, text)
-    run([sys.executable, "-m", "pip", "install", "--no-index", "--prefix", folder, wheel.filename], folder)
-    return next(folder.glob("lib*/python*/site-packages"))
+    return pip_install(tmp_path_factory.mktemp("installed"), files)
 
 
 @pytest.mark.parametrize("server", ["gunicorn", "uvicorn", "uwsgi"])

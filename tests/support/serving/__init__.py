@@ -1,0 +1,1 @@
+"""Installs the shop of tests/system/servers, serves it, and keeps it under a steady load."""

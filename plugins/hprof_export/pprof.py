@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
@@ -112,9 +113,15 @@ class _Profile:
         if frame not in self._locations:
             number = len(self._locations) + 1
             line = _message(4, _number(1, self._function(frame.function, frame.file)), _number(2, frame.line))
-            self._write(_message(4, _number(1, number), _number(2, 1), line))
+            self._write(_message(4, _number(1, number), _number(2, 1), _number(3, _address(frame)), line))
             self._locations[frame] = _varint(number)
         return self._locations[frame]
+
+
+def _address(frame: hprof.Frame) -> int:
+    """Grafana Alloy tells stacks apart by their addresses alone, and matches them between profiles."""
+    name, file = (text.encode("utf-8", "backslashreplace") for text in frame[:2])
+    return zlib.crc32(file) >> 2 << 32 | zlib.crc32(b"%s:%d" % (name, frame.line))
 
 
 def _varint(value: int) -> bytes:

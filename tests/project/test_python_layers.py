@@ -26,6 +26,7 @@ READERS, PROFILING = ("hprof.report", "hprof.analysis", "hprof.dumpfile"), ("hpr
 MOST_FILES = 15
 # Public names of the standard library.
 DOCUMENTED = ("_asdict", "_replace", "_fields", "_make", "_exit", "_getframe", "_clear_internal_caches")
+DOCUMENTED += ("_get_current_object",)  # and one of Flask
 
 # hprof/__init__.py is the index of the public names. It imports each only when a program asks for it.
 CORE = [source for source in sources(ROOT, "hprof/**/*.py") if source.module != "hprof"]

@@ -69,8 +69,8 @@ def _options(assignments: Sequence[str]) -> dict[str, bool]:
         key, choices = others[0], f"one dump takes {', '.join(_OPTIONS)}"
         if key in {option.key for option in (*CORE_OPTIONS, *installed_plugins().options())}:
             raise Error(f"{key} is an option of the whole process: {choices}")
-        hint = suggestion(key, _OPTIONS) or suggestion(f"dump.{key}", _OPTIONS) or f": {choices}"
-        raise Error(f"there is no option {key}{hint}")
+        hint = suggestion(key.removeprefix("dump."), [name.removeprefix("dump.") for name in _OPTIONS])
+        raise Error(f"there is no option {key}{hint.replace('mean ', 'mean dump.') or f': {choices}'}")
     return {key.removeprefix("dump."): _OPTIONS[key].parse(value) for key, value in settings.items()}
 
 

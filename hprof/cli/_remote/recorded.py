@@ -18,7 +18,9 @@ def recorded(member: Member) -> Contents | None:
 
 
 def standing_of(member: Member, contents: Contents | None) -> Standing:
-    if contents is None:
-        return Standing({"rss_bytes": member.rss_bytes})
-    outlook = outlook_of(contents)
-    return Standing(contents.record("process") | {"rss_bytes": member.rss_bytes}, outlook, outlook.pace)
+    facts = {"rss_bytes": member.rss_bytes}
+    if contents is not None:
+        with contextlib.suppress(DumpError):
+            outlook = outlook_of(contents)
+            return Standing(contents.record("process") | facts, outlook, outlook.pace)
+    return Standing(facts)

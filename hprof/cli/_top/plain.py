@@ -16,11 +16,13 @@ def one_screen(pid: int) -> str:
     has_changed = threading.Event()
     watch = Watch(pid, has_changed.set)
     watch.start(once=True)
-    while has_changed.wait(_PATIENCE_SECONDS) and not watch.ending:
-        has_changed.clear()
-        if (seen := watch.seen()) and all(each.has_answered or each.trouble for each in seen):
-            break
-    watch.stop()
+    try:
+        while has_changed.wait(_PATIENCE_SECONDS) and not watch.ending:
+            has_changed.clear()
+            if (seen := watch.seen()) and all(each.has_answered or each.trouble for each in seen):
+                break
+    finally:
+        watch.stop()
     if not (seen := watch.seen()):
         raise Error(watch.ending or f"nothing could be read of process {pid}")
     shown = Figures(seen)

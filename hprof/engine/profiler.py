@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, cast, ov
 from hprof.config.option import Option
 from hprof.config.sources import Sources
 from hprof.engine import context
+from hprof.engine.leaks.part import Leaks
 from hprof.engine.lifecycle import Engine
 from hprof.engine.oom.guard import Guard, await_dumps
 from hprof.engine.own_code import own_code
@@ -170,6 +171,10 @@ class Profiler:
     @property
     def guard(self) -> Guard:
         return self._engine.part(Guard)
+
+    @property
+    def leaks(self) -> Leaks:
+        return self._engine.part(Leaks)
 
     @property
     def spaces(self) -> Spaces:

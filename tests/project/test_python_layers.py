@@ -18,7 +18,7 @@ LAYERS = {
     "hprof": "testing __main__ cli report analysis engine hooks labels system config dumpfile native "
     "notice errors imports",
     "hprof.engine": "borrowed autostart profiler lifecycle config_watcher registry "
-    "control embedding oom snapshot sampling delivery process context lock own_code",
+    "control embedding leaks oom snapshot sampling delivery process context lock own_code",
     "hprof.analysis": "queries account suspects owners rss allocations graph",
 }
 # Reading a dump needs nothing of what runs in a profiled process.

@@ -1,9 +1,11 @@
 """Turns the rows of the core's tables into frames, sites and samples."""
 
 import functools
+import itertools
 import math
+import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hprof.dumpfile.heap_keys import address_of
@@ -13,6 +15,7 @@ from hprof.engine.process import heaps
 from hprof.native import _core
 
 _MOST_CACHED_STACKS = 4096
+_COLUMNS, _ID, _SIZE = 12, 6, 9  # of hp_sample_row
 
 
 def rows(packed: bytes, columns: int) -> Iterator[tuple[Any, ...]]:
@@ -91,8 +94,19 @@ class SampleTables:
         if first_ns >= too_late_ns:
             return
         _core.check_hooks()
+        yield from self._samples(rows(_core.read_samples(first_ns, too_late_ns - 1, only_tracked), _COLUMNS))
+
+    def changes(self, packed: bytes, known: dict[int, int]) -> tuple[dict[int, int], list[Sample]]:
+        """The size of each packed sample by its id, and the samples that are not `known` with that size."""
+        cells = memoryview(packed).cast("Q")
+        sizes = dict(zip(cells[_ID::_COLUMNS], cells[_SIZE::_COLUMNS], strict=True))
+        is_changed = map(operator.ne, sizes.values(), map(known.get, sizes))
+        starts = itertools.compress(range(0, len(cells), _COLUMNS), is_changed)
+        return sizes, list(self._samples(cells[start : start + _COLUMNS] for start in starts))
+
+    def _samples(self, table: Iterable[Sequence[int]]) -> Iterator[Sample]:
         pid = os.getpid()
-        for row in rows(_core.read_samples(first_ns, too_late_ns - 1, only_tracked), 12):
+        for row in table:
             kind, time_ns, thread, interpreter, state, stack, number, heap, address, size, interval = row[:11]
             yield Sample(
                 SAMPLE_KINDS[kind],

@@ -34,6 +34,7 @@ class HeldSnapshot:
         draft: str,
         path: str,
         graph: Packed | None,
+        room: float,
         tell: Callable[[HeldSnapshot, DumpEvent], None],
     ) -> None:
         self._output, self._tell, self._pid = output, tell, os.getpid()
@@ -41,7 +42,7 @@ class HeldSnapshot:
         self.path, self.cpu_seconds = path, 0.0
         names, budget = (os.fsencode(draft), os.fsencode(path)), (os.fsencode(output.path), output.budget)
         self.live_bytes: int = _core.read_totals()[0]
-        if (number := _core.hold_snapshot(reason, *names, graph, budget)) is None:
+        if (number := _core.hold_snapshot(reason, *names, graph, budget, room)) is None:
             raise DumpError("no snapshot can be held: there is no room for a copy of the process, or no fork")
         self._number = number
 

@@ -41,9 +41,11 @@ class Snapshots(SnapshotTaker, Part):
         self._held: dict[HeldSnapshot, None] = {}
         self._drafts: dict[str, str] = {}  # by the path that each is renamed to
 
-    def hold(self, path: object, reason: str) -> HeldSnapshot:
+    def hold(self, path: object, reason: str, records: bytes = b"", room: float = 1.0) -> HeldSnapshot:
         """Each system call would give the GIL to a busy program for 5 ms, in which a peak may pass. So only
         the first snapshot to a path makes any, and the others have the settings that the core keeps.
+
+        `records` are encoded ones to add, and there must be `room` for this share of the process.
         """
         with own_code:
             output = self._context.output
@@ -58,12 +60,17 @@ class Snapshots(SnapshotTaker, Part):
             graph = embedded_graph()
             packed = graph.pack() if graph else None
             try:
-                held = HeldSnapshot(output, reason, self._drafts[path], path, packed, self._on_held_end)
+                if records:
+                    self._ready_core(records)
+                held = HeldSnapshot(output, reason, self._drafts[path], path, packed, room, self._on_held_end)
             except DumpError:
                 if is_new:
                     output.give_back(self._drafts.pop(path), reason)
                     output.give_back(path, reason)
                 raise
+            finally:
+                if records:
+                    self._ready_core()
             self._held[held] = None
             return held
 
@@ -117,10 +124,10 @@ class Snapshots(SnapshotTaker, Part):
         while self._untold:
             self._context.plugins.call("hprof_dump_written", event=self._untold.pop(0))
 
-    def _ready_core(self) -> None:
+    def _ready_core(self, records: bytes = b"") -> None:
         self._known_labels = self._labels()
         options = resolve_options(self._context.config, {"sync": True, "full_gc": False})
-        _core.set_snapshot_settings(pack_settings(options, self._known_labels, self._layouts))
+        _core.set_snapshot_settings(pack_settings(options, self._known_labels, self._layouts, records))
 
     def _settings_changed(self) -> None:
         self._layouts = pack_layouts(self._context.plugins.collect("hprof_type_layouts"))

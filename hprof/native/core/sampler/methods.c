@@ -17,6 +17,7 @@
 #include "sampler/peak.h"
 #include "sampler/read.h"
 #include "sampler/settle.h"
+#include "sampler/survivors.h"
 #include "sampler/tree.h"
 
 hp_sampling_settings hp_sampling;
@@ -146,7 +147,7 @@ int hp_sampler_add_to(PyObject *module)
     if (PyModule_AddFunctions(module, methods) < 0 || PyModule_AddFunctions(module, hp_read_methods) < 0 ||
         PyModule_AddFunctions(module, hp_label_methods) < 0)
         return -1;
-    if (PyModule_AddFunctions(module, hp_copy_methods) < 0)
+    if (PyModule_AddFunctions(module, hp_copy_methods) < 0 || PyModule_AddFunctions(module, hp_survivor_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hp_embedder_methods);
 }

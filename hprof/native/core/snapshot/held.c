@@ -162,10 +162,10 @@ static void list_unforked_at_times(hp_unforked *unforked)
         has_none_until = hp_monotonic_ns() + 10 * HP_SECOND;
 }
 
-int hp_held_start(const hp_job *job, const hp_held_names *names)
+int hp_held_start(const hp_job *job, const hp_held_names *names, double room)
 {
     hp_usage usage = hp_current_usage();
-    slot *held = room_for_copies(usage) > usage.rss_bytes ? take_slot() : NULL;
+    slot *held = (double)room_for_copies(usage) > room * (double)usage.rss_bytes ? take_slot() : NULL;
     if (held == NULL)
         return -1;
     held->job = *job;

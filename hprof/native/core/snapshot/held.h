@@ -23,8 +23,8 @@ typedef struct {
 } hp_held_state;
 
 /* All with the GIL, but for hp_held_end, which may wait. The start gives a number for the others, which is good
- * until hp_held_end or a fork; or -1, if there is no room for a copy of the process or no child can be made. */
-int hp_held_start(const hp_job *job, const hp_held_names *names);
+ * until hp_held_end or a fork; or -1, if there is no `room` for that share of the process or no child can be made. */
+int hp_held_start(const hp_job *job, const hp_held_names *names, double room);
 void hp_held_write(int number, uint64_t max_bytes);
 hp_held_state hp_held_poll(int number);
 hp_held_state hp_held_end(int number);

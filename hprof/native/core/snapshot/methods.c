@@ -134,8 +134,9 @@ static PyObject *hold_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
     hp_embedder_graph graph = {0};
     const char *draft, *path;
     unsigned long long budget;
-    if (!PyArg_ParseTuple(arguments, "syyO&(yK)", &job.request.reason, &draft, &path, read_embedder_graph, &graph,
-                          &job.request.budget.folder, &budget))
+    double room;
+    if (!PyArg_ParseTuple(arguments, "syyO&(yK)d", &job.request.reason, &draft, &path, read_embedder_graph, &graph,
+                          &job.request.budget.folder, &budget, &room))
         return NULL;
     if (strlen(draft) >= PATH_MAX || strlen(path) >= PATH_MAX)
         return errno = ENAMETOOLONG, PyErr_SetFromErrno(PyExc_OSError);
@@ -144,7 +145,7 @@ static PyObject *hold_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
     job.embedder_graph = graph.texts ? &graph : NULL;
     job.request.budget.bytes = budget;
     drop_cached_names();
-    int number = hp_held_start(&job, &names);
+    int number = hp_held_start(&job, &names, room);
     return number < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(number);
 }
 

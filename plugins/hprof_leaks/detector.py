@@ -1,0 +1,130 @@
+"""Decides when there is a leak to tell of. It reads no clock and does no I/O, so a replay can drive it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import hprof
+from hprof_leaks import thresholds as limits
+from hprof_leaks.growth import Growth, steady_stretches
+from hprof_leaks.readings import Reading, Readings
+from hprof_leaks.survivors import Function, Group, OwnFrames, Strand, Survivors
+
+
+class Leak(NamedTuple):
+    """`line` is the user's line with the most of it, and `is_repeat` says that it has doubled."""
+
+    event: hprof.LeakEvent
+    line: hprof.Frame
+    bytes: int
+    seconds: float
+    is_repeat: bool
+
+
+class _Told:
+    """The size of one leak at its last warning. The functions that have a part in it share this."""
+
+    def __init__(self) -> None:
+        self.bytes = self.error = self.seconds = 0.0
+
+
+class Detector:
+    def __init__(self, own_frames: OwnFrames) -> None:
+        self._survivors = Survivors(own_frames)
+        self._readings = Readings()
+        self._gained: dict[Group, None] = {}  # since each was last tested
+        self._told: dict[Function, _Told] = {}
+
+    def note(self, reading: Reading, changed: Iterable[hprof.Sample], gone: Iterable[int]) -> None:
+        """Take in the samples that are new or resized since the last reading, and the ids of those freed."""
+        last = self._readings.latest
+        self._readings.add(reading)
+        for sample_id in gone:
+            self._survivors.remove(sample_id, last.time if last else None)
+        for sample in sorted(changed, key=lambda sample: sample.time_ns):
+            born = reading.time - max(reading.time_ns - sample.time_ns, 0) / 1e9
+            # It was not there at the last reading, whatever the samples' clock has done since.
+            for group in self._survivors.add(sample, max(born, last.time) if last else born):
+                self._gained[group] = None
+
+    def find(self, window: float) -> Leak | None:
+        """The largest leak that is new or has doubled. Another that is due now comes at the next call."""
+        if (reading := self._readings.latest) is None:
+            return None
+        gained, self._gained = self._gained, {}
+        found = {
+            group: growth
+            for group in gained
+            if group.bytes >= limits.LEAST_BYTES
+            and (growth := self._growth_of(group, reading, window))
+            and self._is_news(growth)
+        }
+        if not found:
+            return None
+        self._gained = dict.fromkeys(found)
+        return self._tell(max(found.values(), key=lambda growth: growth.bytes))
+
+    def _growth_of(self, group: Group, reading: Reading, window: float) -> Growth | None:
+        stretches = steady_stretches(list(group.lasting(reading.time, window)), reading.time, window)
+        return next((each for each in stretches if each.seconds >= self._patience(each, window)), None)
+
+    def _patience(self, growth: Growth, window: float) -> float:
+        """How long it must have gone on, in seconds."""
+        rate = growth.bytes_per_second
+        is_served = (
+            2 * sum(each.bytes for _, each, strand in growth.survivors if strand.labels) > growth.bytes
+        )
+        if not is_served and self._readings.is_loading(rate, growth.seconds):
+            return limits.LOADING_WINDOWS * window
+        left = self._readings.seconds_to_limit(rate, growth.seconds)
+        if left is not None and left < limits.MOST_WINDOWS * window:
+            return 0
+        return (
+            min(limits.LEAST_WINDOWS * rate * window / limits.FAST_BYTES_PER_WINDOW, limits.MOST_WINDOWS)
+            * window
+        )
+
+    def _is_news(self, growth: Growth) -> bool:
+        if not (told := self._told_of(growth)):
+            return True
+        doubled = 2 * sum(each.bytes for each in told)
+        if growth.seconds < 2 * max(each.seconds for each in told):
+            doubled += limits.DOUBLING_ERRORS * (growth.error + 2 * sum(each.error for each in told))
+        return growth.bytes >= doubled
+
+    def _told_of(self, growth: Growth) -> set[_Told]:
+        functions = {strand.function for _, _, strand in growth.survivors}
+        return {self._told[each] for each in functions if each in self._told}
+
+    def _remember(self, growth: Growth, chief: Function) -> bool:
+        """Says whether it was told of before. A later leak under the same caller stays its own."""
+        is_repeat, told = chief in self._told, self._told.get(chief, _Told())
+        told.bytes, told.error, told.seconds = growth.bytes, growth.error, growth.seconds
+        for _, _, strand in growth.survivors:
+            if not is_repeat or strand.function in self._told:
+                self._told[strand.function] = told
+        while len(self._told) > limits.MOST_TOLD:
+            del self._told[next(iter(self._told))]
+        return is_repeat
+
+    def _tell(self, growth: Growth) -> Leak:
+        strands: Counter[Strand] = Counter()
+        lines: Counter[hprof.Frame] = Counter()
+        labels: Counter[tuple[str, str]] = Counter()
+        for _, survivor, strand in growth.survivors:
+            strands[strand] += (amount := round(survivor.bytes))
+            lines[strand.frames[0]] += amount
+            labels.update(dict.fromkeys(strand.labels, amount))
+        [(line, _)] = lines.most_common(1)
+        chief = next(strand for strand, _ in strands.most_common() if strand.frames[0] == line)
+        is_repeat = self._remember(growth, chief.function)
+        event = hprof.LeakEvent(
+            growth.bytes_per_second,
+            self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds),
+            chief.stack,
+            dict(pair for pair, amount in labels.items() if amount >= limits.LABEL_SHARE * growth.bytes),
+            None,
+        )
+        return Leak(event, line, round(growth.bytes), growth.seconds, is_repeat)

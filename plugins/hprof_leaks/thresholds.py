@@ -1,0 +1,80 @@
+"""Every number behind a leak warning, with its reason. Times are in windows unless they are named seconds.
+
+A cache that is still filling at an even pace, and has dropped nothing, gives the very samples that a leak
+gives. Only size and time can tell the two apart, so a warning waits as long as its promise allows: to come
+before 15 MiB have leaked, which is 30 samples at the default interval.
+"""
+
+_MIB = 1 << 20
+
+# --- How much ---
+# So much must be left after so many standard errors are taken off:
+# 16 samples, or 8 MiB, at the default interval.
+# A leak of 15 MiB has fewer in one run of 500, and a cache of 3 MiB has as many in one of 2,000.
+LEAST_BYTES, SIZE_ERRORS = 3.98 * _MIB, 2.0
+# A process that keeps less than this is not looked at, which leaves idle workers alone.
+LEAST_WATCHED_BYTES = 3 * _MIB
+
+# --- How long ---
+# Most warm-up is over sooner.
+LEAST_WINDOWS = 10
+# The windows that have survivors. Fewer are a few steps, and no trend.
+LEAST_SEPARATE_WINDOWS = 8
+# Caches fill faster than most leaks grow. Faster growth than this waits longer, in proportion and up to a
+# most, unless the limit is that near. It passes 15 MiB in about the least time anyway.
+FAST_BYTES_PER_WINDOW, MOST_WINDOWS = 1.2 * _MIB, 24
+# A job that loads its input uses this share of a core, even on a crowded machine. It keeps this share of all
+# that it allocates, or so much for each second of the processor. A service keeps a few percent.
+LOADING_CORES, LOADING_SHARE, LOADING_BYTES_PER_CPU_SECOND = 0.3, 0.15, 8 * _MIB
+# What goes on so for this long is told all the same: a training loop may keep each batch.
+LOADING_WINDOWS = 60
+
+# --- Which survivors count ---
+# Only those that are this much older than any block of their line was when it was freed. Lifetimes stretch
+# with the load, and the longest that was sampled is short of the longest that there is.
+LIFETIME_MARGIN = 1.5
+# A freed block that was this many doublings larger says nothing: it is the table of the dict that leaks.
+TABLE_DOUBLINGS = 3
+# A stack has stopped growing if, at the pace of its last survivors, its pause has less than this chance.
+PACE_SURVIVORS, STOPPED_CHANCE = 6, 0.005
+# A function is charged with what it calls, through so many of the user's frames. Beyond is the main loop.
+CALLER_DEPTH = 4
+# A line adds to its function only with so many survivors, since any line may keep one thing for good.
+LEAST_LINE_SURVIVORS = 2
+# Lines that have freed so many each make it unlikely, by e to this power, that a like one has freed none.
+FREED_FOR_CONTRAST = 5
+# An lru_cache that is filling is let be, if at its bound it will have less than this share of the room left,
+# and less than this size.
+CACHE_SHARE_OF_ROOM, LARGEST_CACHE_BYTES = 0.5, 1024 * _MIB
+
+# --- What is steady ---
+# The later half may have less than the earlier by so many standard errors, or by this share of both.
+# A key space that saturates falls short by more.
+SLOWING_ERRORS, SLOWING_SHARE = 1.25, 0.05
+# Each quarter of the time has at least this share of the growth. A step, or a burst, leaves one empty.
+LEAST_QUARTER_SHARE = 0.08
+# This share of the time may be left out at the start, in which the same line may have built something else.
+WARM_UP_SHARE = 0.25
+
+# --- What is said ---
+# A label is named if this share of the leak carries it.
+LABEL_SHARE = 0.6
+# A leak that has doubled in size, but not in age, must have done so beyond so many standard errors.
+DOUBLING_ERRORS = 1.5
+
+# --- What is remembered ---
+# Stacks that have no survivors are kept for their lifetimes, up to this number.
+MOST_EMPTY_STRANDS = 4096
+MOST_READINGS = 128
+MOST_TOLD = 4096
+# Of one buffer that is resized again and again.
+MOST_PIECES = 128
+
+# --- The snapshot ---
+# The line waits so many windows for its dump to be whole, but no more than so many seconds.
+LINE_PATIENCE_WINDOWS, LINE_PATIENCE_SECONDS = 1.5, 60.0
+# Workers write their dumps one at a time. A fork that waits keeps pages alive, so it does not wait for long.
+TURN_PATIENCE_SECONDS = 120.0
+POLL_SECONDS = 0.1
+# One dump may take this part of `disk_budget`, so that it leaves room for an out-of-memory dump.
+DUMPS_IN_BUDGET = 2

@@ -1,6 +1,7 @@
 """Where a running process's memory is heading, by the rules that a report applies to the same evidence."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -50,11 +51,13 @@ def outlook_of(contents: Contents) -> Outlook:
     readings = process.own_readings
     if not readings or readings[-1].time_ns - readings[0].time_ns < thresholds.LEAST_LIFE_NS:
         return Outlook()
-    if lines := _growing_lines(contents, readings[0].time_ns):
-        seconds = max(pace.seconds for pace in lines.values())
-        rate = sum(pace.bytes_per_second for pace in lines.values())
-        return Outlook("growing", rate * seconds, seconds, lines)
-    return _by_resident_memory(readings)
+    resident = _by_resident_memory(readings)
+    if not (lines := _growing_lines(contents, readings[0].time_ns)):
+        return resident
+    rate, seconds = reduce(Pace.beside, lines.values())
+    if 0 < resident.pace.seconds <= seconds:  # it is the resident memory that meets the limit
+        rate = resident.pace.bytes_per_second
+    return Outlook("growing", rate * seconds, seconds, lines)
 
 
 def _by_resident_memory(readings: Sequence[Reading]) -> Outlook:

@@ -12,7 +12,7 @@ _LONGEST_FORECAST_SECONDS = 30 * 86_400
 _DEEPEST = 8
 
 
-def process_table(rows: Sequence[tuple[Member, Standing]]) -> list[str]:
+def process_table(rows: Sequence[tuple[Member, Standing]], with_limits: bool = True) -> list[str]:
     """The heading, and a line for each process. A master is followed by its workers."""
     services: list[list[Standing]] = []
     for member, standing in rows:
@@ -32,7 +32,8 @@ def process_table(rows: Sequence[tuple[Member, Standing]]) -> list[str]:
     ]
     a, b, c, d = (max(len(row[column]) for row in cells) for column in range(4))
     return [
-        f"{pid:>{a}}  {name:{b}}  {rss:>{c}}  {limit:{d}}  {trend}" for pid, name, rss, limit, trend in cells
+        f"{pid:>{a}}  {name:{b}}  {rss:>{c}}  " + f"{limit:{d}}  " * with_limits + trend
+        for pid, name, rss, limit, trend in cells
     ]
 
 
@@ -42,7 +43,7 @@ def forecast(seconds: float | None) -> str:
     if seconds < 1:
         return ", at its limit"
     days = seconds / 86_400
-    return f", full in {f'{days:.0f} days' if days >= 3 else duration(seconds)} at this pace"
+    return f", full in {f'{days:.0f} days' if days >= 3 else duration(seconds)}"
 
 
 def _name(member: Member, standing: Standing) -> str:

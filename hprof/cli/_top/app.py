@@ -154,7 +154,7 @@ class Top(App[None]):
 
     def _show(self, shown: Figures) -> None:
         facts = shown.leader.standing.facts
-        table = shown.processes(max(self.size.height // 4, 4)) if shown.is_service else []
+        table = shown.processes(max(self.size.height // 4, 4), with_limits=False) if shown.is_service else []
         words = _text("\n".join([*table, *[""] * shown.is_service, *shown.memory]))
         self._parts["memory"].update(Text.assemble(_text(shown.title, "bold"), "\n", words))
         self._share.display = bool(facts.get("limit_bytes"))

@@ -30,9 +30,9 @@ class Figures:
         others = f" and {counted(len(self._seen) - 1, 'other process', 'other processes')}"
         return f"{name} (pid {first.member.pid})" + others * self.is_service
 
-    def processes(self, most: int) -> list[str]:
+    def processes(self, most: int, with_limits: bool) -> list[str]:
         """Of too many, those that lead."""
-        heading, *rows = process_table([(each.member, each.standing) for each in self._seen])
+        heading, *rows = process_table([(each.member, each.standing) for each in self._seen], with_limits)
         shown = ranking(self._standings)[:most]
         more = [f"and {len(rows) - most} more, which `hprof ps` lists"] * (len(rows) > most)
         return [heading, *(row for place, row in enumerate(rows) if place in shown), *more]
@@ -51,7 +51,7 @@ class Figures:
         kind = printable(str(facts.get("limit_kind"))).replace("_", " ")
         ahead = forecast(seconds_left(self._standings)[self._place])
         use = f"Limit ({kind}): {size(facts.get('used_bytes', 0))} of {size(limit)} in use"
-        return [words, use + ahead]
+        return [words, use + ahead + " at this pace" * ("full" in ahead)]
 
     @property
     def collections(self) -> str:

@@ -29,5 +29,5 @@ def one_screen(pid: int) -> str:
     rows = [("Growth", "Seen for", "Live", "Allocated by"), *shown.lines(True, _MOST_LINES, shown.sources())]
     a, b, c = (max(len(row[column]) for row in rows) for column in range(3))
     lines = [f"{growth:>{a}}  {span:{b}}  {live:>{c}}  {place}" for growth, span, live, place in rows]
-    parts = [shown.title], shown.processes(len(seen)), shown.memory, lines, shown.notices
+    parts = [shown.title], shown.processes(len(seen), with_limits=True), shown.memory, lines, shown.notices
     return "\n\n".join(layout.finished(part) for part in parts if part)

@@ -128,7 +128,8 @@ class Watch:
                 pause = min((time.monotonic() - began) * _PAUSE_FACTOR, _LONGEST_PAUSE_SECONDS)
                 pause = max(pause, _PERIOD_SECONDS, len(self._seen) * _PAUSE_SECONDS_EACH)
         except (Error, OSError) as error:
-            self._update(member, trouble=str(error))
+            if not self._left.is_set():
+                self._update(member, trouble=str(error))
 
 
 def _history_in(status: Mapping[str, Any]) -> Contents | None:

@@ -100,6 +100,7 @@ TABLES: Final = {
     "roots": ("address", "kind", "name"),
     "owners": ("block", "object", "counted"),
     "bounds": ("object", "bound", "length"),
+    "growths": ("object", "stack", "time_ns", "entries", "ran", "undone"),
     "arrays": ("object", "dtype", "shape", "base", "base_bytes", "column"),
     "native_blocks": ("address", "size", "kind"),
     "native_pointers": ("source", "offset", "target", "inset", "flags"),
@@ -116,7 +117,7 @@ TEXT_COLUMNS: Final = {
 ADDRESS_COLUMNS: Final = {"address", "place", "source", "target", "block", "object", "base"}
 GRAPH_TABLES: Final = {
     *("names", "types", "objects", "edges", "hidden", "roots", "owners", "bounds", "arrays"),
-    *("native_blocks", "native_pointers"),
+    *("growths", "native_blocks", "native_pointers"),
 }
 # One row for each object or reference, so these are held in the narrowest type that fits.
 LARGE_TABLES: Final = {"objects", "edges"}

@@ -163,6 +163,7 @@ def _suspect(process: Process, finding: Finding, encoder: SiteEncoder) -> dict[s
         "path": list(suspect.path),
         "holder_step": suspect.holder_step,
         "other_paths": copy.deepcopy(suspect.other_paths),
+        "stored_at": encoder.location([suspect.stored_at]) if suspect.stored_at else None,
         "made_of": [
             {"name": each.name, "module": each.module, "count": each.objects, "bytes": each.bytes}
             for each in suspect.made_of[:_TYPES_EACH]

@@ -94,6 +94,8 @@ def _suspect(told: ToldSuspect, brief: bool) -> list[str]:
     for other in suspect["other_paths"][: 2 if brief else None]:
         lines += labelled("and by", wrapped_path(other))
     lines += labelled("made of", _made_of(suspect))
+    if suspect["stored_at"]:
+        lines += labelled("stored by", [layout.place_and_source(suspect["stored_at"])])
     lines += layout.allocated(told.lines, 2 if brief else 3, native=suspect["kind"] == "native")
     lines += labelled("during", told.during)
     lines += labelled(told.growth[0], [told.growth[1]]) if told.growth else []

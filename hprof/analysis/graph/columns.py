@@ -16,6 +16,7 @@ from hprof.dumpfile.table import Table
 from hprof.errors import DumpError
 
 _MAX_TOTAL_BYTES = 2**62
+_MOST_GROWTHS = 2**14
 
 
 class Type(NamedTuple):
@@ -150,6 +151,12 @@ class Columns:
         nodes, rows = np.unique(self.index_of(table["object"]), return_index=True)
         nodes, rows = nodes[nodes > 0], rows[nodes > 0]
         return Bounds(nodes, table["bound"][rows], table["length"][rows])
+
+    @cached_property
+    def growths(self) -> tuple[NDArray[np.int32], Table]:
+        """The table `growths`, and the node of each of its first rows. Only a damaged file has more."""
+        table = self._contents.table("growths")
+        return self.index_of(table["object"][:_MOST_GROWTHS]), table
 
     @cached_property
     def described(self) -> Arrays:

@@ -19,6 +19,7 @@ from hprof.analysis.suspects.advice import Advice
 from hprof.analysis.suspects.growth import GrowthHistory
 from hprof.analysis.suspects.same_leak import group_by_leak
 from hprof.analysis.suspects.search import Accumulations, Floors
+from hprof.analysis.suspects.storing.line import storing_line
 from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.schema import ObjectFlag
 
@@ -74,6 +75,7 @@ def _suspect(tree: Ownership, accumulation: Accumulation, made_of: list[TypeCoun
     suspect = held_by(held, tree, accumulation.bytes, made_of, rows)
     suspect.is_frozen = tree.reach[node] == Reach.UNROOTED and _is_frozen_garbage(tree, node)
     suspect.is_hidden_cycle = tree.reach[node] >= HIDDEN_CYCLE
+    suspect.stored_at = storing_line(held, rows)
     if fill := fill_of(held):
         suspect.length, suspect.bound = fill
     sampled = blocks.bytes[rows] @ (graph.flags[blocks.owner[rows]] & ObjectFlag.SAMPLED_ONLY != 0)

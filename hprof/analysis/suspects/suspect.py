@@ -9,7 +9,7 @@ from hprof.analysis.owners.type_counts import TypeCount
 from hprof.analysis.suspects.advice import Advice
 from hprof.analysis.suspects.course import Course
 from hprof.analysis.suspects.growth import Growth
-from hprof.dumpfile.model import Site
+from hprof.dumpfile.model import Frame, Site
 
 
 @dataclass(eq=False)
@@ -27,6 +27,7 @@ class Suspect:
     path: list[str] = field(default_factory=list)
     holder_step: int = 0
     other_paths: list[list[str]] = field(default_factory=list)
+    stored_at: Frame | None = None  # the user's line that stores into the holder
     made_of: list[TypeCount] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     all_sites: list[Site] = field(default_factory=list)  # if a filter has left only some in `sites`

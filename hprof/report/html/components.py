@@ -24,6 +24,10 @@ def source(site: Row) -> Content:
     return tag("code.source", text.strip()) if text else None
 
 
+def line(location: Row) -> Markup:
+    return tag("div", tag("div", place(location)), source({"location": location}))
+
+
 def stack(frames: Sequence[Row]) -> Markup:
     items = [
         tag("li.user" if frame["user"] else "li", tag("code", shortened(layout.place(frame), 200)))

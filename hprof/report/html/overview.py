@@ -80,6 +80,7 @@ def _suspect(told: ToldSuspect, rank: int) -> Markup:
             path[holder:] and components.path(path[holder:]),
         ),
         ("And by", [components.path(steps) for steps in suspect["other_paths"]]),
+        ("Stored by", suspect["stored_at"] and components.line(suspect["stored_at"])),
         ("Allocated", components.lines(layout.major_lines(told.lines, _LINES_EACH))),
         ("During", [tag("div", each) for each in told.during]),
         ("Made of", _made_of(layout.major_types(suspect))),

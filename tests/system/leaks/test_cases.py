@@ -16,6 +16,8 @@ PROGRAMS = {program.stem: program for folder in FOLDERS for program in sorted(fo
 TRUTHS = {case["name"]: case for folder in FOLDERS for case in GRADER["load_cases"](folder)}
 # The checks that hprof fails. A Mock computes the name of its list, and a dump withholds such names.
 KNOWN_FAULTS = {"mock_calls": {"path"}}
+# An event loop makes this one's stores, with none of the user's code running.
+MAY_NAME_NO_STORE = {"asyncio_race"}
 
 
 @pytest.fixture(scope="module", params=PROGRAMS)
@@ -31,6 +33,19 @@ def test_the_first_suspect_is_the_leak(profiled):
     assert other["resident_bytes"] < report["spaces"]["resident_bytes"] / 10
 
 
+def test_the_storing_line_is_named(profiled):
+    case, report = profiled
+    if case["stored_by"] is None:
+        assert report["suspects"][0]["stored_at"] is None
+    else:
+        assert GRADER["names_the_store"](case, report) or case["name"] in MAY_NAME_NO_STORE
+
+
+def test_four_in_five_storing_lines_must_be_named():
+    containers = 1 + sum(bool(case["stored_by"]) for case in TRUTHS.values())  # and flask_service
+    assert 5 * len(MAY_NAME_NO_STORE) <= containers
+
+
 def test_a_wrong_type_is_a_fault(profiled):
     case, report = profiled
     suspect = report["suspects"][0]
@@ -42,6 +57,7 @@ def test_a_wrong_type_is_a_fault(profiled):
     other = {"name": "Other", "count": 10**9, "bytes": suspect["retained_bytes"]}
     assert new_faults(type="Other") == {"holder"}
     assert new_faults(made_of=[other]) == {"made of"}
+    assert new_faults(stored_at={"source": "other()"}) == {"stored by"}
     for key in ("count", "bytes"):
         scarce = [row | {key: 1} for row in suspect["made_of"]]
         assert new_faults(made_of=[other, *scarce]) == {"made of"}
@@ -80,4 +96,5 @@ def test_a_growing_cache_outranks_a_larger_static_table():
     cache, table = GRADER["profile"](CASES / "flask_service.py")["suspects"]
     assert (cache["path"][1], cache["growth"]["growing"]) == ("RENDERED (dict)", True)
     assert (table["path"][1], table["growth"]["growing"]) == ("GAZETTEER (dict)", False)
+    assert (cache["stored_at"]["source"], table["stored_at"]) == ("RENDERED[n] = GAZETTEER[n] * 22", None)
     assert table["retained_bytes"] > 3 * cache["retained_bytes"]

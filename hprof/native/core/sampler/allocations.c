@@ -7,6 +7,7 @@
 #include "sampler/countdown.h"
 #include "sampler/describe.h"
 #include "sampler/events.h"
+#include "sampler/followed.h"
 #include "sampler/history.h"
 #include "sampler/large_blocks.h"
 #include "sampler/lock.h"
@@ -325,6 +326,14 @@ static void drop_blocks(bool native)
 void hp_tables_drop_python_blocks(void)
 {
     drop_blocks(false);
+    hp_tables_drop_followed();
+}
+
+void hp_tables_drop_followed(void)
+{
+    hp_lock_tables();
+    hp_followed_clear();
+    hp_unlock_tables();
 }
 
 void hp_tables_drop_native_blocks(void)
@@ -346,6 +355,7 @@ void hp_tables_clear(void)
     hp_slices_clear();
     hp_reservations_clear();
     hp_large_blocks_clear();
+    hp_followed_abandon();
     hp_blocks_clear();
     hp_sites_clear();
     hp_tree_clear();

@@ -68,10 +68,18 @@ static inline size_t hp_filter_slot(uintptr_t address)
     return (uint32_t)((uint32_t)address * UINT32_C(0x9E3779B1)) >> (32 - HP_FILTER_BITS);
 }
 
-/* Lock-free. False means that no sampled block starts here. It does not know of tracked ones. */
+/* Lock-free. False means that no sampled block or followed table starts here. It does not know of tracked blocks. */
 static inline bool hp_might_be_sampled(const void *address)
 {
     return atomic_load_explicit(&hp_filter[hp_filter_slot((uintptr_t)address)], memory_order_relaxed) != 0;
+}
+
+/* Under the tables' lock. A slot that has overflowed stays full. */
+static inline void hp_filter_count(uintptr_t address, int change)
+{
+    _Atomic uint8_t *slot = &hp_filter[hp_filter_slot(address)];
+    if (*slot != UINT8_MAX)
+        atomic_store_explicit(slot, (uint8_t)(*slot + change), memory_order_relaxed);
 }
 
 /* After the real allocation. */

@@ -42,8 +42,7 @@ static inline void link_block(hp_record *block)
     *head = (uint32_t)(block - hp_blocks.at);
 }
 
-/* Tracked blocks stay out of the filter, which they would fill: their hooks don't ask it.
- * A slot that has overflowed stays full. */
+/* Tracked blocks stay out of the filter, which they would fill: their hooks don't ask it. */
 static inline void count_block(const hp_record *block, int change)
 {
     hp_live_blocks.all += (size_t)change;
@@ -56,9 +55,7 @@ static inline void count_block(const hp_record *block, int change)
         return;
     if (block->origin == HP_FROM_MMAP && change < 0)
         hp_ranges_remove(&mappings, block->address, block->address + block->size);
-    _Atomic uint8_t *slot = &hp_filter[hp_filter_slot(block->address)];
-    if (*slot != UINT8_MAX)
-        atomic_store_explicit(slot, (uint8_t)(*slot + change), memory_order_relaxed);
+    hp_filter_count(block->address, change);
 }
 
 const hp_record *hp_blocks_find(uintptr_t address, uint32_t space)
@@ -168,8 +165,9 @@ void hp_blocks_shrink(void)
 
 void hp_blocks_clear(void)
 {
-    for (size_t slot = 0; hp_blocks.count && slot < sizeof hp_filter; slot++)
-        atomic_store_explicit(&hp_filter[slot], 0, memory_order_relaxed);
+    for (size_t slot = 0; slot < sizeof hp_filter; slot++)
+        if (atomic_load_explicit(&hp_filter[slot], memory_order_relaxed) != 0)
+            atomic_store_explicit(&hp_filter[slot], 0, memory_order_relaxed);
     hp_array_clear(hp_blocks);
     hp_array_clear(mappings);
     hp_buckets_clear(&buckets);

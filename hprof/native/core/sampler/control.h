@@ -21,6 +21,7 @@ void hp_tables_stop_tracking(uint32_t interval);
 /* Retires the blocks whose frees may have been, or will be, missed. */
 void hp_tables_drop_python_blocks(void);
 void hp_tables_drop_native_blocks(void);
+void hp_tables_drop_followed(void); /* only the containers' tables */
 
 /* Forgets every block, site and stack. Ids are not used again. */
 void hp_tables_clear(void);

@@ -2,6 +2,7 @@
 
 #include "sampler/allocations.h"
 #include "sampler/countdown.h"
+#include "sampler/stores.h"
 #include "service/collector.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -44,6 +45,13 @@ INLINE void *ask_nested(const PyMemAllocatorEx *beneath, request_kind kind, void
     return block;
 }
 
+INLINE void *note_if_table(int domain, request_kind kind, void *block, size_t size)
+{
+    if (kind == REALLOC)
+        return hp_unlikely(hp_may_be_list_table(domain, size)) ? hp_note_list_table(block, size) : block;
+    return hp_unlikely(hp_may_be_new_table(domain, size)) ? hp_note_new_table(block, size) : block;
+}
+
 /* A request that may be recorded, or that resizes a block that may be. It has been counted already. */
 OUTLINE void *serve_and_record(const hp_hook_set *set, int domain, request_kind kind, void *old, size_t size,
                                bool has_passed)
@@ -72,9 +80,14 @@ OUTLINE void *serve_and_record(const hp_hook_set *set, int domain, request_kind 
     hp_resize resize;
     if (kind == REALLOC)
         hp_resize_begin(&resize, old);
+    bool is_followed = kind == REALLOC && hp_might_be_sampled(old) && hp_table_resize_begin(old);
     const PyMemAllocatorEx *beneath = &set->beneath[domain];
     void *block = ask_nested(beneath, kind, beneath->ctx, old, asked);
     allocation.address = block;
+    if (hp_unlikely(is_followed))
+        hp_table_resize_end(old, block, domain == PYMEM_DOMAIN_MEM ? size : 0);
+    else if (hp_unlikely(size > HP_SMALL_BLOCK) && block != NULL)
+        note_if_table(domain, kind, block, size);
     if (hp_unlikely(block == NULL)) {
         if (kind == REALLOC)
             hp_resize_failed(&resize);
@@ -98,13 +111,16 @@ INLINE void *serve(int number, int domain, request_kind kind, void *context, voi
     if (hp_unlikely(!has_passed || is_tracking() || (kind == REALLOC && hp_might_be_sampled(old))))
         return serve_and_record(set, domain, kind, old, size, has_passed);
     void *block = ask_nested(&set->beneath[domain], kind, context, old, size);
-    if (hp_unlikely(block == NULL))
-        hp_request_failed(size);
-    return block;
+    if (hp_likely(block != NULL))
+        return note_if_table(domain, kind, block, size);
+    hp_request_failed(size);
+    return NULL;
 }
 
 OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, void *block)
 {
+    if (hp_might_be_sampled(block))
+        hp_table_is_freed(block);
     hp_note_free(block);
     beneath->free(context, block);
 }

@@ -149,6 +149,7 @@ static int choose_set(int working)
 {
     if (users == 0) {
         remove_sets_on_top();
+        hp_tables_drop_followed();
         return -1;
     }
     int number = set_on_top();

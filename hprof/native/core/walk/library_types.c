@@ -30,12 +30,24 @@ static void describe_deque(PyObject *object)
     hp_walk.row.length = (uint64_t)Py_SIZE(object);
     hp_bound(deque->max_length, hp_walk.row.length);
     struct block *block = deque->left;
+    const void *growth = NULL;
     for (Py_ssize_t most = Py_SIZE(object) / 64 + 2; block != NULL && most > 0; most--, hp_heartbeat++) {
         hp_owns((hp_buffer){block, sizeof *block});
+        growth = hp_describe_deque_growth(block, growth);
         block = block == deque->right ? NULL : block->right;
     }
     for (Py_ssize_t i = 0; i < Py_MIN(deque->free_count, 16); i++)
         hp_owns((hp_buffer){deque->free[i], sizeof *block});
+}
+
+/* From 3.13 on it has a table of its own in place of a list, in one field or another. */
+static void describe_simple_queue(PyObject *object)
+{
+    for (size_t offset = sizeof(PyObject); offset < Py_MIN((size_t)Py_TYPE(object)->tp_basicsize, 64); offset += 8) {
+        const void *word = *(void **)((char *)object + offset);
+        hp_charge_block(word);
+        hp_describe_growths((hp_buffer){word, 0});
+    }
 }
 
 static void describe_lru_cache(PyObject *object)
@@ -232,7 +244,7 @@ static const hp_library_type types[] = {
      {{"_loop", 16, GUESSED}, {"_callbacks", 24, GUESSED}, {"callback context", 32, GUESSED},
                                    {"_callbacks", 40, GUESSED}, {"_exception", 48, GUESSED},
                                    {"_exception_tb", 56, GUESSED}, {"_result", 64, GUESSED}}},
-    {"_queue.SimpleQueue", .unnamed_kind = HP_EDGE_MEMBER},
+    {"_queue.SimpleQueue", HP_EDGE_MEMBER, .describe_more = describe_simple_queue},
     {"_contextvars.Context", .fields =
      {FIELD("variables", PyContext, ctx_vars), FIELD("previous", PyContext, ctx_prev)}},
     {"_contextvars.ContextVar", .describe_more = describe_context_variable,

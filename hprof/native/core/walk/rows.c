@@ -8,6 +8,10 @@ static const hp_column edge_columns[] = {{"target", HP_DELTA8}, {"kind", HP_VARI
 static const hp_column root_columns[] = {{"address", HP_DELTA8}, {"kind", HP_VARINT}, {"name", HP_VARINT}};
 static const hp_column owner_columns[] = {{"block", HP_DELTA}, {"object", HP_DELTA8}, {"counted", HP_VARINT}};
 static const hp_column bound_columns[] = {{"object", HP_DELTA8}, {"bound", HP_VARINT}, {"length", HP_VARINT}};
+static const hp_column growth_columns[] = {
+    {"object", HP_DELTA8},  {"stack", HP_VARINT}, {"time_ns", HP_DELTA},
+    {"entries", HP_VARINT}, {"ran", HP_VARINT},   {"undone", HP_VARINT},
+};
 static const hp_column hidden_columns[] = {
     {"object", HP_DELTA8}, {"target", HP_DELTA8}, {"place", HP_DELTA8},    {"route", HP_VARINT},
     {"depth", HP_VARINT},  {"doubt", HP_VARINT},  {"library", HP_VARINT},
@@ -18,7 +22,7 @@ static const hp_column object_columns[] = {
 };
 
 /* The small tables, which give meaning to the two large ones, come first. */
-#define SMALL_TABLES 5
+#define SMALL_TABLES 6
 static const struct {
     hp_table *table;
     const char *name;
@@ -27,7 +31,7 @@ static const struct {
 } tables[] = {
     {&hp_walk.names, "names", name_columns, 2}, {&hp_walk.types, "types", type_columns, 4},
     {&hp_walk.roots, "roots", root_columns, 3}, {&hp_walk.owners, "owners", owner_columns, 3},
-    {&hp_walk.bounds, "bounds", bound_columns, 3},
+    {&hp_walk.bounds, "bounds", bound_columns, 3}, {&hp_walk.growths, "growths", growth_columns, 6},
     {&hp_walk.edges, "edges", edge_columns, 3}, {&hp_walk.objects, "objects", object_columns, 8},
     {&hp_walk.hidden, "hidden", hidden_columns, 7},
 };

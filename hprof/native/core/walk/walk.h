@@ -46,7 +46,7 @@ extern struct hp_walk {
     const hp_walk_request *request;
     hp_walk_options options;
     hp_writer *writer;
-    hp_table names, types, objects, edges, roots, owners, bounds;
+    hp_table names, types, objects, edges, roots, owners, bounds, growths;
     hp_table hidden;
     hp_walk_totals totals;
     uint64_t described_bytes;
@@ -321,6 +321,18 @@ uint64_t hp_read_field(const void *object, const hp_reading *reading);
 void hp_find_bound(hp_type *type);
 void hp_describe_bound(PyObject *object, const hp_layout *layout);
 void hp_bound(int64_t most, uint64_t length); /* of the object being described; below 1, `most` is no bound */
+
+/* growths.c: of the object being described. */
+void hp_describe_growths(hp_buffer table); /* a size of 0 is unknown */
+const void *hp_describe_deque_growth(const void *block, const void *neighbour); /* NULL, or the last result */
+
+/* Charges a container's table to it. */
+static inline void hp_owns_table(hp_buffer table)
+{
+    hp_owns(table);
+    if (table.size > 512)
+        hp_describe_growths(table);
+}
 
 /* details.c */
 void hp_find_details(hp_type *type);

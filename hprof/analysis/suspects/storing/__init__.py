@@ -1,0 +1,1 @@
+"""Names the line that stores into a suspect's holder."""

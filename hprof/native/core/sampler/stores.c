@@ -1,0 +1,176 @@
+#include "sampler/stores.h"
+
+#include "base/clock.h"
+#include "sampler/capture.h"
+#include "sampler/countdown.h"
+#include "sampler/followed.h"
+#include "sampler/heat.h"
+#include "sampler/lock.h"
+
+/* A dict whose entries come and go is resized without growing. After so many such resizes only a few are noted,
+ * and a small dict has too many to be followed at all. */
+#define MOST_STALLS 8
+#define LEAST_BYTES_IF_BUSY (32 * 1024)
+/* The address under which a table waits during its realloc, when its own may get a new owner at any moment. */
+#define WAITING(address) ((uintptr_t)(address) | 1)
+
+/* A dict or a set is resized by a malloc, and then a free of the old table, with no request in between. */
+static HP_THREAD_LOCAL struct {
+    void *block;
+    size_t size;
+    const void *instruction;
+    uint64_t countdown;
+} newest;
+
+static inline const _Py_CODEUNIT *instruction_of(PyThreadState *thread)
+{
+    _PyInterpreterFrame *frame = thread ? hp_innermost_frame(thread) : NULL;
+    return frame ? hp_running_instruction(frame) : NULL;
+}
+
+static bool may_store(const _Py_CODEUNIT *instruction)
+{
+    return instruction != NULL && hp_own_code == 0 && (hp_is_sampling() || hp_is_tracking) &&
+           !hp_instruction_only_builds(instruction);
+}
+
+/* False if it is the work of the same call as the one before. */
+static bool add_growth(hp_followed *table, PyThreadState *thread, size_t entries)
+{
+    hp_progress progress;
+    hp_read_progress(thread, &progress);
+    unsigned frames_that_ran = table->count ? hp_frames_that_ran(&table->progress, &progress) : 0;
+    if (table->count != 0 && frames_that_ran == 0)
+        return false;
+    if (table->count == HP_GROWTHS_KEPT)
+        memmove(table->growths, table->growths + 1, --table->count * sizeof *table->growths);
+    table->progress = progress;
+    table->growths[table->count++] = (hp_growth){
+        .time_ns = table->changed_ns = hp_unix_ns(),
+        .stack = hp_capture(thread, Py_MIN(hp_stack_depth, HP_PROGRESS_FRAMES), NULL, 0),
+        .entries = (uint32_t)Py_MIN(entries, UINT32_MAX),
+        .frames_that_ran = (uint8_t)frames_that_ran,
+    };
+    return true;
+}
+
+/* Most tables never grow, so a new one costs no stack. A deque's block is a growth in itself. A block that shared
+ * the filter's slot with NULL would slow down every list's first realloc. */
+__attribute__((noinline)) static void *begin_to_follow(void *block, size_t size)
+{
+    PyThreadState *thread = hp_own_thread_state(true);
+    if (hp_lock_depth != 0 || !may_store(instruction_of(thread)) || hp_filter_slot((uintptr_t)block) == 0)
+        return block;
+    hp_lock_tables();
+    uint64_t now_ns = hp_read_clock(CLOCK_REALTIME_COARSE);
+    hp_heat_cool_if_due(now_ns);
+    hp_followed *table = hp_follow((uintptr_t)block, size, now_ns);
+    if (table != NULL && size == HP_DEQUE_BLOCK_BYTES)
+        add_growth(table, thread, 0);
+    hp_unlock_tables();
+    return block;
+}
+
+void *hp_note_new_table(void *block, size_t size)
+{
+    const void *instruction = instruction_of(hp_own_thread_state(true));
+    if (size == HP_DEQUE_BLOCK_BYTES)
+        return hp_unlikely(hp_heat_allows(instruction, 0, 4)) ? begin_to_follow(block, size) : block;
+    newest.block = block;
+    newest.size = size;
+    newest.instruction = instruction;
+    newest.countdown = hp_countdown;
+    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size) : block;
+}
+
+void *hp_note_list_table(void *block, size_t size)
+{
+    const void *instruction = instruction_of(hp_own_thread_state(true));
+    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size) : block;
+}
+
+/* These two are false if the table is not to be followed to `newest`. */
+static bool follow_dict(hp_followed *table, PyThreadState *thread, PyDictKeysObject *old)
+{
+    if (!hp_is_dict_table_size(newest.size) || !hp_dict_table_was_outgrown(old, table->size))
+        return false;
+    if (table->has_cause) {
+        hp_growth *last = &table->growths[table->count - 1];
+        last->was_undone = !hp_dict_table_has_entry(old, last->entries);
+    }
+    table->stalls = newest.size > table->size ? 0 : (uint8_t)Py_MIN(table->stalls + 1, MOST_STALLS);
+    /* hp_note_new_table has followed the new table by itself if it was due. */
+    bool is_noted = table->stalls < MOST_STALLS || hp_followed_at((uintptr_t)newest.block) != NULL;
+    table->has_cause = is_noted && add_growth(table, thread, hp_entries_in_new_dict_table(newest.block));
+    return is_noted || newest.size >= LEAST_BYTES_IF_BUSY;
+}
+
+/* A set is resized when three fifths of its slots are used. */
+static bool follow_set(hp_followed *table, PyThreadState *thread, const setentry *old)
+{
+    if (newest.size & (newest.size - 1) || newest.size <= table->size || hp_set_table_has_many_deleted(old, table->size))
+        return false;
+    add_growth(table, thread, table->size / sizeof *old * 3 / 5);
+    return true;
+}
+
+static bool follow_to_newest(hp_followed *table, void *old)
+{
+    if (newest.block == NULL || newest.block == old || newest.countdown != hp_countdown)
+        return false;
+    PyThreadState *thread = hp_own_thread_state(true); /* a followed block is only freed with the GIL */
+    if (newest.instruction != instruction_of(thread) || !may_store(newest.instruction))
+        return false;
+    if (hp_is_dict_table_size(table->size))
+        return follow_dict(table, thread, old);
+    return (table->size & (table->size - 1)) == 0 && follow_set(table, thread, old);
+}
+
+void hp_table_is_freed(void *block)
+{
+    if (hp_lock_depth != 0)
+        return;
+    hp_lock_tables();
+    hp_followed *table = hp_followed_at((uintptr_t)block);
+    if (table != NULL && follow_to_newest(table, block)) {
+        table->size = newest.size;
+        hp_followed_move(table, (uintptr_t)newest.block);
+        newest.block = NULL;
+    } else if (table != NULL) {
+        hp_unfollow(table);
+    }
+    hp_unlock_tables();
+}
+
+bool hp_table_resize_begin(void *old)
+{
+    if (hp_lock_depth != 0)
+        return false;
+    hp_lock_tables();
+    hp_followed *table = hp_followed_at((uintptr_t)old);
+    if (table != NULL)
+        hp_followed_move(table, WAITING(old));
+    hp_unlock_tables();
+    return table != NULL;
+}
+
+/* A list that shrinks has lost half of its entries, and what stored them is no longer of interest. Steps of less
+ * than a sixteenth are no list's, and there might be no end of them. */
+void hp_table_resize_end(void *old, void *block, size_t size)
+{
+    hp_lock_tables();
+    PyThreadState *thread = hp_own_thread_state(true);
+    hp_followed *table = hp_followed_at(WAITING(old));
+    if (table != NULL && block == NULL) {
+        hp_followed_move(table, (uintptr_t)old);
+    } else if (table != NULL && size % 32 == 0 && size > table->size + table->size / 16 &&
+               may_store(instruction_of(thread))) {
+        add_growth(table, thread, table->size / sizeof(PyObject *));
+        table->size = size;
+        table->has_cause = false;
+        hp_followed_move(table, (uintptr_t)block);
+    } else if (table != NULL) {
+        hp_unfollow(table);
+    }
+    hp_unlock_tables();
+}

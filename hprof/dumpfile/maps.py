@@ -13,6 +13,10 @@ def _count(value: object) -> bool:
     return type(value) is int and 0 <= value < 1 << 63
 
 
+def _amount(value: object) -> bool:
+    return _count(value) or (type(value) is float and 0 <= value < 1 << 63)
+
+
 def _text(value: object) -> bool:
     return isinstance(value, str)
 
@@ -81,6 +85,12 @@ _KEYS: dict[str, dict[str, _Check]] = {
         "labels": _map_of(_text),
     },
     "options": {},
+    "leak": {
+        **dict.fromkeys(("function", "file"), _text),
+        **dict.fromkeys(("line", "since_ns", "bytes"), _count),
+        "bytes_per_second": _amount,
+        "seconds_to_limit": _optional(_amount),
+    },
     "failed_request": {"bytes": _count, "stack": _count, "heap": _text},
     "sampling": {
         **dict.fromkeys(("interval", "stack_depth", "stack_interval_ns"), _count),

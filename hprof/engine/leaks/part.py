@@ -78,6 +78,8 @@ class Leaks(Part):
     def snapshot(self, event: LeakEvent, leaked_bytes: int, since_ns: int) -> HeldSnapshot:
         """A held snapshot whose dump says which leak it was taken for. Raises DumpError without the room."""
         with own_code:
+            from hprof.engine.process.siblings import workers_record
+
             record: dict[str, object] = {
                 "since_ns": since_ns,
                 "bytes": leaked_bytes,
@@ -86,8 +88,8 @@ class Leaks(Part):
             }
             for frame in self.own_frames(event.stack)[:1]:
                 record |= {"function": frame.function, "file": frame.file, "line": frame.line}
-            snapshots = self._context.part(Snapshots)
-            return snapshots.hold(None, "leak", encode_record("leak", record), _ROOM_FOR_SNAPSHOT)
+            records = encode_record("leak", record) + workers_record()
+            return self._context.part(Snapshots).hold(None, "leak", records, _ROOM_FOR_SNAPSHOT)
 
     def announce(self, event: LeakEvent) -> None:
         """Call every plugin's `hprof_leak`."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 
+from hprof.dumpfile.write import encode_record
 from hprof.engine.process.program import is_worker_of_multiprocessing
 from hprof.system import proc
 from hprof.system.descriptors import list_aside, read_aside
@@ -12,7 +13,11 @@ _MOST_READS = 256
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 
 
-def count_workers() -> int:
+def workers_record() -> bytes:
+    return encode_record("process", {"workers": _count_workers()})
+
+
+def _count_workers() -> int:
     """Its parent's children that have its command line but for the numbers. 0 if that is not known."""
     with contextlib.suppress(OSError, ValueError, IndexError):
         if (parent := os.getppid()) > 0 and (proc.is_fork() or is_worker_of_multiprocessing()):

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hprof.config.values import suggestion
-from hprof.dumpfile.write import encode_record
 from hprof.engine.own_code import own_code
 from hprof.engine.process import heaps
 from hprof.engine.snapshot.job import Job, Progress
@@ -95,10 +94,10 @@ class SnapshotTaker(ABC):
         self._prepare(reason)
         options["sync"] = options["sync"] or not _has_room_for_a_copy()
         layouts = pack_layouts(plugins.collect("hprof_type_layouts"))
-        if reason in ("manual", "leak"):
-            from hprof.engine.process.siblings import count_workers
+        if reason == "manual":
+            from hprof.engine.process.siblings import workers_record
 
-            records += encode_record("process", {"workers": count_workers()})
+            records += workers_record()
         settings = pack_settings(options, self._labels(), layouts, records)
         graph = embedded_graph()
         _in_code = main_code() if reason == "exit" and options["private"] else None

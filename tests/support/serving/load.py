@@ -13,7 +13,7 @@ from running import wait_until
 BASELINE_BYTES = 200 << 20
 # What each worker gets in one window: 480 KiB of the leak, and a quarter of what its cache takes.
 ROUND = {"quote": 120, "product": 20, "search": 20, "cart": 20, "checkout": 20}
-SHORTEST_WINDOW = 0.4
+SHORTEST_WINDOW = 0.25
 
 
 class Service:
@@ -39,7 +39,7 @@ class Service:
             return time.monotonic() - start
 
         wait_until(lambda: time_a_round() and len(self.worker_pids()) >= processes, "the workers", 120)
-        if (window := 2 * time_a_round()) > self.window:
+        if (window := min(time_a_round(), time_a_round())) > self.window:
             self.window = window
             configure(self.folder, window)
             time.sleep(1)

@@ -14,10 +14,10 @@ _NO_DIGITS = dict.fromkeys(b"0123456789")
 
 
 def workers_record() -> bytes:
-    return encode_record("process", {"workers": _count_workers()})
+    return encode_record("process", {"workers": count_workers()})
 
 
-def _count_workers() -> int:
+def count_workers() -> int:
     """Its parent's children that have its command line but for the numbers. 0 if that is not known."""
     with contextlib.suppress(OSError, ValueError, IndexError):
         if (parent := os.getppid()) > 0 and (proc.is_fork() or is_worker_of_multiprocessing()):

@@ -101,7 +101,9 @@ TABLES: Final = {
     "owners": ("block", "object", "counted"),
     "bounds": ("object", "bound", "length"),
     "growths": ("object", "stack", "time_ns", "entries", "ran", "undone"),
-    "arrays": ("object", "dtype", "shape", "base", "base_bytes", "column"),
+    "arrays": ("object", "dtype", "shape", "base", "base_bytes", "column", "bytes", "storage"),
+    "duplicates": ("node", "bytes", "value", "twin", "doubt"),
+    "columns": ("node", "name", "rows", "address", "step", "bytes", "sampled", "values", "singles", "flags"),
     "native_blocks": ("address", "size", "kind"),
     "native_pointers": ("source", "offset", "target", "inset", "flags"),
 }
@@ -114,10 +116,10 @@ TEXT_COLUMNS: Final = {
     ("types", "name"),
     ("types", "module"),
 }
-ADDRESS_COLUMNS: Final = {"address", "place", "source", "target", "block", "object", "base"}
+ADDRESS_COLUMNS: Final = {"address", "place", "source", "target", "block", "object", "base", "storage"}
 GRAPH_TABLES: Final = {
     *("names", "types", "objects", "edges", "hidden", "roots", "owners", "bounds", "arrays"),
-    *("growths", "native_blocks", "native_pointers"),
+    *("growths", "native_blocks", "native_pointers", "duplicates", "columns"),
 }
 # One row for each object or reference, so these are held in the narrowest type that fits.
 LARGE_TABLES: Final = {"objects", "edges"}

@@ -75,6 +75,15 @@ hp_allotted hp_allot(hp_allotment *allotment, uint64_t size, uint64_t spare)
     return allotment->is_cut ? HP_STOP : HP_SKIP_IT;
 }
 
+bool hp_has_room_for(hp_allotment *allotment, uint64_t size)
+{
+    if (allotment->budget.bytes == 0)
+        return true;
+    if (allotment->skipped == 0 && allotment->written + size > allotment->size)
+        extend(allotment, allotment->written + size);
+    return allotment->skipped == 0 && allotment->written + size <= allotment->size;
+}
+
 bool hp_allotment_retry(hp_allotment *allotment)
 {
     if (allotment->skipped == 0 || ftruncate(allotment->fd, 0) < 0 || lseek(allotment->fd, 0, SEEK_SET) < 0)

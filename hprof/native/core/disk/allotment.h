@@ -32,6 +32,9 @@ typedef enum {
 /* Asks for the dump's next `size` bytes, after which `spare` must be left. After HP_STOP, fewer may still fit. */
 hp_allotted hp_allot(hp_allotment *allotment, uint64_t size, uint64_t spare);
 
+/* Whether so many more bytes can be had. If not, the dump does not count as cut. */
+bool hp_has_room_for(hp_allotment *allotment, uint64_t size);
+
 /* After the last hp_allot. True if the dump is to be written again from its start, where the file now stands. */
 bool hp_allotment_retry(hp_allotment *allotment);
 

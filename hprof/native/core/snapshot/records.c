@@ -13,6 +13,7 @@
 #include "walk/recover.h"
 
 #define MOST_HELD_BACK (64 * 1024)
+#define END_BYTES 1024 /* more than the last two records take */
 
 typedef struct {
     const hp_job *job;
@@ -186,6 +187,14 @@ static void write_end(hp_writer *writer, const hp_walk_totals *totals)
     hp_record_end(writer);
 }
 
+/* They come last, and only if they leave room for the end, so that they cost a dump nothing else. */
+static void write_counts(dump *self)
+{
+    uint64_t most = self->job->request.max_bytes, size = hp_most_bytes_of_counts() + END_BYTES;
+    if (self->writer.error == 0 && (most == 0 || self->written + size <= most) && hp_has_room_for(&allotment, size))
+        hp_write_counts();
+}
+
 static void write_graph_and_rest(dump *self)
 {
     const hp_job *job = self->job;
@@ -212,6 +221,7 @@ static void write_graph_and_rest(dump *self)
         return;
     }
     hp_spaces_write_generations(writer, totals.tracked);
+    write_counts(self);
     write_end(writer, &totals);
 }
 

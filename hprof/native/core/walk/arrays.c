@@ -45,6 +45,11 @@ const hp_ndarray *hp_as_vector(PyObject *object, char kind)
                                                                                                             : NULL;
 }
 
+bool hp_holds_objects(const hp_ndarray *array)
+{
+    return array->dtype->kind == 'O' && item_size_of(array->dtype) == sizeof(PyObject *);
+}
+
 /* As NumPy prints it, but without a time's unit or a record's fields. */
 static hp_name dtype_name(const struct hp_dtype *dtype)
 {
@@ -121,6 +126,7 @@ void hp_detail_ndarray(void *object)
     hp_detail detail = {0};
     if (!(array->flags & OWNS_DATA))
         find_base(array->base, &detail);
+    detail.bytes = bytes_of(array);
     detail.dtype = dtype_name(array->dtype);
     hp_text_begin("");
     hp_text_add_shape(array->shape, (size_t)array->dimensions);
@@ -133,6 +139,7 @@ void hp_detail_memoryview(void *object)
     const Py_buffer *view = &((PyMemoryViewObject *)object)->view;
     hp_detail detail = {0};
     find_base(object, &detail);
+    detail.bytes = (uint64_t)view->len;
     hp_text_begin("");
     hp_text_add_shape((const int64_t *)view->shape, (size_t)view->ndim);
     detail.shape = hp_text_end();

@@ -248,31 +248,77 @@ static uint64_t offset_at(const buffer *offsets, uint64_t index, size_t width)
     return offset;
 }
 
-static bool string_in(const array_data *data, uint64_t index, size_t width, const char **utf8, size_t *size)
+/* A place in a column of strings, which only moves forwards. */
+typedef struct {
+    const chunked_array *column;
+    size_t width, next_chunk;
+    uint64_t first_row; /* of the present chunk */
+    const array_data *data;
+    const buffer *is_valid, *offsets, *letters;
+} strings;
+
+/* False if it is no ChunkedArray of strings. */
+static bool open_strings(PyObject *object, strings *found)
 {
-    const buffer *is_valid = buffer_of(data, 0), *letters = buffer_of(data, 2);
-    uint64_t start = offset_at(buffer_of(data, 1), index, width), end = offset_at(buffer_of(data, 1), index + 1, width);
-    if (letters == NULL || start >= end || end > (uint64_t)letters->size ||
-        (is_valid != NULL && !(offset_at(is_valid, index / 8, 1) >> index % 8 & 1)))
+    if (!hp_derives_from(object, "pyarrow.lib.ChunkedArray"))
         return false;
-    *utf8 = letters->data + start;
-    *size = end - start;
-    return true;
+    const chunked_array *column = checked_column(unwrapped(object));
+    bool is_large = is_a(column->type.object, "N5arrow15LargeStringTypeE");
+    *found = (strings){column, .width = is_large ? 8 : 4};
+    return is_large || is_a(column->type.object, "N5arrow10StringTypeE");
 }
 
-bool hp_find_arrow_string(const void *strings, uint64_t position, const char **utf8, size_t *size)
+static void next_chunk(strings *at)
 {
-    if (!hp_derives_from((PyObject *)strings, "pyarrow.lib.ChunkedArray"))
+    hp_require(at->next_chunk < count_of(&at->column->chunks));
+    at->first_row += at->data ? (uint64_t)at->data->length : 0;
+    at->data = chunk_of(at->column, at->next_chunk++);
+    at->is_valid = buffer_of(at->data, 0);
+    at->offsets = buffer_of(at->data, 1);
+    at->letters = buffer_of(at->data, 2);
+    hp_heartbeat++;
+}
+
+static hp_cell string_at(void *context, uint64_t row)
+{
+    strings *at = context;
+    while (at->data == NULL || row - at->first_row >= (uint64_t)at->data->length)
+        next_chunk(at);
+    uint64_t index = row - at->first_row + (uint64_t)at->data->offset;
+    uint64_t start = offset_at(at->offsets, index, at->width), end = offset_at(at->offsets, index + 1, at->width);
+    if (at->letters == NULL || start > end || end > (uint64_t)at->letters->size ||
+        (at->is_valid != NULL && !(offset_at(at->is_valid, index / 8, 1) >> index % 8 & 1)))
+        return (hp_cell){0};
+    return (hp_cell){at->letters->data + start, end - start, 0};
+}
+
+bool hp_find_arrow_string(const void *object, uint64_t position, const char **utf8, size_t *size)
+{
+    strings found;
+    if (!open_strings((PyObject *)object, &found) || position >= (uint64_t)found.column->length)
         return false;
-    const chunked_array *column = checked_column(unwrapped((PyObject *)strings));
-    bool is_large = is_a(column->type.object, "N5arrow15LargeStringTypeE");
-    if (!is_large && !is_a(column->type.object, "N5arrow10StringTypeE"))
-        return false;
-    for (size_t i = 0; i < count_of(&column->chunks); i++) {
-        const array_data *data = chunk_of(column, i);
-        if (position < (uint64_t)data->length)
-            return string_in(data, position + (uint64_t)data->offset, is_large ? 8 : 4, utf8, size);
-        position -= (uint64_t)data->length;
+    hp_cell cell = string_at(&found, position);
+    *utf8 = cell.text;
+    return (*size = cell.size) > 0;
+}
+
+void hp_count_arrow_strings(PyObject *object, hp_name name)
+{
+    strings found;
+    if (!open_strings(object, &found) || !hp_is_worth_counting((uint64_t)found.column->length))
+        return;
+    hp_column_rows rows = {.count = (uint64_t)found.column->length, .step = found.width, .flags = HP_COLUMN_IN_ARROW};
+    for (strings at = found; at.next_chunk < count_of(&at.column->chunks);) {
+        next_chunk(&at);
+        uint64_t first = (uint64_t)at.data->offset, count = (uint64_t)at.data->length;
+        if (count == 0)
+            continue;
+        rows.bytes += count * at.width + offset_at(at.offsets, first + count, at.width) -
+                      offset_at(at.offsets, first, at.width);
+        rows.start = rows.start ? rows.start : at.offsets->data + first * at.width;
+        if (count < rows.count)
+            rows.step = 0;
     }
-    return false;
+    hp_require(rows.bytes >> 48 == 0);
+    hp_count_column(rows, name, string_at, &found);
 }

@@ -7,6 +7,7 @@
 static const hp_column columns[] = {
     {"object", HP_DELTA8}, {"dtype", HP_VARINT},      {"shape", HP_VARINT},
     {"base", HP_DELTA},    {"base_bytes", HP_VARINT}, {"column", HP_VARINT},
+    {"bytes", HP_VARINT},  {"storage", HP_DELTA},
 };
 
 /* Most heaps have no such object, so all this is made for the first. */
@@ -79,6 +80,8 @@ void hp_write_detail(hp_detail detail)
     hp_table_put_delta(&state->table, 3, is_view ? (uintptr_t)detail.base : 0);
     hp_table_put(&state->table, 4, is_view ? detail.base_bytes : 0);
     hp_table_put(&state->table, 5, detail.column);
+    hp_table_put(&state->table, 6, detail.bytes >> 48 == 0 ? detail.bytes : 0);
+    hp_table_put_delta(&state->table, 7, (uintptr_t)detail.storage);
     hp_table_end_row(&state->table);
 }
 

@@ -13,6 +13,8 @@ typedef struct {
     hp_name dtype, shape, column;
     const void *base;
     uint64_t base_bytes;
+    uint64_t bytes;      /* of its own items */
+    const void *storage; /* of a tensor, even of one that is no view */
 } hp_detail;
 
 static inline void hp_require(bool holds)
@@ -54,12 +56,36 @@ typedef struct {
 
 const hp_ndarray *hp_as_ndarray(PyObject *object); /* NULL if it is none */
 const hp_ndarray *hp_as_vector(PyObject *object, char kind); /* of one dimension, and items of 8 bytes */
+bool hp_holds_objects(const hp_ndarray *array);
 void hp_detail_ndarray(void *object);
 void hp_detail_memoryview(void *object);
 
 /* tensors.c */
 void hp_detail_tensor(void *object);
 const void *hp_tensor_storage(PyObject *tensor, uint64_t *bytes); /* NULL unless it is in this process's memory */
+
+/* column_values.c */
+enum { HP_COLUMN_IN_ARROW = 1, HP_COLUMN_SHARES_ARRAY = 2 };
+
+/* Each row has a pointer or an offset, `step` bytes after the last. `bytes` leaves out any Python objects. */
+typedef struct {
+    const void *start;
+    uint64_t count, step, bytes, flags;
+} hp_column_rows;
+
+/* `text` is NULL for a missing value. `own_bytes` are those of an object that only this row refers to. */
+typedef struct {
+    const char *text;
+    size_t size, own_bytes;
+} hp_cell;
+
+typedef hp_cell hp_cell_reader(void *column, uint64_t row); /* is asked for rows in rising order */
+
+bool hp_is_worth_counting(uint64_t rows); /* must be true for the next call */
+void hp_count_column(hp_column_rows rows, hp_name name, hp_cell_reader *read, void *column);
+void hp_columns_begin(void);
+void hp_write_columns(void);
+uint64_t hp_most_bytes_of_columns(void);
 
 /* pandas.c */
 void hp_detail_pandas(void *object);
@@ -68,3 +94,4 @@ void hp_detail_pandas(void *object);
 void hp_detail_arrow_table(void *object);
 void hp_detail_arrow_column(void *object);
 hp_label_finder hp_find_arrow_string; /* in a pyarrow.ChunkedArray */
+void hp_count_arrow_strings(PyObject *strings, hp_name name); /* likewise; it may be NULL */

@@ -1,6 +1,8 @@
 /* The order of the walk, and the loop that describes what has been reached. */
 #include "walk/walk.h"
 
+#include "walk/details.h"
+#include "walk/duplicates.h"
 #include "walk/hidden.h"
 
 struct hp_walk hp_walk;
@@ -105,6 +107,8 @@ static void walk(void *unused)
     (void)unused;
     hp_rows_open();
     hp_walk.stack = hp_scratch(HP_STACK_CAPACITY * sizeof *hp_walk.stack);
+    hp_duplicates_begin();
+    hp_columns_begin();
     hp_blocks_begin();
     hp_collector_begin();
     hp_walk_from_roots();
@@ -149,4 +153,15 @@ hp_walk_totals hp_walk_heap(hp_writer *writer, const hp_walk_request *request)
     hp_walk.totals.objects = hp_walk.objects.rows;
     hp_walk.totals.edges = hp_walk.edges.rows;
     return hp_walk.totals;
+}
+
+void hp_write_counts(void)
+{
+    hp_write_duplicates();
+    hp_write_columns();
+}
+
+uint64_t hp_most_bytes_of_counts(void)
+{
+    return hp_most_bytes_of_duplicates() + hp_most_bytes_of_columns();
 }

@@ -36,5 +36,9 @@ typedef struct {
 /* Writes `names`, `types`, `objects`, `edges`, `roots` and `owners`. A failure is left in the writer. */
 hp_walk_totals hp_walk_heap(hp_writer *writer, const hp_walk_request *request);
 
+/* After a whole walk: writes `duplicates` and `columns` to its writer, unless there is no memory for that. */
+void hp_write_counts(void);
+uint64_t hp_most_bytes_of_counts(void);
+
 /* The name that `threading` has for the thread, as UTF-8 of at most HP_MAX_TEXT bytes. Returns its size. */
 size_t hp_thread_name(PyThreadState *thread, char *text);

@@ -2,6 +2,7 @@
 #include "walk/walk.h"
 
 #include "compat/frame_slots.h"
+#include "walk/duplicates.h"
 
 static uint64_t str_inline_size(PyObject *text, const hp_type *type)
 {
@@ -59,8 +60,15 @@ static void describe_str(PyObject *text)
     }
     hp_owns(hp_str_wide_copy(text));
     hp_walk.row.length = (uint64_t)PyUnicode_GET_LENGTH(text);
+    /* A dump may have the text of a file's name or of an interned string, so it must not tell what equals one. */
     if (hp_has_tag(text, HP_TAG_FILE))
         hp_walk.row.name = hp_code_name(text);
+    else if (((PyASCIIObject *)text)->state.interned || !PyUnicode_IS_COMPACT(text))
+        return;
+    else if (hp_likely(PyUnicode_IS_ASCII(text)))
+        hp_count_value(text, (char *)((PyASCIIObject *)text + 1), hp_walk.row.length);
+    else
+        hp_count_value(text, PyUnicode_DATA(text), hp_walk.row.length * PyUnicode_KIND(text));
 }
 
 /* ctypes gives a pointer as an int. */
@@ -87,6 +95,8 @@ static void describe_shape(PyObject *object, const hp_type *type)
         break;
     case HP_SHAPE_BYTES:
         hp_walk.row.length = (uint64_t)Py_SIZE(object);
+        if (type->is_leaf)
+            hp_count_value(object, PyBytes_AS_STRING(object), hp_walk.row.length);
         break;
     case HP_SHAPE_FLOAT:
         break;

@@ -74,13 +74,14 @@ static int64_t number_in(PyObject *number)
     return is_negative ? -(int64_t)magnitude : (int64_t)magnitude;
 }
 
-/* Returns how many columns a block has. Its placement has a slice of their positions, an array, or both. */
-static uint64_t find_positions(PyObject *placement, uint64_t first[HP_NAMED_COLUMNS])
+/* Returns how many columns a block has, and gives the positions of the first few after those that are `skipped`.
+ * Its placement has a slice of their positions, an array, or both. */
+static uint64_t find_positions(PyObject *placement, int64_t skipped, uint64_t first[HP_NAMED_COLUMNS])
 {
     const hp_ndarray *array = hp_as_vector(part_of(placement, is_ndarray), 'i');
     if (array != NULL) {
-        for (int64_t i = 0; i < Py_MIN(array->shape[0], HP_NAMED_COLUMNS); i++)
-            memcpy(&first[i], array->data + i * array->strides[0], sizeof *first);
+        for (int64_t i = 0; i < Py_MIN(array->shape[0] - skipped, HP_NAMED_COLUMNS); i++)
+            memcpy(&first[i], array->data + (skipped + i) * array->strides[0], sizeof *first);
         return (uint64_t)array->shape[0];
     }
     const PySliceObject *slice = (void *)part_of(placement, is_slice);
@@ -89,9 +90,19 @@ static uint64_t find_positions(PyObject *placement, uint64_t first[HP_NAMED_COLU
     int64_t stop = slice->stop == Py_None && step < 0 ? -1 : number_in(slice->stop);
     hp_require(step != 0);
     for (int64_t i = 0; i < HP_NAMED_COLUMNS; i++)
-        first[i] = (uint64_t)(start + i * step);
+        first[i] = (uint64_t)(start + (skipped + i) * step);
     int64_t count = (stop - start + step - (step > 0 ? 1 : -1)) / step;
     return (uint64_t)Py_MAX(count, 0);
+}
+
+/* The array of NumPy's or of Arrow's that one of pandas' keeps its text in; else `values` itself. May be NULL. */
+static PyObject *unwrapped(PyObject *values)
+{
+    if (hp_has_class(values, "ArrowExtensionArray")) {
+        PyObject *strings = hp_find_attribute(values, "_pa_array");
+        return strings ? strings : hp_find_attribute(values, "_data");
+    }
+    return hp_has_class(values, "StringArray") ? part_of(values, is_ndarray) : values;
 }
 
 /* `labels` is the array of an Index: NumPy's, or one of pandas' that wraps NumPy's or Arrow's. */
@@ -101,11 +112,9 @@ static bool find_label(const void *labels, uint64_t position, const char **utf8,
     PyObject *data = (PyObject *)labels;
     if (data == NULL)
         return false;
-    if (hp_has_class(data, "ArrowExtensionArray")) {
-        PyObject *strings = hp_find_attribute(data, "_pa_array");
-        return hp_find_arrow_string(strings ? strings : hp_find_attribute(data, "_data"), position, utf8, size);
-    }
-    const hp_ndarray *array = hp_as_vector(hp_has_class(data, "StringArray") ? part_of(data, is_ndarray) : data, 'O');
+    if (!is_ndarray(data = unwrapped(data)))
+        return hp_find_arrow_string(data, position, utf8, size);
+    const hp_ndarray *array = hp_as_vector(data, 'O');
     if (array == NULL || position >= (uint64_t)array->shape[0])
         return false;
     PyObject *label;
@@ -114,18 +123,82 @@ static bool find_label(const void *labels, uint64_t position, const char **utf8,
     return (*size = hp_encode_text(label, text, sizeof text)) > 0;
 }
 
+/* Gives up on a column that has anything but strings and missing values. */
+static hp_cell object_at(void *context, uint64_t row)
+{
+    const hp_column_rows *rows = context;
+    PyObject *item;
+    memcpy(&item, (const char *)rows->start + row * rows->step, sizeof item);
+    if (!PyUnicode_CheckExact(item)) {
+        hp_require(item == Py_None || (PyFloat_CheckExact(item) && isnan(PyFloat_AS_DOUBLE(item))) ||
+                   hp_derives_from(item, "pandas._libs.missing.C_NAType"));
+        return (hp_cell){0};
+    }
+    uint64_t block = _Py_SIZE_ROUND_UP(hp_inline_size(item, hp_type_of(item)), 16);
+    return (hp_cell){PyUnicode_DATA(item), (size_t)PyUnicode_GET_LENGTH(item) * PyUnicode_KIND(item),
+                     Py_REFCNT(item) == 1 ? block : 0};
+}
+
+/* A Series has neither a placement nor labels. */
+typedef struct {
+    PyObject *values, *placement, *labels;
+    int64_t index; /* in its block */
+} column;
+
+static hp_name name_of(const column *wanted)
+{
+    uint64_t first[HP_NAMED_COLUMNS] = {0};
+    if (wanted->placement == NULL)
+        return 0;
+    find_positions(wanted->placement, wanted->index, first);
+    hp_text_begin_columns(first, 1, find_label, wanted->labels);
+    return hp_text_end();
+}
+
+static void count_column(void *context)
+{
+    const column *wanted = context;
+    const hp_ndarray *array = hp_as_ndarray(wanted->values);
+    if (array == NULL) {
+        hp_count_arrow_strings(wanted->values, name_of(wanted));
+        return;
+    }
+    int last = array->dimensions - 1;
+    hp_require(array->strides[last] > 0);
+    hp_column_rows rows = {array->data + wanted->index * array->strides[0], (uint64_t)array->shape[last],
+                           (uint64_t)array->strides[last], (uint64_t)array->shape[last] * sizeof(PyObject *),
+                           last > 0 && array->shape[0] > 1 ? HP_COLUMN_SHARES_ARRAY : 0};
+    hp_count_column(rows, name_of(wanted), object_at, &rows);
+}
+
+/* Counts the values in each of a block's columns of text. */
+static void count_columns(PyObject *values, PyObject *placement, PyObject *labels)
+{
+    column each = {unwrapped(values), placement, labels, 0};
+    const hp_ndarray *array = hp_as_ndarray(each.values);
+    if (array == NULL) {
+        if (each.values != values)
+            hp_attempt(count_column, &each);
+    } else if (hp_holds_objects(array) && (array->dimensions == 1 || array->dimensions == 2)) {
+        int64_t count = array->dimensions == 2 ? array->shape[0] : 1;
+        for (; each.index < count && hp_is_worth_counting((uint64_t)array->shape[array->dimensions - 1]); each.index++)
+            hp_attempt(count_column, &each);
+    }
+}
+
 static void add_columns(PyObject *block, PyObject *values, PyObject *labels)
 {
     uint64_t first[HP_NAMED_COLUMNS] = {0};
     PyObject *placement = part_of(block, is_placement);
     hp_require(placement != NULL);
-    uint64_t count = find_positions(placement, first);
+    uint64_t count = find_positions(placement, 0, first);
     const hp_ndarray *array = hp_as_ndarray(values);
     hp_require(array == NULL || (array->dimensions == 2 && (uint64_t)array->shape[0] == count));
     if (count == 0)
         return;
     hp_text_begin_columns(first, count, find_label, labels);
     hp_edge(values, SHORTCUT, hp_text_end());
+    count_columns(values, placement, labels);
 }
 
 void hp_detail_pandas(void *object)
@@ -146,9 +219,10 @@ void hp_detail_pandas(void *object)
     for (Py_ssize_t i = 0; i < Py_SIZE(blocks); i++, hp_heartbeat++) {
         PyObject *block = PyTuple_GET_ITEM(blocks, i), *values = part_of(block, is_values);
         hp_require(values != NULL);
-        if (is_series)
+        if (is_series) {
             hp_edge(values, SHORTCUT, hp_name_of("values"));
-        else
+            count_columns(values, NULL, NULL);
+        } else
             add_columns(block, values, labels);
     }
 }

@@ -105,7 +105,7 @@ const void *hp_tensor_storage(PyObject *object, uint64_t *bytes)
 void hp_detail_tensor(void *object)
 {
     tensor found = read_tensor(object);
-    hp_detail detail = {.dtype = hp_name_of(found.dtype)};
+    hp_detail detail = {.dtype = hp_name_of(found.dtype), .bytes = found.bytes, .storage = found.storage};
     int8_t device = found.geometry->device.kind;
     hp_text_begin("");
     hp_text_add_shape(found.extents, found.geometry->dimensions);

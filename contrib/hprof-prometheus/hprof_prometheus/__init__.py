@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 import hprof
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from hprof_prometheus.worker import Worker
 
 _worker: Worker | None = None
+_forked_from: int | None = None
 
 
 @hprof.hookimpl
@@ -28,7 +30,7 @@ def hprof_start(profiler: hprof.Profiler) -> None:
     if profiler.config["prometheus.port"]:
         from hprof_prometheus.worker import Worker
 
-        _worker = Worker(profiler)
+        _worker = Worker(profiler, _forked_from)
 
 
 @hprof.hookimpl
@@ -42,10 +44,19 @@ def hprof_stop(profiler: hprof.Profiler) -> None:
 @hprof.hookimpl
 def hprof_reconfigure(profiler: hprof.Profiler, changed: frozenset[str]) -> None:
     if changed & {"prometheus.port", "prometheus.host"}:
-        hprof_fork(profiler)
+        hprof_stop(profiler)
+        hprof_start(profiler)
+
+
+@hprof.hookimpl
+def hprof_leak(event: hprof.LeakEvent) -> None:
+    if _worker:
+        _worker.leaks.follow(event)
 
 
 @hprof.hookimpl
 def hprof_fork(profiler: hprof.Profiler) -> None:
+    global _forked_from
+    _forked_from = os.getppid()
     hprof_stop(profiler)
     hprof_start(profiler)

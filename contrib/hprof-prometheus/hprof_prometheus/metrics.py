@@ -48,7 +48,33 @@ class Workers:
                 lines.add_metric([*label, *map(_text, place)], live_bytes)
             for name, count in figures["counters"].items():
                 events.add_metric([*label, _text(name)], count)
-        yield from (up, *gauges.values(), allocated, lines, events)
+        yield from (up, *gauges.values(), allocated, lines, events, *self._leaks())
+
+    def _leaks(self) -> tuple[Metric, Metric]:
+        names = ["worker", "function", "file", "line", "during"]
+        rates = GaugeMetricFamily("hprof_leak_bytes_per_second", "How fast a line leaks.", labels=names)
+        times = GaugeMetricFamily(
+            "hprof_leak_seconds_to_limit",
+            "When the leaks together will fill the worker's limit.",
+            labels=names,
+        )
+        leaking = {
+            number: each for number, each in sorted(self._answers.items()) if each and each.get("leaks")
+        }
+        for number, figures in leaking.items():
+            sharers = (each for each in leaking.values() if each is figures or _share_a_limit(each, figures))
+            together = sum(rate for each in sharers for _, rate in each["leaks"])
+            for place, rate in figures["leaks"]:
+                labels = [str(number), *map(_text, place)]
+                rates.add_metric(labels, rate)
+                if limit := figures["limit_bytes"]:
+                    times.add_metric(labels, max(limit - figures["used_bytes"], 0) / together)
+        return rates, times
+
+
+def _share_a_limit(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    is_same = all(one[key] == other[key] for key in ("limit_kind", "limit_bytes"))
+    return is_same and one["limit_kind"] in ("cgroup", "machine")
 
 
 def _text(value: object) -> str:

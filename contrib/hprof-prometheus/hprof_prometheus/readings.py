@@ -5,19 +5,23 @@ from collections import Counter
 from typing import Any
 
 import hprof
+from hprof_prometheus.leaks import Leaks, Place
 
 
-def figures(profiler: hprof.Profiler) -> dict[str, Any]:
+def figures(profiler: hprof.Profiler, leaks: Leaks) -> dict[str, Any]:
     usage, all_sites = profiler.guard.usage(), profiler.sampler.sites()
-    lines: Counter[tuple[str, str, int]] = Counter()
+    lines: Counter[Place] = Counter()
     for site in all_sites:
-        if site.live_bytes and (frame := next((frame for frame in site.stack if not frame.native), None)):
-            lines[frame.function, frame.file, frame.line] += site.live_bytes
+        frames = profiler.leaks.own_frames(site.stack) if site.live_bytes else ()
+        if frames and not frames[0].native:
+            lines[frames[0][:3]] += site.live_bytes
     return {
         "pid": os.getpid(),
         "resident_bytes": usage.rss_bytes,
         "used_bytes": usage.used_bytes,
         "limit_bytes": usage.limit_bytes,
+        "limit_kind": usage.limit_kind,
+        "leaks": leaks.rates(),
         "live_bytes": sum(site.live_bytes for site in all_sites),
         "native_live_bytes": sum(site.live_bytes for site in all_sites if site.native),
         "peak_bytes": profiler.sampler.peak_bytes,
@@ -27,14 +31,20 @@ def figures(profiler: hprof.Profiler) -> dict[str, Any]:
     }
 
 
-def sites(profiler: hprof.Profiler) -> dict[str, Any]:
+def sites(profiler: hprof.Profiler, forked_from: int | None) -> dict[str, Any]:
     """Stacks share most of their frames, so each frame is listed once."""
     frames: dict[hprof.Frame, int] = {}
     rows = [
         [[frames.setdefault(frame, len(frames)) for frame in site.stack], *site[1:]]
         for site in profiler.sampler.sites()
     ]
-    return {"pid": os.getpid(), "interval": profiler.sampler.interval, "frames": list(frames), "sites": rows}
+    return {
+        "pid": os.getpid(),
+        "forked_from": forked_from,
+        "interval": profiler.sampler.interval,
+        "frames": list(frames),
+        "sites": rows,
+    }
 
 
 def sites_of(reading: dict[str, Any]) -> list[hprof.Site]:

@@ -7,7 +7,9 @@ import os
 
 import hprof
 from hprof_prometheus import peers, readings
+from hprof_prometheus.leaks import Leaks
 from hprof_prometheus.sockets import Socket, Steps, listen
+from hprof_prometheus.totals import Totals
 
 _POLL_SECONDS = 0.1
 _POLLS_BETWEEN_CLAIMS = 10
@@ -15,8 +17,8 @@ _MAX_CONNECTIONS = 16
 
 
 class Worker:
-    def __init__(self, profiler: hprof.Profiler) -> None:
-        self._profiler = profiler
+    def __init__(self, profiler: hprof.Profiler, forked_from: int | None) -> None:
+        self._profiler, self._forked_from = profiler, forked_from
         self._host, self._port = profiler.config["prometheus.host"], profiler.config["prometheus.port"]
         self._group = f"{self._host[:60]}-{self._port}"
         self._peers: Socket | None = None
@@ -25,9 +27,11 @@ class Worker:
         self._polls = 0
         self._has_complained = False
         self._cancel = profiler.every(_POLL_SECONDS, self._poll)
+        self._totals, self.leaks = Totals(), Leaks(profiler)
 
     def close(self) -> None:
         self._cancel()
+        self.leaks.close()
         for connection in list(self._tasks):
             self._end(connection)
         for listener in filter(None, (self._peers, self._web)):
@@ -41,7 +45,7 @@ class Worker:
             while len(self._tasks) < _MAX_CONNECTIONS and (connection := self._web.next_connection()):
                 from hprof_prometheus.web import respond  # late, so that gevent patches ssl first
 
-                self._tasks[connection] = respond(connection, self._group)
+                self._tasks[connection] = respond(connection, self._group, self._totals)
         self._advance()
         if self._peers and self._peers.is_open():
             while len(self._tasks) < 2 * _MAX_CONNECTIONS and (connection := self._peers.next_connection()):
@@ -49,7 +53,9 @@ class Worker:
             self._advance()
 
     def _read(self, question: str) -> object:
-        return readings.sites(self._profiler) if question == "sites" else readings.figures(self._profiler)
+        if question == "sites":
+            return readings.sites(self._profiler, self._forked_from)
+        return readings.figures(self._profiler, self.leaks)
 
     def _advance(self) -> None:
         for connection, steps in list(self._tasks.items()):

@@ -1,22 +1,15 @@
-import contextlib
 import json
-import os
 import re
 import signal
 import socket
-import subprocess
 import sys
-import time
-from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import quote
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-CACHE = Path(__file__).parents[3] / ".ci/cache"
-MIB = 1 << 20
+from serving import CACHE, MIB, free_port, get, listening_addresses, metric, pprof, running, wait_until
+
 APP = """
 import os
 HOARD = []
@@ -27,43 +20,6 @@ def app(environ, start_response):
     start_response("200 OK", [])
     return [str(os.getpid()).encode()]
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def get(port, path, method="GET"):
-    request = Request(f"http://127.0.0.1:{port}{path}", method=method)
-    with build_opener(ProxyHandler({})).open(request, timeout=30) as response:
-        return response.read()
-
-
-def metric(port, name):
-    families = text_string_to_metric_families(get(port, "/metrics").decode())
-    return [sample for family in families for sample in family.samples if sample.name == name]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while True:
-        with contextlib.suppress(OSError):
-            if value := condition():
-                return value
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-@contextlib.contextmanager
-def running(command, folder, port=None):
-    variables = os.environ | ({"HPROF": "1", "HPROF_PROMETHEUS_PORT": str(port)} if port is not None else {})
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=folder, env=variables, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 def python(source, folder, port):
@@ -105,13 +61,10 @@ def test_prometheus_scrapes_every_worker(service, tmp_path):
 
 def test_pprof_reads_all_workers_or_one(service, tmp_path):
     port, pid = service
-    go = {"CGO_ENABLED": "0", "GOCACHE": str(CACHE / "go-build"), "GOTOOLCHAIN": "local"}
 
     def leaked(query):
-        url = f"http://127.0.0.1:{port}/debug/pprof/heap{query}"
-        command = [CACHE / "go/bin/go", "tool", "pprof", "-top", "-lines", "-unit=MB", "-symbolize=none", url]
-        top = subprocess.check_output(
-            command, text=True, env=os.environ | go | {"PPROF_TMPDIR": str(tmp_path)}
+        top = pprof(
+            tmp_path, "-top", "-lines", "-unit=MB", f"http://127.0.0.1:{port}/debug/pprof/heap{query}"
         )
         return re.findall(r"^ *([\d.]+)MB .* leak \S*app.py:5$", top, re.MULTILINE)
 
@@ -121,7 +74,12 @@ def test_pprof_reads_all_workers_or_one(service, tmp_path):
 
 @pytest.mark.parametrize(
     ("method", "path", "status"),
-    [("GET", "/hprof-dumps/", 404), ("GET", "/debug/pprof/heap?pid=x", 404), ("POST", "/metrics", 405)],
+    [
+        ("GET", "/hprof-dumps/", 404),
+        ("GET", "/debug/pprof/heap?pid=x", 404),
+        ("GET", "/debug/pprof/allocs?seconds=5", 400),
+        ("POST", "/metrics", 405),
+    ],
 )
 def test_nothing_else_is_served(service, method, path, status):
     with pytest.raises(HTTPError) as refusal:
@@ -135,12 +93,6 @@ def test_silent_and_garbled_clients_hold_up_no_other(service):
         garbled.sendall(b"\xff\r\n\r\n")
         assert garbled.recv(100).startswith(b"HTTP/1.1 400")
         assert metric(service[0], "hprof_up")
-
-
-def listening_addresses(pid):
-    sockets = " ".join(os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir())
-    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
-    return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
 
 
 def test_it_is_off_until_configured_and_then_on_loopback(tmp_path):

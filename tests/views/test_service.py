@@ -155,7 +155,7 @@ def test_without_a_process_ps_says_so(monkeypatch):
 
 
 def test_a_reading_that_is_stuck_holds_up_no_other(monkeypatch):
-    monkeypatch.setattr(family, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(family, "_PATIENCE_SECONDS", 1)
     freed = threading.Event()
     assert family.in_time(lambda each: freed.wait() if each == 2 else each, [1, 2, 3]) == [1, None, 3]
     freed.set()

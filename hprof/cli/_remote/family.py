@@ -84,19 +84,13 @@ def recorder_of(member: Member) -> str | None:
 def in_time(read: Callable[[Member], _Result], members: Sequence[Member]) -> list[_Result | None]:
     """None for each at which the reading got stuck."""
     results: dict[Member, _Result] = {}
-    waiting, progress = iter(members), threading.Semaphore(0)
 
-    def work() -> None:
-        for member in waiting:
-            try:
-                results[member] = read(member)
-            finally:
-                progress.release()
+    def work(member: Member) -> None:
+        results[member] = read(member)
 
-    threading.Thread(target=work, daemon=True).start()
-    for _ in members:
-        if not progress.acquire(timeout=_PATIENCE_SECONDS):
-            threading.Thread(target=work, daemon=True).start()  # for the rest
+    for member in members:
+        (thread := threading.Thread(target=work, args=[member], daemon=True)).start()
+        thread.join(_PATIENCE_SECONDS)
     return [results.get(member) for member in members]
 
 

@@ -129,7 +129,7 @@ def _raise(number: int) -> None:
 
 def _print_verdict(status: int) -> bool:
     """In another process, which may not fit. False if it failed or was interrupted."""
-    arguments = [sys.executable, "-P", "-m", "hprof.cli._verdict", str(status), *sys.argv[1:]]
+    arguments = [sys.executable, "-P", "-m", "hprof.cli._common.verdict", str(status), *sys.argv[1:]]
     try:
         pid = os.posix_spawn(
             sys.executable,

@@ -26,9 +26,9 @@ def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
     in decimal or as 0x7f....
     """
     from hprof.analysis.queries.objects import no_such_type, nodes_of_type
-    from hprof.report import why_data
+    from hprof.report.answers import why_data
+    from hprof.report.answers.why_text import render_why
     from hprof.report.dump import account_of
-    from hprof.report.why_text import render_why
 
     is_id = re.fullmatch("0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32}", what)
     with progress_bar() as progress:

@@ -3,7 +3,8 @@
 import copy
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.account.files import File
@@ -14,13 +15,18 @@ from hprof.analysis.allocations.profile import Thread
 from hprof.analysis.queries import objects, tables
 from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
 from hprof.analysis.queries.objects import Object
+from hprof.analysis.queries.stamp import Stamp, stamp_of
 from hprof.analysis.rss import spaces
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.endings import witness_in
 from hprof.dumpfile.model import Sample, Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
-from hprof.report import data, diff_data, why_data
+from hprof.report import data, diff_data
+from hprof.report.answers import why_data
+
+if TYPE_CHECKING:  # `hprof run` reports under the program's memory limit, so a report imports none of it
+    from hprof.analysis.queries.sql.tables import Tables
 
 
 def load(path: str | os.PathLike[str]) -> "Dump":
@@ -42,9 +48,10 @@ def open_folder(
     """Open the process that `read_folder` leads with."""
     folder = read_folder(path, pids, run)
     leader, dump = folder.leader, Dump.__new__(Dump)
+    stamp = stamp_of(leader.dump.path) if leader.dump else None
     contents = read(leader.dump.path, progress) if leader.dump else leader.last.details
     analysis = FileAnalysis(contents, progress)
-    dump._open(ProcessAccount(analysis, analysis.profile, leader, folder))
+    dump._open(ProcessAccount(analysis, analysis.profile, leader, folder), stamp)
     return dump
 
 
@@ -68,15 +75,17 @@ class Dump:
         progress: Progress | None = None,
         ending: Mapping[str, Any] | None = None,
     ) -> None:
+        stamp = stamp_of(path)
         analysis = FileAnalysis(read(path, progress), progress)
         files = [analysis.contents, *([read(recorder)] if recorder else [])]
         process = Process(
             (File(each, has_details=True) for each in files), witness_in({"end": ending}) if ending else None
         )
-        self._open(ProcessAccount(analysis, analysis.profile, process))
+        self._open(ProcessAccount(analysis, analysis.profile, process), stamp)
 
-    def _open(self, account: ProcessAccount) -> None:
-        self._account = account
+    def _open(self, account: ProcessAccount, stamp: Stamp | None) -> None:
+        self._account, self._stamp = account, stamp
+        self._tables: Tables | None = None
         self._analysis, self._contents = account.analysis, account.analysis.contents
 
     def __repr__(self) -> str:
@@ -115,6 +124,17 @@ class Dump:
     def why(self, what: str | int | None = None, **filters: Any) -> list[dict[str, Any]]:
         """Who keeps alive the objects of a type, the one with an id, or by default all that were sampled."""
         return why_data.build(self._account.filtered(**filters), what)
+
+    def query(self, sql: str) -> list[dict[str, Any]]:
+        """The rows that `hprof query --json` prints. It needs DuckDB."""
+        from hprof.analysis.queries.sql.database import answer
+        from hprof.analysis.queries.sql.tables import Tables
+        from hprof.report.answers.query_rows import as_maps
+
+        analysis = self._analysis
+        self._tables = tables = self._tables or Tables(lambda: analysis, self._stamp)
+        with answer(sql, partial(tables.column, profile=self._account.profile)) as found:
+            return list(as_maps(found))
 
     def diff(self, old: "Dump", **filters: Any) -> dict[str, Any]:
         """What grew since an older dump: what `hprof diff --json` prints."""

@@ -10,7 +10,8 @@ from handmade import HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.dumpfile.schema import EdgeKind
-from hprof.report import data, diff_data, why_data
+from hprof.report import data, diff_data
+from hprof.report.answers import why_data
 from hprof.report.diff_text import render_diff
 from hprof.report.story import story_of
 from hprof.report.text import render

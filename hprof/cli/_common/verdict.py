@@ -1,4 +1,4 @@
-"""The last word of `hprof run`: `python -m hprof.cli._verdict WAIT_STATUS PID RUN FOLDER OOM_KILLS_BEFORE`.
+"""The last word of `hprof run`, which runs this module with `WAIT_STATUS PID RUN FOLDER OOM_KILLS_BEFORE`.
 
 It has the run's variables. Any exit status but 0 means that the analysis did not fit, and the supervisor
 then points at the dump.

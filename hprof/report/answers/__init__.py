@@ -1,0 +1,1 @@
+"""The answers of `hprof why` and `hprof query`, as data and as text."""

@@ -25,7 +25,7 @@ def amend_local(module: Any) -> Iterator[Undo]:
 def amend_worker(module: Any) -> Iterator[Undo]:
     parameters = "task data execution_state key"
     yield label_calls(module, "_run_task", parameters, lambda arguments: _label_of(arguments[3]))
-    original = recognised(module, "_run_task_async", "task", is_async=True)
+    original = recognised(module, "_run_task_async", "task ...", is_async=True)
 
     async def run_task(task: Any, *arguments: Any, **keywords: Any) -> Any:
         try:

@@ -19,32 +19,36 @@ def amend(module: Any) -> Iterator[Undo]:
     respond = recognised(handler, "get_response", "self request")
     respond_async = recognised(handler, "get_response_async", "self request", is_async=True)
     resolve = recognised(handler, "resolve_request", "self request")
-    endpoints, address_of = Endpoints(_template), id
+    endpoints = Endpoints(_template)
     # The requests under way, each with its label once it has one. Nothing would end the label of any other.
-    under_way: dict[int, Label | None] = {}
+    under_way: dict[object, Label | None] = {}
 
     def get_response(self: Any, request: Any) -> Any:
-        key = address_of(request)
-        under_way.setdefault(key)
+        try:
+            under_way.setdefault(request)
+        except TypeError:  # a class of the program's that can't be hashed
+            return respond(self, request)
         try:
             return respond(self, request)
         except BaseException as error:
             hide_frame(error)
             raise
         finally:
-            if label := under_way.pop(key, None):
+            if (label := under_way.pop(request, None)) is not None:
                 label.__exit__(None, None, None)
 
     async def get_response_async(self: Any, request: Any) -> Any:
-        key = address_of(request)
-        under_way.setdefault(key)
+        try:
+            under_way.setdefault(request)
+        except TypeError:
+            return await respond_async(self, request)
         try:
             return await respond_async(self, request)
         except BaseException as error:
             hide_frame(error)
             raise
         finally:
-            if label := under_way.pop(key, None):
+            if (label := under_way.pop(request, None)) is not None:
                 label.__exit__(None, None, None)
 
     def resolve_request(self: Any, request: Any) -> Any:
@@ -55,12 +59,17 @@ def amend(module: Any) -> Iterator[Undo]:
             hide_frame(error)
             raise
         finally:
-            if under_way.get(key := address_of(request), False) is None:
-                try:
-                    label = under_way[key] = endpoints[request.method, None if match is None else match.route]
+            try:
+                if under_way[request] is None:
+                    route = None if match is None else match.route
+                    try:
+                        label = endpoints.known[request.method][route]
+                    except KeyError:
+                        label = endpoints.make(request.method, route)
+                    under_way[request] = label
                     label.__enter__()
-                except Exception:
-                    pass
+            except Exception:
+                pass
 
     yield wrap(handler, "get_response", respond, get_response)
     yield wrap(handler, "get_response_async", respond_async, get_response_async)

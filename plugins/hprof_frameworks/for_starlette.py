@@ -41,7 +41,11 @@ def _label_route(route: type) -> Undo:
                 template = included.path_format or template
             if "app_root_path" in scope:
                 template = _mounts.get()[0] + template
-            label = _endpoints[scope.get("method", "WEBSOCKET"), template]
+            method = scope.get("method", "WEBSOCKET")
+            try:
+                label = _endpoints.known[method][template]
+            except KeyError:
+                label = _endpoints.make(method, template)
         except Exception:
             label = NO_LABEL
         with label:
@@ -84,4 +88,7 @@ def _enter_mount(mount: Any, scope: Any, outer_template: str, outer_matched: str
     if outer_template and matched.count("/") >= outer_matched.count("/") + template.count("/"):
         template = outer_template + template
     _mounts.set((template, matched))
-    return None if mount.routes else _endpoints[scope.get("method", "WEBSOCKET"), template + "/{path}"]
+    if mount.routes:
+        return None
+    method, template = scope.get("method", "WEBSOCKET"), template + "/{path}"
+    return _endpoints.known.get(method, {}).get(template) or _endpoints.make(method, template)

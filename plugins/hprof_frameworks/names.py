@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import hprof
 
@@ -26,16 +25,20 @@ class Tasks(dict[str, Label]):
         return label
 
 
-class Endpoints(dict[tuple[str, Any], Label]):
-    """By method and route. `template_of` words a route, and None is no route."""
+class Endpoints:
+    """`template_of` words a route, and a route of None is no route.
 
-    def __init__(self, template_of: Callable[[Any], str] = str) -> None:
+    A wrapper reads `known[method][route]` itself: amid a request, with cold caches, a call costs a tenth of
+    what a label may.
+    """
+
+    def __init__(self, template_of: Callable[[str], str] = str) -> None:
         self._template_of = template_of
+        self.known: dict[str, dict[str | None, Label]] = {method: {} for method in _METHODS}
 
-    def __missing__(self, key: tuple[str, Any]) -> Label:
-        method, route = key
+    def make(self, method: str, route: str | None) -> Label:
         template = NO_ROUTE if route is None else self._template_of(route)
         label = hprof.label(endpoint=f"{method if method in _METHODS else 'OTHER'} {template}")
-        if method in _METHODS and len(self) < _MOST_KEPT:
-            self[key] = label
+        if method in _METHODS and len(self.known[method]) < _MOST_KEPT:
+            self.known[method][route] = label
         return label

@@ -18,7 +18,7 @@ Undo: TypeAlias = Callable[[], None]
 
 NO_LABEL: Label = hprof.label()
 
-_IS_COROUTINE = 0x80  # in a code object's flags
+_TAKES_MORE, _IS_COROUTINE = 0x4 | 0x8, 0x80  # in a code object's flags
 _MOST_WRAPPERS = 20  # of other tools, around the function that is looked for
 
 
@@ -38,16 +38,20 @@ def replace(owner: object, name: str, new: object) -> Undo:
     return undo
 
 
-def recognised(owner: object, name: str, parameters: str, is_async: bool = False) -> Function:
-    """The function, if it is of that kind and its parameters begin with those."""
+def recognised(owner: object, name: str, *signatures: str, is_async: bool = False) -> Function:
+    """The function, if it is of that kind and has one of those parameter lists, which may end in `...`."""
     function: Function = getattr(owner, name)
     inner = function
     for _ in range(_MOST_WRAPPERS):
         inner = getattr(inner, "__wrapped__", inner)
-    code, names = inner.__code__, tuple(parameters.split())
-    if code.co_varnames[: code.co_argcount][: len(names)] != names:
-        raise UnknownVersion(name)
-    if bool(code.co_flags & _IS_COROUTINE) != is_async:
+    code = inner.__code__
+    count = code.co_argcount + code.co_kwonlyargcount + (code.co_flags & _TAKES_MORE).bit_count()
+    found = " ".join(code.co_varnames[:count])
+    is_known = any(
+        f"{found} ".startswith(each.removesuffix("...")) if each.endswith("...") else found == each
+        for each in signatures
+    )
+    if not is_known or bool(code.co_flags & _IS_COROUTINE) != is_async:
         raise UnknownVersion(name)
     return function
 
@@ -65,7 +69,7 @@ def label_calls(
     owner: object, name: str, parameters: str, label_of: Callable[[tuple[Any, ...]], Label]
 ) -> Undo:
     """`label_of` gets the positional arguments. If it fails, the call has no label."""
-    original = recognised(owner, name, parameters)
+    original = recognised(owner, name, f"{parameters} ...")
 
     def labelled(*arguments: Any, **keywords: Any) -> Any:
         try:

@@ -1,7 +1,6 @@
 #include "compat/contexts.h"
 
 #include <internal/pycore_context.h>
-#include <stdbool.h>
 
 /* The tree is a hash array mapped trie. Each level takes five more bits of the key's hash. */
 #define LEVEL_BITS 5
@@ -30,11 +29,13 @@ static PyObject *root_of(PyObject *context)
 }
 
 /* A third kind of node holds keys whose hashes have the same 32 bits. Such a variable counts as not set. */
-static PyObject *find(PyObject *node, PyObject *variable)
+static inline PyObject *find(PyObject *node, PyObject *variable, bool only_unshared)
 {
     uint64_t wide = (uint64_t)((PyContextVar *)variable)->var_hash;
     uint32_t hash = (uint32_t)wide ^ (uint32_t)(wide >> 32);
     for (hash = Py_MIN(hash, UINT32_MAX - 1); node != NULL; hash >>= LEVEL_BITS) {
+        if (only_unshared && Py_REFCNT(node) != 1)
+            return NULL;
         if (Py_IS_TYPE(node, full_type)) {
             node = ((full_node *)node)->below[hash % BRANCHES];
             continue;
@@ -53,7 +54,15 @@ static PyObject *find(PyObject *node, PyObject *variable)
 
 PyObject *hp_context_value(const PyThreadState *thread, PyObject *variable)
 {
-    return thread->context ? find(root_of(thread->context), variable) : NULL;
+    return thread->context ? find(root_of(thread->context), variable, false) : NULL;
+}
+
+PyObject *hp_unshared_context_value(const PyThreadState *thread, PyObject *variable)
+{
+    if (thread->context == NULL || Py_REFCNT(((PyContext *)thread->context)->ctx_vars) != 1)
+        return NULL;
+    PyObject *value = find(root_of(thread->context), variable, true);
+    return value && Py_REFCNT(value) == 1 ? value : NULL;
 }
 
 static void learn_type(PyObject *node)
@@ -73,7 +82,7 @@ static int finds_new_variable(PyObject *context)
     if (token && PyThreadState_Get()->context == context && Py_TYPE(context)->tp_basicsize == sizeof(PyContext) &&
         Py_TYPE(((PyContext *)context)->ctx_vars)->tp_basicsize == sizeof(PyHamtObject)) {
         learn_type(root_of(context));
-        result = find(root_of(context), variable) == Py_Ellipsis;
+        result = find(root_of(context), variable, false) == Py_Ellipsis;
     }
     Py_XDECREF(token);
     Py_XDECREF(variable);

@@ -3,6 +3,8 @@
 
 #include "compat/python.h"
 
+#include <stdbool.h>
+
 /* Learns how contexts are laid out, and tests that. With the GIL, before the first hp_context_value.
  * 1 if they can be read, 0 if not, and -1 with an exception. */
 int hp_contexts_prepare(void);
@@ -13,3 +15,6 @@ int hp_contexts_prepare(void);
  * tree, and the interpreter stores each new tree or context before it lets go of the old one. So whatever the
  * thread is in the middle of, what is read here is whole and alive. */
 PyObject *hp_context_value(const PyThreadState *thread, PyObject *variable);
+
+/* The same, but NULL if anything but this one context can reach the value, such as a copy of it. With the GIL. */
+PyObject *hp_unshared_context_value(const PyThreadState *thread, PyObject *variable);

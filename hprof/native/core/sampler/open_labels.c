@@ -1,23 +1,27 @@
 /* `with label:`. It is C because a request may pay two microseconds for all of its labelling.
  *
- * A context's open labels are a chain of immutable links, innermost first. A copy of the context shares the chain.
+ * A context's open labels are a chain of links, innermost first. A copy of the context shares the chain. Setting a
+ * context variable is most of the cost, so a link that nothing else can reach is changed in place, and no other is.
  * A label has no state, and needs no token: so many threads and tasks may be inside one at once, and leaving it in
  * a context that never entered it does nothing. */
 #include "sampler/labels.h"
 
-#include "base/self.h"
 #include "compat/contexts.h"
 #include "sampler/array.h"
 
 /* Tasks that each start the next one inside a label would make a chain without end. */
 #define MOST_LINKS 64
 
-typedef struct open_label {
-    PyObject_HEAD
+typedef struct {
     struct open_label *outer;
     size_t repeats;    /* how often it was entered again, with no other label between */
     uint16_t own, all; /* the label's set, and that merged into the outer ones */
-    uint16_t depth;
+    uint16_t depth;    /* 0 if no label is open */
+} link_fields;
+
+typedef struct open_label {
+    PyObject_HEAD
+    link_fields is;
 } open_label;
 
 typedef struct {
@@ -31,7 +35,7 @@ static bool can_read_contexts;
 
 static void free_link(PyObject *link)
 {
-    Py_XDECREF(((open_label *)link)->outer);
+    Py_XDECREF(((open_label *)link)->is.outer);
     PyObject_Free(link);
 }
 
@@ -42,43 +46,58 @@ static PyTypeObject link_type = {
 };
 
 /* The program can get at the variable, and set it to anything. */
+static open_label *as_link(PyObject *value)
+{
+    return value && Py_IS_TYPE(value, &link_type) ? (open_label *)value : NULL;
+}
+
 static open_label *innermost(const PyThreadState *thread)
 {
-    PyObject *value = can_read_contexts ? hp_context_value(thread, hp_label_variable) : NULL;
-    return value && Py_IS_TYPE(value, &link_type) ? (open_label *)value : NULL;
+    open_label *link = can_read_contexts ? as_link(hp_context_value(thread, hp_label_variable)) : NULL;
+    return link && link->is.depth ? link : NULL;
 }
 
 uint32_t hp_labels_in_context(const PyThreadState *thread)
 {
     const open_label *link = innermost(thread);
-    return link ? link->all : 0;
+    return link ? link->is.all : 0;
 }
 
-static open_label *new_link(open_label *outer, uint16_t own, uint16_t all, size_t repeats)
+/* A link is no container to the collector, so making or freeing one runs no Python. */
+static open_label *new_link(link_fields fields)
 {
     open_label *link = PyObject_New(open_label, &link_type);
     if (link != NULL) {
-        link->outer = (open_label *)Py_XNewRef(outer);
-        link->repeats = repeats;
-        link->own = own;
-        link->all = all;
-        link->depth = outer ? outer->depth + 1 : 1;
+        link->is = fields;
+        Py_XINCREF(fields.outer);
     }
     return link;
 }
 
-static open_label *copy_of_inner(const open_label *link, int count)
+/* Of the `count` innermost links. */
+static open_label *copy_of(const open_label *link, uint16_t count)
 {
-    open_label *outer = count > 1 ? copy_of_inner(link->outer, count - 1) : NULL;
-    open_label *copy = outer || count == 1 ? new_link(outer, link->own, link->all, link->repeats) : NULL;
-    Py_XDECREF(outer);
+    link_fields fields = link->is;
+    fields.depth = count;
+    fields.outer = count > 1 ? copy_of(fields.outer, count - 1) : NULL;
+    open_label *copy = fields.outer || count == 1 ? new_link(fields) : NULL;
+    Py_XDECREF(fields.outer);
     return copy;
 }
 
-/* Takes the reference. If memory has run out, the program's own next request can tell it so. */
-static void make_innermost(PyObject *link)
+/* If memory has run out, the program's own next request can tell it so. */
+static void make_innermost(const PyThreadState *thread, link_fields fields)
 {
-    PyObject *token = link ? PyContextVar_Set(hp_label_variable, link) : NULL;
+    open_label *link = as_link(hp_unshared_context_value(thread, hp_label_variable));
+    if (link != NULL) {
+        open_label *old_outer = link->is.outer;
+        Py_XINCREF(fields.outer);
+        link->is = fields;
+        Py_XDECREF(old_outer);
+        return;
+    }
+    link = new_link(fields);
+    PyObject *token = link ? PyContextVar_Set(hp_label_variable, (PyObject *)link) : NULL;
     if (token == NULL)
         PyErr_Clear();
     Py_XDECREF(token);
@@ -104,33 +123,53 @@ static long merged(uint16_t outer, uint16_t inner)
     return all;
 }
 
+/* False with an exception. The outer link is a copy, so that the context's own stays unshared. */
+static bool enter_inside(const PyThreadState *thread, const open_label *top, uint16_t own)
+{
+    open_label *outer = top->is.depth < MOST_LINKS ? new_link(top->is) : copy_of(top, MOST_LINKS / 2);
+    if (outer == NULL) {
+        PyErr_Clear();
+        return true;
+    }
+    long all = merged(outer->is.all, own);
+    if (all >= 0)
+        make_innermost(thread, (link_fields){outer, 0, own, (uint16_t)all, outer->is.depth + 1});
+    Py_DECREF(outer);
+    return all >= 0;
+}
+
 static PyObject *enter(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     uint16_t own = ((label *)self)->set;
-    /* Any allocation may run a finalizer, which may change the context. */
-    open_label *top = (open_label *)Py_XNewRef(innermost(PyThreadState_Get()));
-    long all = top && top->own == own ? top->all : merged(top ? top->all : 0, own);
-    if (all >= 0 && top && top->own == own) {
-        make_innermost((PyObject *)new_link(top->outer, own, top->all, top->repeats + 1));
-    } else if (all >= 0) {
-        if (hp_unlikely(top && top->depth == MOST_LINKS))
-            Py_SETREF(top, copy_of_inner(top, MOST_LINKS / 2));
-        make_innermost(PyErr_Occurred() ? NULL : (PyObject *)new_link(top, own, (uint16_t)all, 0));
+    const PyThreadState *thread = PyThreadState_Get();
+    const open_label *top = innermost(thread);
+    if (top == NULL) {
+        if (can_read_contexts)
+            make_innermost(thread, (link_fields){.own = own, .all = own, .depth = 1});
+    } else if (top->is.own == own) {
+        link_fields again = top->is;
+        again.repeats++;
+        make_innermost(thread, again);
+    } else if (!enter_inside(thread, top, own)) {
+        return NULL;
     }
-    Py_XDECREF(top);
-    return all < 0 ? NULL : Py_NewRef(Py_None);
+    Py_RETURN_NONE;
 }
 
 /* It also ends the labels that were entered inside this one and are still open. */
 static PyObject *leave(PyObject *self, PyObject *const *Py_UNUSED(exception), Py_ssize_t Py_UNUSED(count))
 {
-    open_label *link = innermost(PyThreadState_Get());
-    while (link && link->own != ((label *)self)->set)
-        link = link->outer;
-    if (link && link->repeats)
-        make_innermost((PyObject *)new_link(link->outer, link->own, link->all, link->repeats - 1));
-    else if (link)
-        make_innermost(Py_NewRef(link->outer ? (PyObject *)link->outer : Py_None));
+    const PyThreadState *thread = PyThreadState_Get();
+    const open_label *link = innermost(thread);
+    while (link && link->is.own != ((label *)self)->set)
+        link = link->is.outer;
+    if (link && link->is.repeats) {
+        link_fields fewer = link->is;
+        fewer.repeats--;
+        make_innermost(thread, fewer);
+    } else if (link) {
+        make_innermost(thread, link->is.outer ? link->is.outer->is : (link_fields){0});
+    }
     Py_RETURN_NONE;
 }
 
@@ -139,9 +178,9 @@ static PyObject *list_inner(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     PyObject *sets = PyList_New(0);
     open_label *top = (open_label *)Py_XNewRef(innermost(PyThreadState_Get())), *link = top;
-    for (; sets && link && link->own != ((label *)self)->set; link = link->outer)
-        for (size_t i = 0; sets && i <= link->repeats; i++) {
-            PyObject *set = PyLong_FromLong(link->own);
+    for (; sets && link && link->is.own != ((label *)self)->set; link = link->is.outer)
+        for (size_t i = 0; sets && i <= link->is.repeats; i++) {
+            PyObject *set = PyLong_FromLong(link->is.own);
             if (set == NULL || PyList_Insert(sets, 0, set) < 0)
                 Py_CLEAR(sets);
             Py_XDECREF(set);

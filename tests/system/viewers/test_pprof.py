@@ -44,6 +44,16 @@ def test_a_label_tells_native_memory_apart(dump, export, viewer):
     assert shown.total() == sum(site.live_bytes for site in dump.sites() if site.native)
 
 
+def test_labels_are_tags(real, export, viewer):
+    expected = Counter()
+    for sample in real.samples():
+        expected.update({value: sample.size for _, value in sample.labels})
+    output = viewer("go", "tool", "pprof", "-tags", "-unit=B", export(real, "a.pb.gz"))
+    shown = {value: float(amount) for amount, value in re.findall(r"([\d.]+)B \( *\S+%\): (.*)", output)}
+    assert {value: shown[value] for value in ("POST /quote", "GET /", "late")} == expected
+    assert "endpoint: Total" in output and "label.kind: Total" in output
+
+
 def test_stack_samples(dump, export, viewer):
     expected = Counter(place(sample.stack) for sample in dump.samples(kind="stack"))
     path = export(dump, "a.pb.gz", "--kind", "stack")

@@ -32,7 +32,10 @@ with hprof.start({"tracking": {"enabled": True, "interval": "20ms"}, "stacks": {
     gc.collect()
     hprof.snapshot("before.hpdump")
     time.sleep(0.3)
-    LATE = [Late(number) for number in range(250)]
+    LATE = []
+    for number in range(250):
+        with hprof.label(endpoint="POST /quote" if number % 5 else "GET /", kind="late"):
+            LATE.append(Late(number))
     for number in range(100):
         del SESSIONS[number]
     Knot(SESSIONS[500])

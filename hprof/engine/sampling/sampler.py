@@ -100,7 +100,8 @@ class Sampler(Part):
             from hprof.dumpfile.filter import SampleFilter
 
             self._require_tables()
-            wanted, start_ns = SampleFilter.of(**conditions), identity.start_time_ns()
+            wanted = SampleFilter.of(**conditions)
+            start_ns = identity.start_time_ns() if wanted.time_origin_ns is None else 0  # it reads /proc
             found = self._tables.samples(*wanted.time_range(start_ns))
             return sorted(
                 (sample for sample in found if wanted.matches(sample, start_ns)),

@@ -4,10 +4,13 @@ import argparse
 import sys
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from benchmarks.harness import Figure
 
-NAMES = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if path.stem != "harness")
+NAMES = [
+    name for _, name, _ in iter_modules([str(Path(__file__).parent)]) if name not in ("__main__", "harness")
+]
 
 
 def row(figure: Figure) -> str:

@@ -28,10 +28,13 @@ def count_workers() -> int:
 
 def _children(parent: int) -> list[str]:
     """Empty if there are too many to look at."""
-    threads = list_aside(f"/proc/{parent}/task")
+    threads = [name for name in list_aside(f"/proc/{parent}/task") if name.isdigit()]
     if len(threads) > _MOST_READS:
         return []
-    pids = b" ".join(read_aside(f"/proc/{parent}/task/{each}/children") for each in threads).decode().split()
+    pids = []
+    for thread in threads:
+        with contextlib.suppress(OSError):  # it has just ended
+            pids += read_aside(f"/proc/{parent}/task/{thread}/children").decode().split()
     return pids if len(pids) <= _MOST_READS else []
 
 

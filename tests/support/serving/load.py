@@ -13,7 +13,8 @@ from running import wait_until
 BASELINE_BYTES = 200 << 20
 # What each worker gets in one window: 480 KiB of the leak, and a quarter of what its cache takes.
 ROUND = {"quote": 120, "product": 20, "search": 20, "cart": 20, "checkout": 20}
-SHORTEST_WINDOW = 0.25
+# Until the workers have started, it is long enough for any machine to load the catalogue in a few.
+FIRST_WINDOW, SHORTEST_WINDOW = 5, 0.25
 
 
 class Service:
@@ -21,7 +22,7 @@ class Service:
 
     def __init__(self, folder, workers, send):
         self.folder, self.workers, self._send = folder, workers, send
-        self.window, self._random, self._ids = SHORTEST_WINDOW, random.Random(0), itertools.count(1000)
+        self.window, self._random, self._ids = FIRST_WINDOW, random.Random(0), itertools.count(1000)
 
     def warnings(self):
         return [line for line in (self.folder / "log").read_text().splitlines() if "hprof:" in line]
@@ -31,7 +32,7 @@ class Service:
         return [name.pid for name in files if _resident_bytes(name.pid) > BASELINE_BYTES]
 
     def warm_up(self, processes):
-        """Waits for the catalogues. A slow machine then gets a longer window, so that a round fits in one."""
+        """Waits for the catalogues. Then the window is shortened, as far as a round still fits into one."""
 
         def time_a_round():
             start = time.monotonic()
@@ -39,10 +40,9 @@ class Service:
             return time.monotonic() - start
 
         wait_until(lambda: time_a_round() and len(self.worker_pids()) >= processes, "the workers", 120)
-        if (window := min(time_a_round(), time_a_round())) > self.window:
-            self.window = window
-            configure(self.folder, window)
-            time.sleep(1)
+        self.window = max(SHORTEST_WINDOW, 1.5 * min(time_a_round(), time_a_round()))
+        configure(self.folder, self.window)
+        time.sleep(1)
 
     def rounds(self, count):
         """One a window. Yields the number of those that have been served."""

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from running import environment, wait_until
-from serving.load import SHORTEST_WINDOW, Service, configure
+from serving.load import FIRST_WINDOW, Service, configure
 
 ROOT = Path(__file__).resolve().parents[3]
 REDIS = ROOT / ".ci/cache/redis/bin/redis-server"
@@ -63,7 +63,7 @@ def celery_service(folder, command, installed, workers):
 
 @contextlib.contextmanager
 def _profiled(folder, command, installed, **options):
-    configure(folder, SHORTEST_WINDOW)
+    configure(folder, FIRST_WINDOW)
     program, *arguments = command.split()
     variables = environment(HPROF_CONFIG="service.toml", PYTHONPATH=installed, HOME=folder)
     command = [Path(sys.executable).parent / program, *arguments]

@@ -5,7 +5,7 @@ import re
 
 import click
 
-from hprof.cli._common.arguments import a_path
+from hprof.cli._common.arguments import path_and_question
 from hprof.cli._common.filters import Filters, filter_options
 from hprof.cli._common.my_code import my_code_option
 from hprof.cli._common.opening import open_filtered
@@ -14,22 +14,23 @@ from hprof.errors import Error
 
 
 @click.command("why")
-@click.argument("path", type=a_path)
-@click.argument("what", metavar="TYPE_OR_ID")
+@click.argument("words", nargs=-1, metavar="[PATH] TYPE_OR_ID")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @my_code_option
 @filter_options
-def command(path: str, what: str, as_json: bool, filters: Filters) -> None:
+def command(words: tuple[str, ...], as_json: bool, filters: Filters) -> None:
     """Say who keeps the objects of a type alive, or one object.
 
-    A type goes by its name, such as Order or shop.models.Order. An id is what id() gave in the process,
-    in decimal or as 0x7f....
+    PATH is a dump or a folder (hprof-dumps by default). A type goes by its name, such as Order or
+    shop.models.Order. Order+ takes in its subclasses, and * stands for any text. An id is what id() gave
+    in the process, in decimal or as 0x7f....
     """
-    from hprof.analysis.queries.objects import no_such_type, nodes_of_type
+    from hprof.analysis.queries.type_names import no_such_type, nodes_of_type
     from hprof.report.answers import why_data
     from hprof.report.answers.why_text import render_why
     from hprof.report.dump import account_of
 
+    path, what = path_and_question(words, "TYPE_OR_ID")
     is_id = re.fullmatch("0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32}", what)
     with progress_bar() as progress:
         dump = open_filtered(path, filters, progress)

@@ -168,6 +168,7 @@ def _suspect(process: Process, finding: Finding, encoder: SiteEncoder) -> dict[s
             {"name": each.name, "module": each.module, "count": each.objects, "bytes": each.bytes}
             for each in suspect.made_of[:_TYPES_EACH]
         ],
+        "examples": list(suspect.examples),
         "growth": growth,
         "labels": [each._asdict() for each in labels_of(suspect)[:_LABELS_EACH]],
         "sites": encoder.sites(suspect.sites, _SITES_EACH, only_live=True),

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +15,12 @@ from hprof.analysis.allocations.profile import Thread
 from hprof.analysis.queries import objects, tables
 from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
 from hprof.analysis.queries.objects import Object
+from hprof.analysis.queries.samples import Samples
 from hprof.analysis.queries.stamp import Stamp, stamp_of
 from hprof.analysis.rss import spaces
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.endings import witness_in
-from hprof.dumpfile.model import Sample, Site
+from hprof.dumpfile.model import Site
 from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
 from hprof.report import data, diff_data
@@ -152,9 +153,10 @@ class Dump:
         """The allocation sites, most live bytes first."""
         return self._account.profile.filtered(**filters).sites()
 
-    def samples(self, **filters: Any) -> Iterator[Sample]:
-        """The samples, oldest first."""
-        return self._account.profile.samples(**filters)
+    def samples(self, **filters: Any) -> Samples:
+        """The samples, oldest first: an iterator that also has a length and can be indexed."""
+        profile = self._account.profile
+        return Samples(profile, profile.oldest_first(**filters))
 
     def threads(self) -> list[Thread]:
         return self._account.profile.threads()

@@ -94,6 +94,7 @@ def _suspect(told: ToldSuspect, brief: bool) -> list[str]:
     for other in suspect["other_paths"][: 2 if brief else None]:
         lines += labelled("and by", wrapped_path(other))
     lines += labelled("made of", _made_of(suspect))
+    lines += labelled("examples", suspect["examples"])
     if suspect["stored_at"]:
         lines += labelled("stored by", [layout.place_and_source(suspect["stored_at"])])
     lines += layout.allocated(told.lines, 2 if brief else 3, native=suspect["kind"] == "native")

@@ -45,10 +45,10 @@ filters = st.lists(st.sampled_from(list(CONDITIONS)), max_size=3).flatmap(
 def test_a_file_is_filtered_as_a_running_process_is(first, second):
     passing = [
         sample
-        for sample in PROFILE.samples()
+        for sample in PROFILE.visit(PROFILE.oldest_first())
         if all(SampleFilter.of(**each).matches(sample, START_NS) for each in (first, second))
     ]
-    assert list(PROFILE.filtered(**first).samples(**second)) == passing
+    assert list(PROFILE.visit(PROFILE.filtered(**first).oldest_first(**second))) == passing
 
 
 @pytest.mark.parametrize(

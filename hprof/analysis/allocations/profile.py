@@ -137,10 +137,10 @@ class Profile:
                 passing &= mask
         return np.flatnonzero(passing)
 
-    def samples(self, **conditions: object) -> Iterator[Sample]:
-        """The samples that pass a `SampleFilter`, oldest first."""
+    def oldest_first(self, **conditions: object) -> NDArray[np.intp]:
+        """The `sample_rows` in order of time."""
         rows = self.sample_rows(**conditions)
-        return self._visit(rows[np.argsort(self._samples["time_ns"][rows], kind="stable")])
+        return rows[np.argsort(self._samples["time_ns"][rows], kind="stable")]
 
     def threads(self) -> list[Thread]:
         """Later rows for a thread fill in what earlier ones left out."""
@@ -172,7 +172,7 @@ class Profile:
             for stack, native, heap, live, error, count, peak, total, calls in rows
         )
 
-    def _visit(self, rows: NDArray[np.intp]) -> Iterator[Sample]:
+    def visit(self, rows: NDArray[np.intp]) -> Iterator[Sample]:
         pid = self._contents.record("process").get("pid", 0)
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]

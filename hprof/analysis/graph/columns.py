@@ -61,6 +61,7 @@ class Columns:
         self._roots = contents.table("roots")
         if self._roots.rows + self._edges.rows > MAX_ROWS or self._objects.rows > MAX_ROWS // 2:
             raise DumpError(f"{contents.path} has more objects or references than hprof can analyse")
+        self.has_values = contents.record("options").get("private") is False
         self.node_count = self._objects.rows + 1
         self.address: NDArray[np.uint64] = self._take(self._objects, "address", 1)
         self.first_edge = self._count_edges()

@@ -1,6 +1,5 @@
 """Single objects of a dump, to look at one by one."""
 
-import difflib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex, overload
 
@@ -11,8 +10,9 @@ from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.graph.labels import edge_text, object_text
 from hprof.analysis.owners.path_text import path_to
+from hprof.analysis.queries.type_names import nodes_of_type
 from hprof.dumpfile.model import Frame
-from hprof.dumpfile.schema import EdgeKind, ObjectFlag
+from hprof.dumpfile.schema import EdgeKind
 from hprof.errors import Error
 
 
@@ -139,30 +139,3 @@ def node_at(analysis: FileAnalysis, address: int) -> int:
     if not node:
         raise Error(f"{analysis.contents.path} has no object with the id {address:#x}")
     return node
-
-
-def nodes_of_type(analysis: FileAnalysis, name: str) -> NDArray[np.intp]:
-    """A type goes by its name, with as much of its module and enclosing classes in front as one likes."""
-    if not isinstance(name, str):
-        raise Error(f'a type goes by its name, such as "dict", not {name!r:.80}')
-    graph = analysis.graph
-    main = analysis.user_code.main_name
-    wanted = np.array(
-        [
-            any(
-                f".{module}.{each.name}".endswith(f".{name}")
-                for module in {each.module, each.module.replace("__main__", main)}
-            )
-            for each in graph.types
-        ]
-    )
-    wanted[0] = False
-    nodes = np.flatnonzero(wanted[graph.type])
-    return nodes.compress(graph.flags[nodes] & ObjectFlag.OWN == 0)
-
-
-def no_such_type(analysis: FileAnalysis, name: str) -> Error:
-    known = {each.name.rpartition(".")[2] for each in analysis.graph.types}
-    close = difflib.get_close_matches(name.rpartition(".")[2], known - {name}, 3, 0.7)
-    hint = f": did you mean {' or '.join(close)}?" if close else ""
-    return Error(f"{analysis.contents.path} has no object of the type {name}{hint}")

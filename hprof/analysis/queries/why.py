@@ -1,6 +1,6 @@
 """Answers why objects are alive, by sorting them by the path that keeps them so."""
 
-from typing import NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.blocks import Rows
 from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.graph.examples import Examples
 from hprof.analysis.graph.labels import contents_text, edge_text
+from hprof.analysis.graph.row_index import RowIndex
 from hprof.analysis.owners.cycles.text import cut_places
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.path_text import folded, path_text, path_to, ring_from, shown_steps, with_ring
 from hprof.analysis.owners.sharing import is_long_way, other_holders, other_paths
-from hprof.analysis.queries.objects import node_at, nodes_of_type
+from hprof.analysis.queries.objects import node_at
+from hprof.analysis.queries.type_names import nodes_of_type
 from hprof.dumpfile.schema import ObjectFlag
 
 _MOST_HOLDINGS = 50
@@ -32,6 +35,7 @@ class Holding(NamedTuple):
     other_paths: list[list[str]]
     rows: Rows
     cut: str  # where to cut the hidden cycle that holds them
+    examples: list[str]
 
 
 def find_holdings(analysis: FileAnalysis, what: str | int | None, profile: Profile) -> list[Holding]:
@@ -68,7 +72,9 @@ def _of_node(tree: Ownership, node: int) -> Holding:
     owners = tree.blocks.owner
     inside = tree.subtrees(group)[tree.group[owners]] & (owners > 0) if is_alone else owners == node
     path = with_ring(path, ring_from(tree, _entry_above(tree, node)))
-    return Holding(node, 1, int(graph.retained[node]), path, others, np.flatnonzero(inside), _cut(tree, node))
+    examples = Examples(graph, tree.parent_edge).of(np.array([node]))
+    rows = np.flatnonzero(inside)
+    return Holding(node, 1, int(graph.retained[node]), path, others, rows, _cut(tree, node), examples)
 
 
 def _of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
@@ -81,7 +87,7 @@ def _of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
         tree.same_type[graph.type[tree.first]], tree.same_type[graph.type[nodes]]
     )
     return _holdings(
-        tree, np.where(is_whole, tree.count, counts), np.where(is_whole, tree.bytes, sizes), None
+        tree, nodes, np.where(is_whole, tree.count, counts), np.where(is_whole, tree.bytes, sizes), None
     )
 
 
@@ -89,27 +95,45 @@ def _of_samples(tree: Ownership, rows: Rows) -> list[Holding]:
     """Each holding's bytes are only those that the samples stand for."""
     blocks = tree.blocks
     rows = rows[(blocks.owner[rows] > 0) & (tree.graph.flags[blocks.owner[rows]] & ObjectFlag.OWN == 0)]
-    groups = tree.group[blocks.owner[rows]]
-    counts, sizes = (np.bincount(groups, each[rows], len(tree)) for each in (blocks.weight, blocks.bytes))
-    return _holdings(tree, counts, sizes, rows)
+    sizes = np.bincount(tree.group[blocks.owner[rows]], blocks.bytes[rows], len(tree))
+    # An object may own several sampled blocks. It counts once, by the one that was likeliest to be sampled.
+    likeliest_first = rows[np.argsort(blocks.weight[rows], kind="stable")]
+    nodes, first = np.unique(blocks.owner[likeliest_first], return_index=True)
+    counts = np.bincount(tree.group[nodes], blocks.weight[likeliest_first[first]], len(tree))
+    return _holdings(tree, nodes, counts, sizes, rows)
 
 
 def _holdings(
-    tree: Ownership, counts: NDArray[np.generic], sizes: NDArray[np.generic], rows: Rows | None
+    tree: Ownership,
+    nodes: NDArray[Any],
+    counts: NDArray[np.generic],
+    sizes: NDArray[np.generic],
+    rows: Rows | None,
 ) -> list[Holding]:
-    groups = np.flatnonzero(counts[1:]) + 1
+    blocks, groups = tree.blocks, np.flatnonzero(counts[1:]) + 1
     heads = _chain_heads(tree, groups)
     if rows is None:  # the bytes of a chain's head include the rest of it
         sizes = sizes.copy()
         sizes[groups[heads != groups]] = 0
-    keys, path_of = np.unique(tree.path_keys(heads) + tree.reach[tree.first[heads]], return_inverse=True)
+    keys, path_of = np.unique(_path_keys(tree, heads), return_inverse=True)
     totals = np.bincount(path_of, sizes[groups].astype(np.float64), len(keys))
-    chosen = [groups[path_of == path] for path in np.argsort(-totals, kind="stable")[:_MOST_HOLDINGS]]
+    objects = np.bincount(path_of, counts[groups].astype(np.float64), len(keys))
+    if rows is not None:  # an estimate can't be more than all that is there
+        most_objects, most_bytes = _all_at(tree, groups, keys)
+        seen = np.bincount(
+            tree.group[blocks.owner[rows]], blocks.bytes[rows] / blocks.weight[rows], len(tree)
+        )
+        most_bytes = np.maximum(most_bytes, np.bincount(path_of, seen[groups], len(keys)))
+        objects, totals = np.minimum(objects, most_objects), np.minimum(totals, most_bytes)
+    largest = np.argsort(-totals, kind="stable")[:_MOST_HOLDINGS]
+    chosen = [groups[path_of == path] for path in largest]
     part_of_group = np.full(len(tree), -1, np.int32)
     for part, members in enumerate(chosen):
         part_of_group[members] = part
     others = other_holders(tree, part_of_group, [int(tree.bytes[members].sum()) for members in chosen])
-    blocks = tree.blocks
+    examples = Examples(tree.graph, tree.parent_edge)
+    nodes = nodes if tree.graph.has_values else nodes[:0]
+    part_of_node = part_of_group[tree.group[nodes]]
     holdings = []
     for part, members in enumerate(chosen):
         loops = members[tree.looped[members] > 0]
@@ -122,15 +146,28 @@ def _holdings(
         holdings.append(
             Holding(
                 owners.node,
-                round(counts[members].sum(dtype=np.float64)),
-                round(sizes[members].sum(dtype=np.float64)),
+                round(objects[largest[part]]),
+                round(totals[largest[part]]),
                 with_ring(path, ring_from(tree, _entry_above(tree, owners.node))),
                 other_paths(owners, others.get(part, []))[:3],
                 inside,
                 _cut(tree, owners.node),
+                examples.of(nodes[part_of_node == part]),
             )
         )
     return holdings
+
+
+def _path_keys(tree: Ownership, heads: NDArray[np.intp]) -> NDArray[Any]:
+    keys: NDArray[Any] = tree.path_keys(heads) + tree.reach[tree.first[heads]]
+    return keys
+
+
+def _all_at(tree: Ownership, groups: NDArray[np.intp], keys: NDArray[Any]) -> list[NDArray[Any]]:
+    """The objects and the bytes at each of these paths of the groups, whether they were sampled or not."""
+    alike = np.flatnonzero(np.isin(tree.step[1:], tree.step[groups])) + 1
+    path_of = RowIndex(keys).find(_path_keys(tree, _chain_heads(tree, alike)))
+    return [np.bincount(path_of + 1, each[alike], len(keys) + 1)[1:] for each in (tree.count, tree.bytes)]
 
 
 def _cut(tree: Ownership, node: int) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hprof.analysis.allocations.blocks import Rows
+from hprof.analysis.graph.examples import Examples
 from hprof.analysis.graph.graph import Reach
 from hprof.analysis.graph.labels import type_name
 from hprof.analysis.owners.accumulation import Accumulation
@@ -65,8 +66,16 @@ def held_by(held: HolderPath, tree: Ownership, amount: int, made_of: list[TypeCo
         path=held.path,
         holder_step=held.holder_step,
         made_of=made_of,
+        examples=_examples(held, tree),
         is_chain=held.is_chain,
     )
+
+
+def _examples(held: HolderPath, tree: Ownership) -> list[str]:
+    if not tree.graph.has_values:
+        return []
+    nodes = np.array([held.holder.node]) if held.objects == 1 else tree.members(held.holder.groups)
+    return Examples(tree.graph, tree.parent_edge).of(nodes)
 
 
 def _suspect(tree: Ownership, accumulation: Accumulation, made_of: list[TypeCount], rows: Rows) -> Suspect:

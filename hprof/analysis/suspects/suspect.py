@@ -29,6 +29,7 @@ class Suspect:
     other_paths: list[list[str]] = field(default_factory=list)
     stored_at: Frame | None = None  # the user's line that stores into the holder
     made_of: list[TypeCount] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)  # keys and values, unless the dump is private
     sites: list[Site] = field(default_factory=list)
     all_sites: list[Site] = field(default_factory=list)  # if a filter has left only some in `sites`
     advice: list[Advice] = field(default_factory=list)  # the remedy to try first leads

@@ -3,13 +3,16 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hprof.config.option import Option, parse
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES
 from hprof.errors import Error
+
+if TYPE_CHECKING:
+    from hprof.analysis.allocations.profile import Thread
 
 _NUMBER = click.IntRange(min=0)
 _DURATION = Option("time", "duration", None, "")
@@ -18,7 +21,7 @@ _DURATION = Option("time", "duration", None, "")
 _FLAGS: dict[str, tuple[str, dict[str, Any], str]] = {
     "kind": ("--kind", {"type": click.Choice(SAMPLE_KINDS), "multiple": True}, "of this kind"),
     "pid": ("--pid", {"type": _NUMBER, "metavar": "PID", "multiple": True}, "of this process"),
-    "thread_id": ("--thread", {"type": _NUMBER, "metavar": "ID", "multiple": True}, "of this thread"),
+    "thread_id": ("--thread", {"metavar": "NAME_OR_ID", "multiple": True}, "of this thread"),
     "interpreter_id": (
         "--interpreter",
         {"type": _NUMBER, "metavar": "ID", "multiple": True},
@@ -53,9 +56,16 @@ class Filters:
     def pids(self) -> tuple[int, ...]:
         return tuple(self._given.get("pid", ()))
 
-    def resolve(self, process: Mapping[str, Any]) -> dict[str, Any]:
+    @property
+    def thread_names(self) -> list[str]:
+        return [word for word in self._given.get("thread_id", ()) if not _is_id(word)]
+
+    def resolve(self, process: Mapping[str, Any], threads: Iterable["Thread"] = ()) -> dict[str, Any]:
         """The conditions for a SampleFilter, with times placed by the dump's process record."""
         conditions = dict(self._given)
+        if words := conditions.get("thread_id"):
+            named = (each.thread_id for each in threads if each.name in words)
+            conditions["thread_id"] = [*map(int, filter(_is_id, words)), *named]
         if "labels" in conditions:
             conditions["labels"] = _values_by_key(conditions["labels"])
         if "time_origin_ns" in conditions:
@@ -79,6 +89,10 @@ def filter_options(function: Callable[..., Any]) -> Callable[..., Any]:
     for name, (flag, settings, which) in reversed(_FLAGS.items()):
         click.option(flag, f"filter_{name}", help=f"Only samples {which}.", **settings)(command)
     return command
+
+
+def _is_id(word: str) -> bool:
+    return word.isdecimal() and len(word) < 100
 
 
 def _values_by_key(labels: Iterable[str]) -> dict[str, list[str]]:

@@ -36,6 +36,7 @@ def build(account: ProcessAccount, what: str | int | None, by_line: bool = False
             "retained_bytes": holding.bytes,
             "path": holding.path,
             "other_paths": holding.other_paths,
+            "examples": holding.examples,
             "sites": encode(blocks.sites(np.intersect1d(holding.rows, passing)), _SITES_EACH, only_live=True),
         }
         | ({"cut": holding.cut} if by_line else {})

@@ -14,7 +14,9 @@ def render_why(what: str, holdings: Sequence[Mapping[str, Any]], total: int) -> 
     """`total` is the number of objects asked about."""
     lines = [f"hprof: what keeps {what} alive" if total == 1 else f"hprof: what keeps {total:,} {what} alive"]
     for holding in holdings[:_ROWS]:
-        who = f"{'about ' * holding['estimated']}{holding['count']:,} {holding['type']}, holding"
+        who = f"{holding['count']:,} {holding['type']}, holding"
+        if holding["estimated"]:
+            who = f"{who} about" if holding["count"] == 1 else f"about {who}"
         lines += [
             "",
             f"  {who} {size(holding['retained_bytes'])}",
@@ -22,6 +24,7 @@ def render_why(what: str, holdings: Sequence[Mapping[str, Any]], total: int) -> 
         ]
         for other in holding["other_paths"]:
             lines += labelled("and by", wrapped_path(other))
+        lines += labelled("examples", holding["examples"])
         lines += layout.allocated(holding["sites"], 2)
         lines += labelled("id" if holding["count"] == 1 else "such as", [f"{holding['id']:#x}"])
     if (rest := total - sum(holding["count"] for holding in holdings[:_ROWS])) > 0 and len(holdings) > _ROWS:

@@ -84,6 +84,7 @@ def _suspect(told: ToldSuspect, rank: int) -> Markup:
         ("Allocated", components.lines(layout.major_lines(told.lines, _LINES_EACH))),
         ("During", [tag("div", each) for each in told.during]),
         ("Made of", _made_of(layout.major_types(suspect))),
+        ("Examples", [tag("div", tag("code", each)) for each in suspect["examples"]]),
         (trend.capitalize(), growth),
         ("Remedy", [tag("div", prose(each)) for each in told.remedies]),
         ("Next", tag("span.muted", prose(advice)) if advice and not told.remedies else None),

@@ -36,6 +36,7 @@ _HOMES = {
     "hprof.engine.profiler": ("Profiler", "current", "start"),
     "hprof.engine.snapshot.api": ("snapshot",),
     "hprof.engine.embedding.heap": ("Heap",),
+    "hprof.analysis.inspection.inspection": ("Inspection",),
     "hprof.analysis.queries.object_graph": ("ObjectGraph",),
     "hprof.report.dump": ("Dump", "load"),
 }
@@ -53,6 +54,7 @@ __all__ = [
     "Frame",
     "GCEvent",
     "Heap",
+    "Inspection",
     "LeakEvent",
     "MemoryDump",
     "MoveEvent",
@@ -73,6 +75,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from hprof.analysis.inspection.inspection import Inspection
     from hprof.analysis.queries.object_graph import ObjectGraph
     from hprof.config.option import Option
     from hprof.engine.embedding.heap import Heap

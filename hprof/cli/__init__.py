@@ -67,7 +67,7 @@ def _own_command(name: str) -> click.Command:
 
 
 def _plugin_commands() -> dict[str, click.Command]:
-    from hprof.cli._common.plugins import installed_plugins
+    from hprof.hooks.installed import installed_plugins
 
     commands = installed_plugins().collect("hprof_commands")
     return {

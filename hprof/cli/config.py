@@ -28,7 +28,7 @@ def command(file: str | None, assignments: tuple[str, ...], as_json: bool, start
     if starter:
         _write_starter(starter)
         return
-    plugins, config = configure(Sources.from_command_line(file, assignments))
+    plugins, config = configure(Sources.from_command_line(file, assignments), for_analysis=True)
     options = sorted(plugins.options(), key=lambda option: option.key.rpartition(".")[0])
     if as_json:
         keys = (option.key for option in options)

@@ -9,12 +9,12 @@ from hprof.cli._common.arguments import a_path
 from hprof.cli._common.filters import Filters, filter_options
 from hprof.cli._common.my_code import my_code_option
 from hprof.cli._common.opening import open_filtered
-from hprof.cli._common.plugins import installed_plugins
 from hprof.cli._common.progress import progress_bar
 from hprof.cli._common.writing import writing
 from hprof.config.values import suggestion
 from hprof.errors import Error
 from hprof.hooks.exporter import Exporter
+from hprof.hooks.installed import installed_plugins
 from hprof.notice import warn
 
 if TYPE_CHECKING:

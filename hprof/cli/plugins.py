@@ -17,7 +17,7 @@ from hprof.hooks.setup import configure
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(file: str | None, assignments: tuple[str, ...], as_json: bool) -> None:
     """List the installed plugins with their version, origin, state and hooks."""
-    plugins, _ = configure(Sources.from_command_line(file, assignments))
+    plugins, _ = configure(Sources.from_command_line(file, assignments), for_analysis=True)
     rows = sorted(map(_describe, plugins.states()), key=lambda row: str(row["name"]))
     if as_json:
         click.echo(json.dumps(rows, indent=2))

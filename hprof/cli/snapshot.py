@@ -64,7 +64,7 @@ def say_waiting(reason: str) -> None:
 def _options(assignments: Sequence[str]) -> dict[str, bool]:
     settings = Sources.from_command_line(None, assignments).settings if assignments else {}
     if others := [key for key in settings if key not in _OPTIONS]:
-        from hprof.cli._common.plugins import installed_plugins
+        from hprof.hooks.installed import installed_plugins
 
         key, choices = others[0], f"one dump takes {', '.join(_OPTIONS)}"
         if key in {option.key for option in (*CORE_OPTIONS, *installed_plugins().options())}:

@@ -1,4 +1,4 @@
-"""Finds the installed plugins: the entry points of the group `hprof`.
+"""Finds the installed plugins: the entry points of the groups `hprof` and `hprof.analysis`.
 
 importlib.metadata would do, but it doubles the start-up time of a profiled process, and loads some
 sixty modules into the heap that is being measured.
@@ -16,6 +16,7 @@ class EntryPoint(NamedTuple):
     name: str
     target: str
     metadata_folder: str
+    is_for_analysis: bool = False  # then a profiled process does not load it
 
     @property
     def is_bundled(self) -> bool:
@@ -52,9 +53,9 @@ def _declared_in(folder: str) -> Iterator[EntryPoint]:
     except OSError:
         return
     group = ""
-    for line in map(str.strip, text.splitlines() if "[hprof]" in text else ()):
+    for line in map(str.strip, text.splitlines() if "[hprof" in text else ()):
         if line.startswith("["):
             group = line
-        elif group == "[hprof]" and "=" in line and not line.startswith(("#", ";")):
+        elif group in ("[hprof]", "[hprof.analysis]") and "=" in line and not line.startswith(("#", ";")):
             name, _, target = line.partition("=")
-            yield EntryPoint(name.strip(), target.strip(), folder)
+            yield EntryPoint(name.strip(), target.strip(), folder, group != "[hprof]")

@@ -23,10 +23,11 @@ class PluginManager:
     """Any thread may call hooks and change plugins. The lock guards changes; no hook runs under it.
 
     The engine may set `count` to keep counters, `on_set_aside` to stop a plugin that failed, and `on_return`
-    to hear whenever a plugin's code has returned.
+    to hear whenever a plugin's code has returned. Only a manager `for_analysis` loads the plugins that are.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, for_analysis: bool = False) -> None:
+        self._for_analysis = for_analysis
         self._pluggy = pluggy.PluginManager("hprof")
         self._pluggy.add_hookspecs(specs)
         self._plugins: dict[str, Plugin] = {}
@@ -106,6 +107,8 @@ class PluginManager:
         """Load the installed plugins that are not running, failed or `disabled`, and name them."""
         loaded = []
         for plugin in self.states():
+            if plugin.entry_point and plugin.entry_point.is_for_analysis and not self._for_analysis:
+                continue
             if plugin.entry_point and plugin.state == "disabled" and not is_named(plugin.name, disabled):
                 try:
                     self._register(plugin, plugin.entry_point.load())

@@ -12,9 +12,9 @@ from hprof.system.output_folder import absolute_path
 _found_usable: set[str] = set()
 
 
-def configure(sources: Sources) -> tuple[PluginManager, Config]:
+def configure(sources: Sources, for_analysis: bool = False) -> tuple[PluginManager, Config]:
     """Load the enabled plugins, without starting them. Raises ConfigError."""
-    plugins = PluginManager()
+    plugins = PluginManager(for_analysis)
     return plugins, reconfigure(plugins, sources)[0]
 
 

@@ -112,6 +112,11 @@ def hprof_type_layouts() -> Iterable[hprof.TypeLayout] | None:
 
 
 @hookspec
+def hprof_inspect(heap: hprof.Inspection) -> None:
+    """A dump is being analysed: name its objects, and give advice. Called by commands and by `hprof.load`."""
+
+
+@hookspec
 def hprof_exporters() -> Iterable[hprof.Exporter] | None:
     """Return formats for `hprof export` and `hprof.snapshot(format=...)`."""
 

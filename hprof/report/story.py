@@ -19,6 +19,7 @@ from hprof.report.wording import copies, deaths, headline
 from hprof.report.wording.during import during_lines
 from hprof.report.wording.growth import growth_line, why_steady
 from hprof.report.wording.headline import State
+from hprof.report.wording.savings import ToldSaving, told_savings
 
 Row: TypeAlias = Mapping[str, Any]
 
@@ -100,6 +101,7 @@ class Story:
     notes: list[str]
     conclusions: list[str]
     suspects: list[ToldSuspect]
+    savings: list[ToldSaving]
     nothing: str | None  # if there are no suspects
     request: Request | None
     lines: list[Row]
@@ -139,6 +141,7 @@ def story_of(account: ProcessAccount) -> Story:
             )
             for row, (owner, finding) in zip(report["suspects"], account.all_findings(), strict=True)
         ],
+        savings=told_savings(account),
         nothing=None if report["suspects"] else _nothing(report, request),
         request=request,
         lines=encoder.lines(account.latest_sites(), _MOST_LINES),

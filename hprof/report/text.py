@@ -27,6 +27,7 @@ def render(story: Story, brief: bool = False) -> str:
         _request(story),
         *(_suspect(each, brief) for each in in_full),
         _not_growing([each.steady for each in story.suspects if each.steady and each not in in_full]),
+        _could_save(story),
         [f"  {sentence}" for sentence in (story.nothing, *story.conclusions) if sentence],
         [f"  Note: {note}" for note in story.notes],
         _processes(story, 4 if brief else 2 * _ROWS),
@@ -56,6 +57,13 @@ def _leading(story: Story) -> list[ToldSuspect]:
 def _not_growing(holders: Sequence[str]) -> list[str]:
     label = "  Not growing: "
     return [f"{'' if number else label:{len(label)}}{text}" for number, text in enumerate(holders)]
+
+
+def _could_save(story: Story) -> list[str]:
+    label, lines = "  Could save:  ", []
+    for saving in (each for each in story.savings if each.is_told):
+        lines += layout.paragraph(saving.title, len(label)) + layout.paragraph(saving.change, len(label) + 2)
+    return [label + lines[0].lstrip(), *lines[1:]] if lines else []
 
 
 def _deaths(story: Story, most: int) -> list[str]:

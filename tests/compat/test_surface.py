@@ -37,7 +37,7 @@ HANDED = {
     "Dump.threads()": "hprof.report.dump:Thread",
     "hprof_tester": "hprof.testing:Tester",
 }
-NOT_MADE_BY_PROGRAMS = {"Dump", "ObjectGraph", "Profiler", "MemoryDump", *HANDED}
+NOT_MADE_BY_PROGRAMS = {"Dump", "Inspection", "ObjectGraph", "Profiler", "MemoryDump", *HANDED}
 # JSON maps whose keys are data.
 KEYED_BY_DATA = {"attributes", "counters", "labels"}
 
@@ -97,7 +97,7 @@ def flags():
 
 def config():
     others = [plugin.name for plugin in configure(Sources(search=False))[0].states()]
-    plugins, _ = configure(Sources(settings={"plugins.disable": {*others} - FIRST_PARTY}, search=False))
+    plugins, _ = configure(Sources(settings={"plugins.disable": {*others} - FIRST_PARTY}, search=False), True)
     for option in plugins.options():
         yield f"{option.key}: {option.kind}"
         yield from (f"{option.key} = {word}" for word in option.words)

@@ -7,6 +7,7 @@ from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.graph.graph import Graph
+from hprof.analysis.inspection.savings import Saving, inspect
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.type_counts import TypeCount, all_types
 from hprof.analysis.rss.arrow_pool import ArrowPool
@@ -43,11 +44,21 @@ class FileAnalysis:
 
     @cached_property
     def tree(self) -> Ownership:
+        """With the names that plugins give."""
+        return self._inspected[0]
+
+    @property
+    def savings(self) -> list[Saving]:
+        return self._inspected[1] if self.contents.has_graph else []
+
+    @cached_property
+    def _inspected(self) -> tuple[Ownership, list[Saving]]:
         graph = self.graph
         self._progress("Grouping objects", 0.0)
         tree = Ownership(graph, self.blocks, self.user_code)
+        savings = inspect(self.contents, tree)
         self._progress("Grouping objects", 1.0)
-        return tree
+        return tree, savings
 
     @cached_property
     def types(self) -> list[TypeCount]:
@@ -76,10 +87,17 @@ class FileAnalysis:
         return suspects
 
 
-def suspects_in(file: File) -> list[Suspect] | None:
-    """Of one more dump, whose graph is then let go. None if that can't be read, or does not fit."""
+def suspects_in(file: File, savings: dict[File, list[Saving]] | None = None) -> list[Suspect] | None:
+    """Of one more dump, whose graph is then let go. None if that can't be read, or does not fit.
+
+    What the plugins advise is put in `savings`.
+    """
     try:
-        return FileAnalysis(read(file.path)).suspects
+        analysis = FileAnalysis(read(file.path))
+        _ = analysis.suspects
+        if savings is not None:
+            savings[file] = analysis.savings
+        return analysis.suspects
     except (DumpError, MemoryError):  # `hprof run` reports under the program's own limit
         return None
 

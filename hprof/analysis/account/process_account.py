@@ -20,6 +20,7 @@ from hprof.analysis.account.processes import Process
 from hprof.analysis.account.runs import Run, importance
 from hprof.analysis.account.trend import Trend
 from hprof.analysis.allocations.profile import Profile
+from hprof.analysis.inspection.savings import Saving, of_one_moment
 from hprof.analysis.suspects.advice import Advice
 from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.model import Site
@@ -131,7 +132,7 @@ class ProcessAccount:
     def _suspects_of(self, file: File) -> list[Suspect]:
         if file is (self.process.dump or self.process.last):
             return self.analysis.suspects
-        suspects = suspects_in(file)
+        suspects = suspects_in(file, self._other_savings)
         return suspects_by_line(file) if suspects is None else suspects
 
     def all_findings(self) -> list[tuple[Process, Finding]]:
@@ -154,8 +155,25 @@ class ProcessAccount:
         return other.suspect.is_growing and not is_same_leak(leak.finding, other)
 
     def advice(self) -> list[Advice]:
-        """The remedies of all suspects, in their order."""
-        return [each for _, finding in self.all_findings() for each in finding.suspect.advice]
+        """The remedies of all suspects, in their order, and then what plugins advise."""
+        remedies = (each for _, finding in self.all_findings() for each in finding.suspect.advice)
+        savings = (
+            Advice(each.kind, each.bytes, f"{each.sentence} {each.change}", each.path)
+            for each in self.savings
+        )
+        return [*remedies, *savings]
+
+    @cached_property
+    def savings(self) -> list[Saving]:
+        """What `main()` kept is gone by the exit, so the dumps that the suspects are from count too."""
+        if self.profile.is_filtered:
+            return []
+        files = dict.fromkeys(each.file for each in self._found)
+        return of_one_moment([self.analysis.savings, *(self._other_savings.get(file, []) for file in files)])
+
+    @cached_property
+    def _other_savings(self) -> dict[File, list[Saving]]:
+        return {}
 
     @property
     def victim(self) -> Process | None:

@@ -17,7 +17,7 @@ class Arrays:
 
     def __init__(self, table: Table, nodes: NDArray[np.int32], text: Callable[[int], str]) -> None:
         """`nodes` has the node of each of the table's rows, or 0."""
-        self._table, self._text = table, text
+        self._table, self._text, self.node_of_row = table, text, nodes
         distinct, rows = np.unique(nodes, return_index=True)
         self.nodes, self._rows = distinct[distinct > 0], rows[distinct > 0]
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hprof.analysis.graph.arrays import Arrays
+from hprof.analysis.graph.given_names import GivenNames
 from hprof.analysis.graph.ranges import batches, joined_ranges
 from hprof.analysis.graph.row_index import RowIndex
 from hprof.dumpfile.contents import Contents, Progress
@@ -64,6 +65,7 @@ class Columns:
         self.has_values = contents.record("options").get("private") is False
         self.node_count = self._objects.rows + 1
         self.address: NDArray[np.uint64] = self._take(self._objects, "address", 1)
+        self.given_names = GivenNames(self.node_count)
         self.first_edge = self._count_edges()
         self.edge_target = self._resolve_targets()
         self._kept_edges: NDArray[np.uint8] | None = None

@@ -59,7 +59,7 @@ def type_name(graph: Graph, node: int) -> str:
 
 def object_text(graph: Graph, node: int) -> str:
     """An object's type, and its name if it has one: `dict`, `function load`, `class Invoice`."""
-    kind, name = type_name(graph, node), shortened(graph.text(graph.name[node]))
+    kind, name = type_name(graph, node), shortened(graph.given_names.of(node) or graph.text(graph.name[node]))
     return f"{'class' if kind == 'type' else kind} {name.replace('.<locals>', '')}" if name else kind
 
 
@@ -86,7 +86,8 @@ def contents_text(graph: Graph, edge: int, node: int) -> str:
     """What an edge leads to, with what the dump tells of an array: `ndarray float64[32]`."""
     if is_column(graph, edge):
         return column_text(graph, np.array([node]))
-    return arrays_text(graph, np.array([node])) if node in graph.described else object_text(graph, node)
+    is_array = node in graph.described and not graph.given_names.of(node)
+    return arrays_text(graph, np.array([node])) if is_array else object_text(graph, node)
 
 
 def unnamed_edge_text(graph: Graph, edge: int) -> str:

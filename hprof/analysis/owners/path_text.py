@@ -142,8 +142,10 @@ def loop_word(owners: OwnerSet) -> str:
 
 
 def _share_a_name(owners: OwnerSet, node: int, count: int) -> bool:
-    """Whether about `count` of a set's functions, frames or classes have the same name as `node`."""
-    names = owners.tree.graph.name
+    """Whether about `count` of a set's objects, such as functions, have the same name as `node`."""
+    names, given = owners.tree.graph.name, owners.tree.graph.given_names
+    if given.of(node):
+        return given.count_like(node, owners.tree.members(owners.groups)) >= 0.8 * count
     if not names[node]:
         return False
     distinct, counts = np.unique(names[owners.tree.members(owners.groups)], return_counts=True)

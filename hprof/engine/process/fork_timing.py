@@ -18,4 +18,8 @@ class ForkTiming(Part):
 
 def _follows_the_process(plugin: Plugin) -> bool:
     is_bundled = plugin.entry_point is not None and plugin.entry_point.is_bundled
-    return plugin.state == "active" and not is_bundled and not LISTING_HOOKS.issuperset(plugin.hooks)
+    return (
+        plugin.state == "active"
+        and not is_bundled
+        and not LISTING_HOOKS.issuperset({*plugin.hooks} - {"hprof_inspect"})
+    )

@@ -9,7 +9,7 @@ from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.dumpfile.model import Site
 from hprof.report.dump import Dump, account_of
-from hprof.report.html import charts, details, libraries, overview
+from hprof.report.html import charts, details, libraries, overview, savings
 from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, tag
 from hprof.report.html.page import NO_CHARTS, page
@@ -32,6 +32,8 @@ def render(dump: Dump) -> str:
     if drawn and timeline:
         data["timeline"] = timeline
     sections: dict[tuple[str, str], Content] = {}
+    if story.savings:
+        sections["advice", "Advice"] = savings.section(story.savings)
     if story.deaths_title:
         sections["deaths", "Deaths"] = details.deaths(story.deaths_title, story.deaths)
     if story.processes:
@@ -43,7 +45,7 @@ def render(dump: Dump) -> str:
     sections |= _details(account, story)
     first_screen = tag(
         "div.columns",
-        tag("div", overview.findings(story)),
+        tag("div", overview.findings(story), savings.summary(story.savings)),
         tag(
             "div",
             overview.timeline(story, timeline, drawn),

@@ -37,7 +37,7 @@ def worker(times=EVEN, rss=None, others=0, **process):
     heap.module = heap.root(heap.add("module", name="shop"), "shop")
     hold(heap, "ITEMS", 200 * MIB, np.linspace(0, 0.4, 400), ("load", "catalogue.py", 7))
     if len(times):
-        hold(heap, "PENDING", LEAKED, times, ("parse", "forms.py", 41))
+        heap.pending = hold(heap, "PENDING", LEAKED, times, ("parse", "forms.py", 41))
     for second in range(1, SECONDS + 1, 5):
         used = int(240 * MIB + rss(second))
         heap.row("timeline", time_ns=at(second), rss_bytes=used, used_bytes=used + int(others * second))
@@ -52,6 +52,7 @@ def hold(heap, name, amount, times, frame):
     for index, time in enumerate(times):
         entry = heap.edge(holder, heap.add("bytes", amount // len(times)), EdgeKind.ITEM, index)
         heap.sample(stack, 4096, entry, time_ns=at(time), interval=INTERVAL, id=int(time * 999) + 1)
+    return holder
 
 
 def told(heap, folder):
@@ -113,6 +114,17 @@ def test_a_warning_does_not_accuse_a_cache_that_the_same_line_feeds(tmp_path):
     heap.maps["leak"] = WARNING
     suspects = told(heap, tmp_path).report["suspects"]
     assert [each["path"][1] for each in suspects if each["growth"]["growing"]] == ["PENDING (list)"]
+
+
+@pytest.mark.parametrize(("bound", "is_leak"), [(60, False), (6000, True)])
+@pytest.mark.parametrize("reason", ["manual", "leak"])
+def test_a_cache_that_is_filling_is_a_leak_only_if_its_bound_comes_too_late(tmp_path, reason, bound, is_leak):
+    heap = worker(reason=reason)
+    heap.row("bounds", object=heap.pending, bound=bound, length=len(EVEN))
+    heap.maps["leak"] = WARNING if reason == "leak" else {}
+    story = told(heap, tmp_path)
+    assert ("is leaking" in story.headline) == is_leak
+    assert any("has a bound" in each for each in story.conclusions) == (reason == "leak" and not is_leak)
 
 
 def test_a_warning_stands_when_no_holder_is_found(tmp_path):

@@ -9,6 +9,10 @@ LEAST_SECONDS: Final = 5
 # A recorder file shows neither a container's bound nor its survivors, so there growth must last as long as
 # a warning takes.
 LEAST_SECONDS_IF_RECORDED: Final = 600
+# A bound protects the process only if the full container takes less than this share of the room that is
+# left, and less than this size. The warning draws the same line.
+CACHE_SHARE_OF_ROOM: Final = 0.5
+LARGEST_CACHE_BYTES: Final = 1 << 30
 
 # Whether the leak has gone on since its dump
 

@@ -1,5 +1,6 @@
 """Decides whether a process is leaking, by its findings and by what it has warned of."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from hprof.analysis.allocations.leak_warning import LeakWarning
 from hprof.analysis.owners.owner_sets import FEW
 from hprof.analysis.suspects.course import Course
 from hprof.analysis.suspects.growth import Growth
-from hprof.analysis.suspects.suspect import Suspect
+from hprof.dumpfile.facts import bytes_in_use
 
 
 class Leak(NamedTuple):
@@ -35,11 +36,11 @@ class Verdict(NamedTuple):
 def verdict_on(process: Process, findings: Sequence[Finding]) -> Verdict:
     """Where the process's end is the story, growth is called a leak only if it was warned of."""
     held = [each for each in findings if each.when == "now" and each.suspect.kind not in ("free", "copied")]
-    growing = [each for each in held if each.suspect.is_growing and not _is_bounded(each.suspect)]
+    growing = [each for each in held if each.suspect.is_growing and not _is_bounded(each)]
     file, warning = last_warning(process) or (None, None)
     if warning and (finding := _holder_of(warning, growing)):
         return Verdict(_leak(process, finding))
-    bounded = warning and _holder_of(warning, [each for each in held if _is_bounded(each.suspect)])
+    bounded = warning and _holder_of(warning, [each for each in held if _is_bounded(each)])
     if growing and not _has_ended(process) and is_lasting(growing[0].suspect, growing[0].file):
         return Verdict(_leak(process, growing[0]), bounded)
     if warning is None or bounded:
@@ -62,10 +63,16 @@ def _has_ended(process: Process) -> bool:
     return process.ending.is_gone or process.ending.last_error is not None or process.last.is_out_of_memory
 
 
-def _is_bounded(suspect: Suspect) -> bool:
-    """Many containers that each have a bound may still grow in number."""
-    is_few = suspect.count <= FEW or suspect.is_chain
-    return suspect.course is Course.FULL or (suspect.bound is not None and is_few)
+def _is_bounded(finding: Finding) -> bool:
+    """Whether it will stop in good time. Many containers that each have a bound may still grow in number."""
+    suspect, facts = finding.suspect, finding.file.facts
+    if suspect.course is Course.FULL:
+        return True
+    if suspect.bound is None or (suspect.count > FEW and not suspect.is_chain):
+        return False
+    when_full = suspect.bytes * suspect.bound / max(suspect.length, 1)
+    room = facts["limit_bytes"] - bytes_in_use(facts) if facts.get("limit_bytes") else math.inf
+    return bool(when_full < min(room * thresholds.CACHE_SHARE_OF_ROOM, thresholds.LARGEST_CACHE_BYTES))
 
 
 def _holder_of(warning: LeakWarning, findings: Sequence[Finding]) -> Finding | None:

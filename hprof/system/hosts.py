@@ -20,7 +20,7 @@ _GO_BETWEENS = {
     *("anyio", "asgiref", "billiard", "eventlet", "gevent", "kombu", "trio", "uvloop", "vine"),
     *("click", "falcon", "fire", "pluggy", "rest_framework", "starlette", "typer", "werkzeug"),
     *("corsheaders", "ddtrace", "elasticapm", "newrelic", "opentelemetry", "sentry_sdk", "whitenoise"),
-    *("uvicorn_worker", "flask_cors"),
+    *("uvicorn_worker", "flask_cors", "hprof_frameworks"),
 }
 HOSTS = SERVERS | _TOOLS | _GO_BETWEENS
 

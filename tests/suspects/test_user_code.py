@@ -63,6 +63,7 @@ def own(program, *stacks, **facts):
         ),
         ("celery", ["/opt/e/bin/celery", "celery/a.py", IMPORTER, "redis/a.py"], []),
         ("gunicorn", ["/opt/e/bin/gunicorn", "gunicorn/a.py", "/srv/v.py", "psycopg/a.py"], ["/srv/v.py"]),
+        ("flask", ["/opt/e/bin/flask", "flask/a.py", "hprof_frameworks/a.py", "shop/v.py"], ["shop/v.py"]),
         ("runner", ["/opt/e/bin/runner", "runner/a.py", "/srv/job.py", "runner/b.py"], ["/srv/job.py"]),
         ("job.py", ["/srv/job.py", "pandas/a.py"], ["/srv/job.py"]),
         ("worker", ["/srv/bin/worker", "pandas/a.py"], ["/srv/bin/worker"]),

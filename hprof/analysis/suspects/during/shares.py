@@ -29,6 +29,6 @@ def leading(suspect: Suspect) -> list[list[LabelBytes]]:
     """For each key, the values that account for much of the suspect."""
     by_key: dict[str, list[LabelBytes]] = {}
     for each in labels_of(suspect):
-        if each.bytes >= suspect.bytes * thresholds.LEAST_SHARE_OF_LABEL:
+        if each.bytes >= suspect.bytes * thresholds.LEAST_SHARE_OF_LABEL > 0:
             by_key.setdefault(each.key, []).append(each)
     return list(by_key.values())

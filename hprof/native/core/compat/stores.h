@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compat/objects.h"
+#include "compat/running.h"
 
 #include <opcode.h>
 
@@ -76,6 +77,14 @@ static inline bool hp_set_table_has_many_deleted(const setentry *table, size_t s
     for (size_t i = 0; i < 128; i++)
         deleted += table[i * (slots / 128 | 1) & (slots - 1)].hash == -1;
     return deleted > 128 / 8;
+}
+
+static inline bool hp_is_importing(PyThreadState *thread)
+{
+    for (_PyInterpreterFrame *frame = hp_innermost_frame(thread); frame != NULL; frame = frame->previous)
+        if (hp_frame_is_shown(frame) && *(const uint8_t *)hp_running_instruction(frame) == IMPORT_NAME)
+            return true;
+    return false;
 }
 
 /* True if what grows now is a display, a comprehension or a namespace, or if a tracer hides the instruction. */

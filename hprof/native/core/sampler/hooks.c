@@ -144,7 +144,7 @@ INLINE void release(int number, int domain, void *context, void *block)
     {                                                                                                        \
         return serve(number, domain, CALLOC, context, NULL, count * size);                                   \
     }                                                                                                        \
-    static void *name##_realloc(void *context, void *old, size_t size)                                       \
+    OUTLINE void *name##_realloc(void *context, void *old, size_t size)                                      \
     {                                                                                                        \
         return serve(number, domain, REALLOC, context, old, size);                                           \
     }                                                                                                        \
@@ -189,14 +189,20 @@ const PyMemAllocatorEx hp_full_hooks[HP_HOOK_SETS][HP_DOMAINS] = {SET(0), SET(1)
         if (hp_request_passes(count * size))                                                                 \
             return hp_hook_sets[0].beneath[domain].calloc(context, count, size);                             \
         return serve_and_record(&hp_hook_sets[0], domain, CALLOC, NULL, count * size, false);                \
+    }                                                                                                        \
+    static void *lean_##name##_realloc(void *context, void *old, size_t size)                                \
+    {                                                                                                        \
+        if (old == NULL && size <= HP_SMALL_BLOCK) /* as for a list's first item */                          \
+            return lean_##name##_malloc(context, size);                                                      \
+        return name##0_realloc(context, old, size);                                                          \
     }
 
 DEFINE_LEAN(mem, PYMEM_DOMAIN_MEM)
 DEFINE_LEAN(object, PYMEM_DOMAIN_OBJ)
 
 const PyMemAllocatorEx hp_lean_hooks[HP_DOMAINS] = {
-    [PYMEM_DOMAIN_MEM] = {NULL, lean_mem_malloc, lean_mem_calloc, mem0_realloc, NULL},
-    [PYMEM_DOMAIN_OBJ] = {NULL, lean_object_malloc, lean_object_calloc, object0_realloc, NULL},
+    [PYMEM_DOMAIN_MEM] = {NULL, lean_mem_malloc, lean_mem_calloc, lean_mem_realloc, NULL},
+    [PYMEM_DOMAIN_OBJ] = {NULL, lean_object_malloc, lean_object_calloc, lean_object_realloc, NULL},
 };
 
 unsigned hp_probe(const PyMemAllocatorEx *allocator, size_t size)

@@ -11,6 +11,8 @@
  * and a small dict has too many to be followed at all. */
 #define MOST_STALLS 8
 #define LEAST_BYTES_IF_BUSY (32 * 1024)
+/* Imports fill many small tables, each under a stack that is new and so slow to take. */
+#define LEAST_BYTES_IF_IMPORTING (16 * 1024)
 /* The address under which a table waits during its realloc, when its own may get a new owner at any moment. */
 #define WAITING(address) ((uintptr_t)(address) | 1)
 
@@ -60,6 +62,8 @@ __attribute__((noinline)) static void *begin_to_follow(void *block, size_t size)
 {
     PyThreadState *thread = hp_own_thread_state(true);
     if (hp_lock_depth != 0 || !may_store(instruction_of(thread)) || hp_filter_slot((uintptr_t)block) == 0)
+        return block;
+    if (size < LEAST_BYTES_IF_IMPORTING && size != HP_DEQUE_BLOCK_BYTES && hp_is_importing(thread))
         return block;
     hp_lock_tables();
     uint64_t now_ns = hp_read_clock(CLOCK_REALTIME_COARSE);

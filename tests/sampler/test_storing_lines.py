@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import hprof
 import running
+import running_out
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.suspects import owned
 from hprof.analysis.suspects.growth import GrowthHistory
@@ -48,3 +50,84 @@ def test_the_storing_line_is_named(line_of, name, line, is_certain):
 @pytest.mark.parametrize("name", [*BUILT.split(), *MISLEADING.split()])
 def test_no_line_is_named_without_evidence(line_of, name):
     assert line_of(name) is None
+
+
+SERVICE = """
+import collections, tracemalloc, hprof
+
+PENDING = {}
+
+def remember(n, payload):
+    PENDING[n] = payload
+
+def serve(first, count):
+    for n in range(first, first + count):
+        remember(n, b"%4000d" % n)
+"""
+STORE = "PENDING[n] = payload"
+CROWD = """
+hprof.start()
+made = []
+for n in range(1500):
+    serve(n, 1)
+    for _ in range(3):
+        code = compile("collections.deque()", "other", "eval")
+        made.append((code, eval(code)))
+"""
+# Once the hooks are back, another table of the same size may be at the followed one's address.
+UNHOOKED = """
+tracemalloc.start()
+profiler = hprof.start()
+serve(0, 1500)
+tracemalloc.stop()
+values = list(PENDING.values())
+PENDING.clear()
+PENDING.update(enumerate(values))
+del values
+profiler.flush()
+"""
+
+
+@pytest.mark.parametrize(
+    ("rest", "variables", "source"),
+    [
+        ("hprof.start(); serve(0, 1500)", {"PYTHONMALLOC": "malloc_debug"}, STORE),
+        ("hprof.start({'tracking': {'enabled': True}}); serve(0, 1500)", {}, STORE),
+        ("serve(0, 400); hprof.start(); serve(400, 2400)", {}, STORE),
+        (CROWD, {}, STORE),
+        ("serve(0, 1500); hprof.start()", {}, None),
+        (UNHOOKED, {}, None),
+    ],
+    ids=["another allocator", "tracking", "late start", "more tables than fit", "filled before", "unhooked"],
+)
+def test_in_other_circumstances(tmp_path, rest, variables, source):
+    running.python(tmp_path, f"{SERVICE}\n{rest}\nhprof.snapshot('heap.hpdump')", env=variables)
+    suspects = hprof.load(tmp_path / "heap.hpdump").report()["suspects"]
+    [suspect] = [each for each in suspects if "PENDING (dict)" in each["path"]]
+    assert (suspect["stored_at"] or {}).get("source") == source
+
+
+def test_every_view_has_it_when_the_table_itself_does_not_fit(tmp_path):
+    running_out.program(
+        tmp_path,
+        """
+        start()
+        def remember(payload):
+            HOARD.append(payload)
+        for n in range(2000):
+            remember(b"%4000d" % n)
+        try:
+            HOARD.extend(range(1 << 44))
+        except MemoryError:
+            wait_for(lambda: EVENTS)
+        """,
+    )
+    [dump] = running_out.oom_dumps(tmp_path)
+    place = running_out.report_of(dump)["suspects"][0]["stored_at"]
+    assert (place["function"], place["source"], place["user"]) == ("remember", "HOARD.append(payload)", True)
+    where = f"program.py:{place['line']} in remember"
+    text = running.hprof(tmp_path, "report", dump).stdout
+    assert f"    stored by  {where}    HOARD.append(payload)\n    allocated  " in text
+    running.hprof(tmp_path, "report", dump, "--html", "page.html")
+    row = (tmp_path / "page.html").read_text().partition("Stored by")[2].partition("</dd>")[0]
+    assert where in row and "HOARD.append(payload)" in row

@@ -4,6 +4,7 @@ Usage: python runs.py FIRST_SEED LAST_SEED [--keep FOLDER]
 
 Each seed makes a service that leaks, and the same service with the leak fixed. The leak must be the first
 suspect, and growing, in 95% of the runs. At most 1% of the fixed services may have a growing suspect.
+The leak's storing line may be unknown, but never wrong.
 """
 
 import argparse
@@ -27,6 +28,13 @@ KINDS = (
 )
 BASELINES = ("none", "table", "cache", "sawtooth", "idle")
 CACHES = ("lru_cache", "deque", "few_keys", "oldest_out", "any_out")
+STORED_BY = {
+    **dict.fromkeys(("list", "late", "bursts"), "KEPT.append(payload(size))"),
+    "dict": 'KEPT[n] = [{"id": n, "text": "t" * (1000 + i)} for i in range(size // 1500 + 1)]',
+    "listeners": "KEPT.append(Session(size).close)",
+    "some_requests": "KEPT[n] = body",
+    "sessions": "history.append(payload(size))",
+}
 LEAST_FOUND, MOST_ACCUSED = 0.95, 0.01
 
 _INTERPRETER_BYTES = 8 * MIB
@@ -81,15 +89,19 @@ def plan_of(seed: int, leaks: bool) -> Plan:
     )
 
 
-def fault_of(plan: Plan, folder: Path) -> str | None:
-    """What is wrong with the report. A run whose files are in `folder` already is not repeated."""
+def suspects_of(plan: Plan, folder: Path) -> list[dict]:
+    """A run whose files are in `folder` already is not repeated."""
     files = folder / f"{plan.seed}-{'leaking' if plan.leaks else 'fixed'}"
     if not files.exists():
         settings = {"OUTPUT_DIR": files, "DUMP_AT_EXIT": "true", "SAMPLING_INTERVAL": plan.interval}
         variables = os.environ | {"HPROF": "1"} | {f"HPROF_{key}": str(settings[key]) for key in settings}
         command = [sys.executable, Path(__file__).with_name("service.py"), json.dumps(plan._asdict())]
         subprocess.run(command, env=variables, check=True, capture_output=True, timeout=300)
-    suspects = hprof.load(files).report()["suspects"]
+    return hprof.load(files).report()["suspects"]
+
+
+def fault_of(plan: Plan, suspects: list[dict]) -> str | None:
+    """What is wrong with the report."""
     growing = [each for each in suspects if each["growth"] and each["growth"]["growing"]]
     if not plan.leaks:
         return f"growing: {growing[0]['summary']}" if growing else None
@@ -102,15 +114,19 @@ def fault_of(plan: Plan, folder: Path) -> str | None:
 
 def _is_the_leak(suspect: dict) -> bool:
     if suspect["kind"] == "retained":
-        return suspect["path"][1].startswith("KEPT ")
+        return any(step.startswith("KEPT ") for step in suspect["path"][1:2])
     return any(frame["function"] == "remember" for site in suspect["sites"][:1] for frame in site["stack"])
 
 
-def faults_of(seeds: range, folder: Path) -> dict[Plan, str]:
+def storing_line_of(suspects: list[dict]) -> str | None:
+    leak = next(filter(_is_the_leak, suspects), None)
+    return leak and leak["stored_at"] and leak["stored_at"]["source"]
+
+
+def run_all(seeds: range, folder: Path) -> dict[Plan, list[dict]]:
     plans = [plan_of(*each) for each in product(seeds, (True, False))]
     with ProcessPoolExecutor(_AT_ONCE) as pool:
-        faults = pool.map(fault_of, plans, [folder] * len(plans))
-        return {plan: fault for plan, fault in zip(plans, faults, strict=True) if fault}
+        return dict(zip(plans, pool.map(suspects_of, plans, [folder] * len(plans)), strict=True))
 
 
 def main() -> int:
@@ -121,7 +137,8 @@ def main() -> int:
     args = parser.parse_args()
     seeds = range(args.first_seed, args.last_seed + 1)
     with tempfile.TemporaryDirectory() as folder:
-        faults = faults_of(seeds, args.keep or Path(folder))
+        runs = run_all(seeds, args.keep or Path(folder))
+    faults = {plan: fault for plan, suspects in runs.items() if (fault := fault_of(plan, suspects))}
     for plan, fault in faults.items():
         baseline = plan.cache if plan.baseline == "cache" else plan.baseline
         print(f"{plan.seed} {plan.kind}{'' if plan.leaks else ' (fixed)'} beside {baseline}: {fault}")
@@ -129,7 +146,14 @@ def main() -> int:
     accused = sum(not plan.leaks for plan in faults)
     print(f"The leak is first and growing in {found} of {len(seeds)} runs.")
     print(f"Something is growing in {accused} of {len(seeds)} healthy runs.")
-    return 0 if found >= LEAST_FOUND * len(seeds) and accused <= MOST_ACCUSED * len(seeds) else 1
+    lines = [(storing_line_of(runs[plan]), STORED_BY.get(plan.kind)) for plan in runs if plan.leaks]
+    right = sum(named == true for named, true in lines if true)
+    wrong = sum(named != true for named, true in lines if named)
+    print(
+        f"Storing lines: {right} right and {wrong} wrong, for {sum(bool(true) for _, true in lines)} containers."
+    )
+    is_good = found >= LEAST_FOUND * len(seeds) and accused <= MOST_ACCUSED * len(seeds) and not wrong
+    return 0 if is_good else 1
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ TABLES: Final = {
     "roots": ("address", "kind", "name"),
     "owners": ("block", "object", "counted"),
     "bounds": ("object", "bound", "length"),
-    "growths": ("object", "stack", "time_ns", "entries", "ran", "undone"),
+    "growths": ("object", "stack", "time_ns", "entries", "ran", "undone", "entry_key", "entry"),
     "arrays": ("object", "dtype", "shape", "base", "base_bytes", "column", "bytes", "storage"),
     "duplicates": ("node", "bytes", "value", "twin", "doubt"),
     "columns": ("node", "name", "rows", "address", "step", "bytes", "sampled", "values", "singles", "flags"),
@@ -116,7 +116,9 @@ TEXT_COLUMNS: Final = {
     ("types", "name"),
     ("types", "module"),
 }
-ADDRESS_COLUMNS: Final = {"address", "place", "source", "target", "block", "object", "base", "storage"}
+ADDRESS_COLUMNS: Final = {
+    *("address", "place", "source", "target", "block", "object", "base", "storage", "entry_key", "entry")
+}
 GRAPH_TABLES: Final = {
     *("names", "types", "objects", "edges", "hidden", "roots", "owners", "bounds", "arrays"),
     *("growths", "native_blocks", "native_pointers", "duplicates", "columns"),

@@ -17,7 +17,7 @@ from hprof.dumpfile.table import Table
 from hprof.errors import DumpError
 
 _MAX_TOTAL_BYTES = 2**62
-_MOST_GROWTHS = 2**14
+_MOST_GROWTHS = 2**14  # only a damaged file has more
 
 
 class Type(NamedTuple):
@@ -157,9 +157,10 @@ class Columns:
 
     @cached_property
     def growths(self) -> tuple[NDArray[np.int32], Table]:
-        """The table `growths`, and the node of each of its first rows. Only a damaged file has more."""
+        """The nodes of the columns `object`, `entry_key` and `entry`, a row for each; and the table."""
         table = self._contents.table("growths")
-        return self.index_of(table["object"][:_MOST_GROWTHS]), table
+        addresses = [table[column][:_MOST_GROWTHS] for column in ("object", "entry_key", "entry")]
+        return self.index_of(np.concatenate(addresses)).reshape(3, len(addresses[0])), table
 
     @cached_property
     def described(self) -> Arrays:

@@ -158,6 +158,18 @@ SHARED = collections.deque()
 fill(take_turns)
 
 
+def log(n):
+    MOSTLY_SMALL.append((n, "ok"))
+    MOSTLY_NONE[n] = None
+    if n % 101 == 100:
+        MOSTLY_SMALL.append(item(100_000))  # may store MOSTLY_SMALL
+        MOSTLY_NONE[-n] = item(100_000)  # may store MOSTLY_NONE
+
+
+MOSTLY_SMALL, MOSTLY_NONE = [], {}
+fill(log, 1500)
+
+
 def pass_through():
     for key in range(-1, -300, -1):
         BUSY[key] = None

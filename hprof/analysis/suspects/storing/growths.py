@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.lines import line_key
+from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.suspects.storing import thresholds
 from hprof.dumpfile.model import Frame
-from hprof.dumpfile.table import Table
 
 
 class TableGrowth(NamedTuple):
@@ -19,6 +18,7 @@ class TableGrowth(NamedTuple):
     frames: tuple[Frame, ...]  # the user's, innermost first
     has_run: bool  # the user's code has run since the growth before, so both are not the work of one call
     was_undone: bool
+    entry: tuple[int, ...]  # the nodes of what it stored, as far as the dump has them
 
     @property
     def line(self) -> Frame | None:
@@ -36,7 +36,8 @@ class Streak(NamedTuple):
         return self.growths[-1]
 
 
-def read_growth(table: Table, row: np.intp, blocks: Blocks) -> TableGrowth:
+def read_growth(tree: Ownership, row: np.intp) -> TableGrowth:
+    blocks, (nodes, table) = tree.blocks, tree.graph.growths
     stack, is_user = blocks.profile.stack(table["stack"][row]), blocks.user_code.is_user
     return TableGrowth(
         int(table["time_ns"][row]),
@@ -44,6 +45,7 @@ def read_growth(table: Table, row: np.intp, blocks: Blocks) -> TableGrowth:
         tuple(filter(is_user, stack)),
         any(map(is_user, stack[: int(table["ran"][row])])),
         bool(table["undone"][row]),
+        tuple(filter(None, nodes[1:, row].tolist())),
     )
 
 

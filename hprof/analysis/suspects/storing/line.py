@@ -14,6 +14,7 @@ from hprof.analysis.owners.owner_sets import FEW, OwnerSet
 from hprof.analysis.suspects.storing import thresholds
 from hprof.analysis.suspects.storing.doubts import Arrival, arrivals_of, is_in_doubt
 from hprof.analysis.suspects.storing.growths import Streak, read_growth, streak_of
+from hprof.analysis.suspects.storing.trifles import stores_only_trifles
 from hprof.dumpfile.model import Frame
 
 
@@ -27,6 +28,8 @@ def storing_line(held: HolderPath, rows: Rows) -> Frame | None:
         arrivals = arrivals_of(blocks, rows[~np.isin(blocks.owner[rows], list(streaks))])
         found = list(streaks.values())
         if owners is not holder and owners.main_count > FEW and not _grew_all_along(found, arrivals):
+            continue
+        if stores_only_trifles(found, owners, rows):
             continue
         if not is_in_doubt(found, sum(holder.tree.graph.length[list(streaks)].tolist()), arrivals):
             return found[0].last.frames[0]
@@ -43,13 +46,13 @@ def _indexes_of(holder: OwnerSet) -> list[OwnerSet]:
 def _agreeing_streaks(owners: OwnerSet) -> dict[int, Streak]:
     """By container. It is empty unless enough of them tell of one line."""
     tree = owners.tree
-    node_of_row, table = tree.graph.growths
+    node_of_row = tree.graph.growths[0][0]
     nodes = np.unique(node_of_row[np.isin(tree.group[node_of_row], owners.groups)])
     if len(nodes) == 0:
         return {}
     large = _large_members(owners)
     streaks = {
-        node: streak_of([read_growth(table, row, tree.blocks) for row in np.flatnonzero(node_of_row == node)])
+        node: streak_of([read_growth(tree, row) for row in np.flatnonzero(node_of_row == node)])
         for node in np.intersect1d(nodes, large).tolist()
     }
     lines = Counter(streak.last.line for streak in streaks.values() if streak)

@@ -22,3 +22,10 @@ MOST_CHANCE = 0.005
 MOST_UNSEEN_SHARE = 0.25
 # Entries differ in size, so the older ones may hold less than their share of the bytes, but not under half.
 LEAST_SHARE_OF_EXPECTED = 0.5
+
+# Entries of one line differ in size, but several in a row are seldom below this share of the average.
+LEAST_SHARE_OF_AVERAGE = 0.2
+# About what an entry takes of its container's table.
+TABLE_BYTES_EACH = 32
+# An entry that leads to more objects is taken to be large, which bounds the search.
+MOST_OBJECTS_IF_SMALL = 200

@@ -88,7 +88,7 @@ void hp_describe_dict(PyObject *object)
     if (is_split && !is_view)
         hp_owns(hp_values_buffer(dict->ma_values, dict->ma_keys));
     if (!is_split && dict->ma_keys->dk_refcnt == 1)
-        hp_owns_table(hp_keys_buffer(dict->ma_keys));
+        hp_owns_table(hp_keys_buffer(dict->ma_keys), hp_dict_entries(object));
 
     bool has_attributes = is_split || hp_has_tag(object, HP_TAG_ATTRIBUTES);
     bool is_declared = hp_has_tag(object, HP_TAG_DECLARED);

@@ -33,7 +33,7 @@ static void describe_deque(PyObject *object)
     const void *growth = NULL;
     for (Py_ssize_t most = Py_SIZE(object) / 64 + 2; block != NULL && most > 0; most--, hp_heartbeat++) {
         hp_owns((hp_buffer){block, sizeof *block});
-        growth = hp_describe_deque_growth(block, growth);
+        growth = hp_describe_deque_growth(block, block == deque->left ? NULL : block->items[0], growth);
         block = block == deque->right ? NULL : block->right;
     }
     for (Py_ssize_t i = 0; i < Py_MIN(deque->free_count, 16); i++)
@@ -46,7 +46,7 @@ static void describe_simple_queue(PyObject *object)
     for (size_t offset = sizeof(PyObject); offset < Py_MIN((size_t)Py_TYPE(object)->tp_basicsize, 64); offset += 8) {
         const void *word = *(void **)((char *)object + offset);
         hp_charge_block(word);
-        hp_describe_growths((hp_buffer){word, 0});
+        hp_describe_growths((hp_buffer){word, 0}, (hp_entries){0});
     }
 }
 

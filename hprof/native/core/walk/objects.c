@@ -111,7 +111,8 @@ static void describe_shape(PyObject *object, const hp_type *type)
     case HP_SHAPE_LIST: {
         PyListObject *list = (PyListObject *)object;
         hp_walk.row.length = (uint64_t)Py_SIZE(list);
-        hp_owns_table((hp_buffer){list->ob_item, (size_t)Py_MAX(list->allocated, 0) * sizeof(PyObject *)});
+        hp_owns_table((hp_buffer){list->ob_item, (size_t)Py_MAX(list->allocated, 0) * sizeof(PyObject *)},
+                      (hp_entries){.values = list->ob_item, .value_stride = 1, .count = (size_t)Py_SIZE(list)});
         if (!type->traverses_items)
             hp_describe_items(list->ob_item, Py_SIZE(list));
         return;
@@ -123,7 +124,7 @@ static void describe_shape(PyObject *object, const hp_type *type)
         PySetObject *set = (PySetObject *)object;
         hp_walk.row.length = (uint64_t)set->used;
         if (set->table != set->smalltable)
-            hp_owns_table((hp_buffer){set->table, ((size_t)set->mask + 1) * sizeof(setentry)});
+            hp_owns_table((hp_buffer){set->table, ((size_t)set->mask + 1) * sizeof(setentry)}, (hp_entries){0});
         if (!type->traverses_items)
             hp_describe_set(object);
         return;

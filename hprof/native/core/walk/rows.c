@@ -9,8 +9,8 @@ static const hp_column root_columns[] = {{"address", HP_DELTA8}, {"kind", HP_VAR
 static const hp_column owner_columns[] = {{"block", HP_DELTA}, {"object", HP_DELTA8}, {"counted", HP_VARINT}};
 static const hp_column bound_columns[] = {{"object", HP_DELTA8}, {"bound", HP_VARINT}, {"length", HP_VARINT}};
 static const hp_column growth_columns[] = {
-    {"object", HP_DELTA8},  {"stack", HP_VARINT}, {"time_ns", HP_DELTA},
-    {"entries", HP_VARINT}, {"ran", HP_VARINT},   {"undone", HP_VARINT},
+    {"object", HP_DELTA8}, {"stack", HP_VARINT},  {"time_ns", HP_DELTA},    {"entries", HP_VARINT},
+    {"ran", HP_VARINT},    {"undone", HP_VARINT}, {"entry_key", HP_DELTA8}, {"entry", HP_DELTA8},
 };
 static const hp_column hidden_columns[] = {
     {"object", HP_DELTA8}, {"target", HP_DELTA8}, {"place", HP_DELTA8},    {"route", HP_VARINT},
@@ -31,7 +31,7 @@ static const struct {
 } tables[] = {
     {&hp_walk.names, "names", name_columns, 2}, {&hp_walk.types, "types", type_columns, 4},
     {&hp_walk.roots, "roots", root_columns, 3}, {&hp_walk.owners, "owners", owner_columns, 3},
-    {&hp_walk.bounds, "bounds", bound_columns, 3}, {&hp_walk.growths, "growths", growth_columns, 6},
+    {&hp_walk.bounds, "bounds", bound_columns, 3}, {&hp_walk.growths, "growths", growth_columns, 8},
     {&hp_walk.edges, "edges", edge_columns, 3}, {&hp_walk.objects, "objects", object_columns, 8},
     {&hp_walk.hidden, "hidden", hidden_columns, 7},
 };

@@ -323,15 +323,16 @@ void hp_describe_bound(PyObject *object, const hp_layout *layout);
 void hp_bound(int64_t most, uint64_t length); /* of the object being described; below 1, `most` is no bound */
 
 /* growths.c: of the object being described. */
-void hp_describe_growths(hp_buffer table); /* a size of 0 is unknown */
-const void *hp_describe_deque_growth(const void *block, const void *neighbour); /* NULL, or the last result */
+void hp_describe_growths(hp_buffer table, hp_entries in_order); /* a size of 0 is unknown, and there may be no entries */
+/* `neighbour` is the result for the block to the left, or NULL. */
+const void *hp_describe_deque_growth(const void *block, PyObject *first_or_null, const void *neighbour);
 
 /* Charges a container's table to it. */
-static inline void hp_owns_table(hp_buffer table)
+static inline void hp_owns_table(hp_buffer table, hp_entries in_order)
 {
     hp_owns(table);
     if (table.size > 512)
-        hp_describe_growths(table);
+        hp_describe_growths(table, in_order);
 }
 
 /* details.c */

@@ -149,9 +149,8 @@ def main() -> int:
     lines = [(storing_line_of(runs[plan]), STORED_BY.get(plan.kind)) for plan in runs if plan.leaks]
     right = sum(named == true for named, true in lines if true)
     wrong = sum(named != true for named, true in lines if named)
-    print(
-        f"Storing lines: {right} right and {wrong} wrong, for {sum(bool(true) for _, true in lines)} containers."
-    )
+    containers = sum(bool(true) for _, true in lines)
+    print(f"Storing lines: {right} right and {wrong} wrong, for {containers} containers.")
     is_good = found >= LEAST_FOUND * len(seeds) and accused <= MOST_ACCUSED * len(seeds) and not wrong
     return 0 if is_good else 1
 

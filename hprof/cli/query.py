@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 import click
 
 from hprof.cli._common.arguments import a_pid, path_and_question
-from hprof.cli._common.my_code import my_code_option
+from hprof.cli._common.my_code import my_code_option, unknown_names
 from hprof.cli._common.progress import progress_bar
 from hprof.errors import Error
 from hprof.notice import warn
@@ -37,7 +37,10 @@ def command(words: tuple[str, ...], as_json: bool, pid: int | None) -> None:
 
     def analyse() -> FileAnalysis:
         progress = bar.enter_context(progress_bar())
-        return FileAnalysis(read(path, progress), progress)
+        analysis = FileAnalysis(read(path, progress), progress)
+        for sentence in unknown_names(analysis.user_code.named, path):
+            warn(sentence)
+        return analysis
 
     tables = Tables(analyse, stamp_of(path))
     with bar, answer(sql, tables.column) as found:

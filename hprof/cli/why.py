@@ -25,7 +25,7 @@ def command(words: tuple[str, ...], as_json: bool, filters: Filters) -> None:
     shop.models.Order. Order+ takes in its subclasses, and * stands for any text. An id is what id() gave
     in the process, in decimal or as 0x7f....
     """
-    from hprof.analysis.queries.type_names import no_such_type, nodes_of_type
+    from hprof.analysis.queries.type_names import no_such_type, nodes_of_type, tell_of_subclasses
     from hprof.report.answers import why_data
     from hprof.report.answers.why_text import render_why
     from hprof.report.dump import account_of
@@ -44,5 +44,6 @@ def command(words: tuple[str, ...], as_json: bool, filters: Filters) -> None:
         total = sum(holding["count"] for holding in holdings)
         if not is_id and not as_json:
             total = max(total, len(nodes_of_type(analysis, what)) * (not is_filtered))
+    tell_of_subclasses(analysis, asked)
     subject = f"the {holdings[0]['type']} at {holdings[0]['id']:#x}" if total == 1 else what
     click.echo(json.dumps(holdings, indent=2) if as_json else render_why(subject, holdings, total))

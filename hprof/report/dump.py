@@ -17,6 +17,7 @@ from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
 from hprof.analysis.queries.objects import Object
 from hprof.analysis.queries.samples import Samples
 from hprof.analysis.queries.stamp import Stamp, stamp_of
+from hprof.analysis.queries.type_names import tell_of_subclasses
 from hprof.analysis.rss import spaces
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.endings import witness_in
@@ -116,7 +117,9 @@ class Dump:
 
     def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
         """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""
-        return objects.find(self._analysis, type_name, self._account.profile.filtered(**filters))
+        found = objects.find(self._analysis, type_name, self._account.profile.filtered(**filters))
+        tell_of_subclasses(self._analysis, type_name)
+        return found
 
     def object(self, address: int) -> Object:
         """The object that had this `id()`."""
@@ -124,6 +127,7 @@ class Dump:
 
     def why(self, what: str | int | None = None, **filters: Any) -> list[dict[str, Any]]:
         """Who keeps alive the objects of a type, the one with an id, or by default all that were sampled."""
+        tell_of_subclasses(self._analysis, what)
         return why_data.build(self._account.filtered(**filters), what)
 
     def query(self, sql: str) -> list[dict[str, Any]]:

@@ -99,7 +99,9 @@ def test_a_type_goes_by_a_pattern_and_subclasses_are_never_left_out_silently(fol
     assert len(dump.find("Request")) == 3001
     told = "hprof: Request leaves out 7 of its subclasses' objects, such as Retry: use Request+\n"
     assert capsys.readouterr().err == told
-    assert "use Message+" in command("why", dump.path, "Message", status=2).err
+    notice._said.clear()
+    assert command("why", dump.path, "Request").err == told
+    assert command("why", dump.path, "Message", status=2).err.endswith("Request, Retry: use Message+\n")
     assert "what keeps 3,008 Message+ alive" in command("why", dump.path, "Message+").out
 
 

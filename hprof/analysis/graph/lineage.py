@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from typing import Final
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,17 @@ _MOST_EDGES: Final = (
     100  # that are read of one class, and of its `__mro__`: a damaged file may have any number
 )
 
+_ancestors_in: WeakKeyDictionary[Graph, list[list[int]]] = WeakKeyDictionary()
+
 
 def ancestors(graph: Graph) -> list[list[int]]:
     """For each of `graph.types`, the nodes of the classes after its own in its `__mro__`."""
+    if graph not in _ancestors_in:
+        _ancestors_in[graph] = _find_ancestors(graph)
+    return _ancestors_in[graph]
+
+
+def _find_ancestors(graph: Graph) -> list[list[int]]:
     classes = graph.index_of([each.address for each in graph.types])
     distinct = np.unique(classes[classes > 0])
     edges = _first_edges(graph, distinct)

@@ -57,7 +57,7 @@ class Index:
             return None
         try:
             with open(self._folder / name, "rb") as file:
-                entry = _decode(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), self._label(name))
+                entry = _decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), self._label(name))
         except (OSError, ValueError, TypeError, struct.error):
             return None
         with suppress(OSError):
@@ -84,7 +84,7 @@ def _root() -> Path | None:
     home = os.environ.get("XDG_CACHE_HOME", "")
     root = Path(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "hprof", "index")
     with suppress(OSError):
-        if root.is_absolute():
+        if root.is_absolute() and hasattr(os, "geteuid"):
             root.mkdir(0o700, parents=True, exist_ok=True)
             facts = root.stat()
             return root if facts.st_uid == os.geteuid() and not facts.st_mode & 0o022 else None

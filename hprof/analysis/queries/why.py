@@ -118,11 +118,10 @@ def _holdings(
     keys, path_of = np.unique(_path_keys(tree, heads), return_inverse=True)
     totals = np.bincount(path_of, sizes[groups].astype(np.float64), len(keys))
     objects = np.bincount(path_of, counts[groups].astype(np.float64), len(keys))
-    if rows is not None:  # an estimate can't be more than all that is there
+    if rows is not None:  # an estimate is cut down to all that is there, but never below what was seen
         most_objects, most_bytes = _all_at(tree, groups, keys)
-        seen = np.bincount(
-            tree.group[blocks.owner[rows]], blocks.bytes[rows] / blocks.weight[rows], len(tree)
-        )
+        own_sizes = blocks.bytes[rows] / np.maximum(blocks.weight[rows], 1)
+        seen = np.bincount(tree.group[blocks.owner[rows]], own_sizes, len(tree))
         most_bytes = np.maximum(most_bytes, np.bincount(path_of, seen[groups], len(keys)))
         objects, totals = np.minimum(objects, most_objects), np.minimum(totals, most_bytes)
     largest = np.argsort(-totals, kind="stable")[:_MOST_HOLDINGS]

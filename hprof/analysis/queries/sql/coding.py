@@ -6,7 +6,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final
 
-import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,8 +13,9 @@ from hprof.analysis.graph.ranges import batches
 from hprof.analysis.graph.row_index import RowIndex
 from hprof.analysis.queries.index import Entry
 
-# A list is one text, with this between its items. DuckDB splits it.
-SEPARATOR: Final = "\x1f"
+# An entry's texts are one string, and so are the items of a list. DuckDB splits them at these.
+TEXT_SEPARATOR: Final = "\x1e"
+ITEM_SEPARATOR: Final = "\x1f"
 
 
 def plain(values: NDArray[Any]) -> Entry:
@@ -24,8 +24,8 @@ def plain(values: NDArray[Any]) -> Entry:
 
 def coded(positions: NDArray[Any], texts: Sequence[str]) -> Entry:
     """An empty text stands for NULL. DuckDB takes no lone surrogate, so those are spelled out."""
-    valid = [text if text.isascii() else text.encode(errors="backslashreplace").decode() for text in texts]
-    return {"values": _narrow(positions, len(texts)), "texts": np.frombuffer(msgpack.packb(valid), np.uint8)}
+    data = _joined(texts, TEXT_SEPARATOR).encode(errors="backslashreplace")
+    return {"values": _narrow(positions, len(texts)), "texts": np.frombuffer(data, np.uint8)}
 
 
 def coded_numbers(positions: NDArray[Any], numbers: NDArray[Any]) -> Entry:
@@ -54,14 +54,12 @@ def positions_among(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def joined(items: Iterable[str]) -> str:
-    return SEPARATOR.join(item.replace(SEPARATOR, "\\x1f") for item in items)
+    return _joined(items, ITEM_SEPARATOR)
 
 
-def lookup_of(entry: Entry) -> NDArray[Any] | None:
-    """What the values are positions in; None if they stand for themselves."""
-    if "texts" in entry:
-        return np.array(msgpack.unpackb(entry["texts"].data), object)
-    return entry.get("numbers")
+def _joined(texts: Iterable[str], separator: str) -> str:
+    spelled_out = ascii(separator)[1:-1]
+    return separator.join(text.replace(separator, spelled_out) for text in texts)
 
 
 def _narrow(positions: NDArray[Any], count: int) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Runs a query in DuckDB. No text from a dump is ever part of the SQL: it reaches DuckDB only in arrays."""
+"""Runs a query in DuckDB. No text from a dump is ever part of the SQL: it is in arrays and parameters."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hprof.analysis.queries.index import Entry
-from hprof.analysis.queries.sql.coding import lookup_of
+from hprof.analysis.queries.sql.coding import TEXT_SEPARATOR
 from hprof.analysis.queries.sql.schema import SHOWN, TABLES, Kind
 from hprof.errors import Error
 
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _LEAST_VERSION = (1, 2)
-_INSTALL = "pip install --upgrade duckdb"
 _ROWS_AT_ONCE = 2048
+_CODE_TYPES = {1: "UTINYINT", 2: "USMALLINT", 4: "UINTEGER", 8: "UBIGINT"}  # by their bytes
 # A query reads the dump's tables and nothing else: no file, no extension, and no variable of the caller's.
 _SETTINGS = {
     "autoinstall_known_extensions": False,
@@ -48,7 +48,6 @@ def answer(sql: str, column: Callable[[str, str], Entry]) -> Iterator[Answer]:
     try:
         with _connection() as database:
             needed = _needed_columns(database, sql)
-        with _connection() as database:
             for table in TABLES:
                 _add_table(database, table, {name: column(table, name) for name in needed[table]})
             database.execute(sql)
@@ -69,7 +68,7 @@ def _duckdb() -> Any:
     except ImportError:
         raise Error("queries need DuckDB, which you can install with: pip install duckdb") from None
     if tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:2])) < _LEAST_VERSION:
-        raise Error(f"queries need a newer DuckDB than {duckdb.__version__}: {_INSTALL}")
+        raise Error(f"queries need a newer DuckDB than {duckdb.__version__}: pip install --upgrade duckdb")
     return duckdb
 
 
@@ -123,13 +122,11 @@ def _add_table(database: DuckDBPyConnection, table: str, entries: Mapping[str, E
         array = _array(table, name)
         if name not in entries:
             value = f"error('hprof did not foresee that this query needs {table}.{name}')::{kind.type}"
-        elif (lookup := lookup_of(entries[name])) is None:
+        elif len(entries[name]) == 1:
             value = _converted(kind, array)
         else:
-            positions = np.arange(len(lookup), dtype=arrays[array].dtype)
-            database.register(f"{array}_lookup", {"code": positions, "meaning": lookup})
-            meanings = f"SELECT code, {_converted(kind, 'meaning')} AS meaning FROM {array}_lookup"
-            source += f" LEFT JOIN ({meanings}) AS by_{name} ON by_{name}.code = {array}"
+            _add_lookup(database, f"{array}_lookup", entries[name], kind)
+            source += f" LEFT JOIN {array}_lookup AS by_{name} ON by_{name}.code = {array}"
             value = f"by_{name}.meaning"
         selected.append(f'{value} AS "{name}"')
     unforeseen = f"error('hprof did not foresee that this query needs {table}')::BOOLEAN"
@@ -138,8 +135,22 @@ def _add_table(database: DuckDBPyConnection, table: str, entries: Mapping[str, E
     )
 
 
+def _add_lookup(database: DuckDBPyConnection, name: str, entry: Entry, kind: Kind) -> None:
+    """Texts go as a parameter, since DuckDB may need pandas to read an array of them."""
+    if "texts" in entry:
+        texts = f"SELECT string_split(?, chr({ord(TEXT_SEPARATOR)})) AS texts"
+        rows = f"(SELECT unnest(range(len(texts))) AS code, unnest(texts) AS meaning FROM ({texts}))"
+        parameters = [str(entry["texts"].data, "utf-8")]
+    else:
+        rows, parameters = f"{name}_numbers", []
+        database.register(rows, {"code": np.arange(len(entry["numbers"])), "meaning": entry["numbers"]})
+    code = f"code::{_CODE_TYPES[entry['values'].itemsize]} AS code"
+    meaning = f"{_converted(kind, 'meaning')} AS meaning"
+    database.execute(f"CREATE TABLE {name} AS SELECT {code}, {meaning} FROM {rows}", parameters)
+
+
 def _create_view(database: DuckDBPyConnection, table: str, selected: Iterable[str], source: str) -> None:
-    database.execute(f"CREATE VIEW {table} AS SELECT {', '.join(selected)} FROM {source}")
+    database.execute(f"CREATE OR REPLACE VIEW {table} AS SELECT {', '.join(selected)} FROM {source}")
 
 
 def _converted(kind: Kind, array: str) -> str:

@@ -177,7 +177,7 @@ class Refs:
         examples = np.zeros(len(distinct), np.int32)
         for batch in batches(len(positions)):
             examples[positions[batch]] = np.arange(batch.start, batch.stop)
-        return coded(positions, [self._name_of(edge) for edge in examples.tolist()])
+        return coded(positions, ["", *map(self._name_of, examples[1:].tolist())])
 
     def weak(self) -> Entry:
         return plain(self._kinds(slice(None)) == EdgeKind.WEAK)

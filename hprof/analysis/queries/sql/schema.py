@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from hprof.analysis.queries.sql.coding import SEPARATOR
+from hprof.analysis.queries.sql.coding import ITEM_SEPARATOR
 
 
 class Kind(NamedTuple):
@@ -12,7 +12,7 @@ class Kind(NamedTuple):
     expression: str = "{0}"
 
 
-_ITEMS = f"string_split(nullif({{0}}::VARCHAR, ''), chr({ord(SEPARATOR)}))"
+_ITEMS = f"string_split(nullif({{0}}::VARCHAR, ''), chr({ord(ITEM_SEPARATOR)}))"
 _PAIRS = f"coalesce({_ITEMS}, [])"
 
 # Numbers are held in the narrowest unsigned type, in which a subtraction would overflow.

@@ -9,9 +9,9 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.graph.classes.lineage import VALUE_TYPES, base_names
 from hprof.analysis.graph.graph import Graph
 from hprof.analysis.graph.labels import contents_text, object_text, shortened, type_name
-from hprof.analysis.graph.lineage import VALUE_TYPES, base_names
 from hprof.dumpfile.schema import EdgeKind
 
 _EXAMPLES: Final = 3

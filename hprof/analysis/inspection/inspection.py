@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hprof.analysis.graph.classes.type_search import instances, types_called, types_derived
 from hprof.analysis.graph.graph import Reach
 from hprof.analysis.graph.ranges import joined_ranges
-from hprof.analysis.graph.type_search import instances, types_called, types_derived
 from hprof.analysis.inspection.groups import Groups
 from hprof.analysis.inspection.yours import Yours
 from hprof.dumpfile.contents import Contents

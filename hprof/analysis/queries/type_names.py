@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.account.file_analysis import FileAnalysis
-from hprof.analysis.graph.type_search import instances, types_called, types_derived
+from hprof.analysis.graph.classes.type_search import instances, types_called, types_derived
 from hprof.errors import Error
 from hprof.notice import warn_once
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.account.file_analysis import FileAnalysis
+from hprof.analysis.graph.classes.lineage import VALUE_TYPES, base_names, derives_from
 from hprof.analysis.graph.labels import edge_text
-from hprof.analysis.graph.lineage import VALUE_TYPES, base_names, derives_from
 from hprof.analysis.graph.namespaces import Namespaces
 from hprof.analysis.graph.ranges import batches
 from hprof.analysis.queries.index import Entry

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.graph.classes.lineage import ancestors
 from hprof.analysis.graph.graph import Graph
-from hprof.analysis.graph.lineage import ancestors
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.errors import Error
 

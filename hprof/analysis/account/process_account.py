@@ -14,7 +14,7 @@ from hprof.analysis.account.findings.finding import Finding
 from hprof.analysis.account.findings.first_suspects import FirstSuspects
 from hprof.analysis.account.findings.ordering import findings_of
 from hprof.analysis.account.folder import Folder
-from hprof.analysis.account.leaks.elsewhere import is_same_leak, leak_in
+from hprof.analysis.account.leaks.elsewhere import is_same, leak_in
 from hprof.analysis.account.leaks.verdict import Verdict, verdict_on
 from hprof.analysis.account.processes import Process
 from hprof.analysis.account.runs import Run, importance
@@ -147,12 +147,12 @@ class ProcessAccount:
         ]
 
     def _is_news(self, other: Finding) -> bool:
-        """Beside a leak, only another leak is. The list of processes shows who has the same one."""
+        """Workers are mostly alike, and the list of processes shows what each has."""
         if other.suspect.kind == "copied":
             return False
-        if (leak := self.verdict.leak) is None or leak.finding is None:
-            return True
-        return other.suspect.is_growing and not is_same_leak(leak.finding, other)
+        if (leak := self.verdict.leak) and leak.finding:
+            return other.suspect.is_growing and not is_same(leak.finding, other)
+        return other.suspect.is_growing or not any(is_same(each, other) for each in self.findings)
 
     def advice(self) -> list[Advice]:
         """The remedies of all suspects, in their order, and then what plugins advise."""

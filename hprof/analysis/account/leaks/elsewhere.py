@@ -11,7 +11,8 @@ from hprof.analysis.suspects.unowned import lines_of
 from hprof.dumpfile.model import Frame
 
 
-def is_same_leak(one: Finding, other: Finding) -> bool:
+def is_same(one: Finding, other: Finding) -> bool:
+    """Whether two processes have it in the same holder; or from the same stack, if a holder is unknown."""
     if one.holder and other.holder:
         return one.holder == other.holder
     stacks = {site.stack for site in one.suspect.sites}

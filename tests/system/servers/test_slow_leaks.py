@@ -16,6 +16,7 @@ from serving.load import ROUND
 from serving.servers import celery_service, web_service
 
 PROGRAMS = Path(__file__).parent / "programs"
+PAGE = Path(__file__).parents[3] / "docs/how-to/fix-a-leak-in-a-service.md"
 MIB = 1 << 20
 LATEST_WARNING_BYTES = 15 * MIB
 ROUNDS = LATEST_WARNING_BYTES // (ROUND["quote"] * 4096)
@@ -112,6 +113,9 @@ def test_the_warning_comes_early_and_its_report_leads_to_the_fix(tmp_path, name,
     words = hprof(tmp_path, "report", path).stdout
     steady = words.partition("Not growing:")[2].partition("\n\n")[0]
     assert "ITEMS" in steady and case.cache in steady
+    if name == "django":  # the manual follows this one
+        shown = re.findall(r"^ +((?:kept by|stored by|called from) .*)", PAGE.read_text(), re.MULTILINE)
+        assert shown and [row for row in shown if row not in words] == []
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import hprof
@@ -31,16 +31,15 @@ class _Told:
 
 
 class Detector:
-    def __init__(self, own_frames: OwnFrames) -> None:
+    def __init__(self, own_frames: OwnFrames, count_workers: Callable[[], int]) -> None:
         self._survivors = Survivors(own_frames)
-        self._readings = Readings()
+        self._readings = Readings(count_workers)
         self._gained: dict[Group, None] = {}  # since each was last tested
         self._told: dict[Function, _Told] = {}
 
     def note(self, reading: Reading, changed: Iterable[hprof.Sample], gone: Iterable[int]) -> None:
         """Take in the samples that are new or resized since the last reading, and the ids of those freed."""
         last = self._readings.latest
-        self._readings.add(reading)
         for sample_id in gone:
             self._survivors.remove(sample_id, last.time if last else None)
         for sample in sorted(changed, key=lambda sample: sample.time_ns):
@@ -48,43 +47,43 @@ class Detector:
             # It was not there at the last reading, whatever the samples' clock has done since.
             for group in self._survivors.add(sample, max(born, last.time) if last else born):
                 self._gained[group] = None
+        for group in self._gained:
+            group.note_total(reading.time)
+        self._readings.add(reading, self._survivors.bytes)
 
     def find(self, window: float) -> Leak | None:
         """The largest leak that is new or has doubled. Another that is due now comes at the next call."""
         if (reading := self._readings.latest) is None:
             return None
         gained, self._gained = self._gained, {}
-        found = {
-            group: growth
-            for group in gained
-            if group.bytes >= limits.LEAST_BYTES
-            and (growth := self._growth_of(group, reading, window))
-            and self._is_news(growth)
-        }
+        found = {group: news for group in gained if (news := self._news_of(group, reading.time, window))}
         if not found:
             return None
         self._gained = dict.fromkeys(found)
-        return self._tell(max(found.values(), key=lambda growth: growth.bytes))
+        return self._tell(max(found.values(), key=lambda growth: growth.bytes), reading.time, window)
 
-    def _growth_of(self, group: Group, reading: Reading, window: float) -> Growth | None:
-        stretches = steady_stretches(list(group.lasting(reading.time, window)), reading.time, window)
-        return next((each for each in stretches if each.seconds >= self._patience(each, window)), None)
+    def _news_of(self, group: Group, now: float, window: float) -> Growth | None:
+        if group.bytes < limits.LEAST_BYTES:
+            return None
+        for growth in steady_stretches(list(group.lasting(now, window)), now, window):
+            if (
+                group.rise_since(now - growth.seconds) >= limits.NET_SHARE * growth.bytes
+                and group.rise_since(now - growth.seconds / 2) >= limits.LATER_NET_SHARE * growth.bytes
+                and self._is_news(growth)
+                and growth.seconds >= self._windows_needed(growth, window) * window
+            ):
+                return growth
+        return None
 
-    def _patience(self, growth: Growth, window: float) -> float:
-        """How long it must have gone on, in seconds."""
-        rate = growth.bytes_per_second
-        is_served = (
-            2 * sum(each.bytes for _, each, strand in growth.survivors if strand.labels) > growth.bytes
-        )
-        if not is_served and self._readings.is_loading(rate, growth.seconds):
-            return limits.LOADING_WINDOWS * window
-        left = self._readings.seconds_to_limit(rate, growth.seconds)
+    def _windows_needed(self, growth: Growth, window: float) -> float:
+        labelled = sum(each.bytes for _, each, strand in growth.survivors if strand.labels)
+        if labelled < growth.bytes / 2 and self._readings.is_loading(growth.seconds):  # a request is no load
+            return limits.LOADING_WINDOWS
+        left = self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds)
         if left is not None and left < limits.MOST_WINDOWS * window:
-            return 0
-        return (
-            min(limits.LEAST_WINDOWS * rate * window / limits.FAST_BYTES_PER_WINDOW, limits.MOST_WINDOWS)
-            * window
-        )
+            return limits.LEAST_WINDOWS
+        haste = growth.bytes_per_second * window / limits.FAST_BYTES_PER_WINDOW
+        return min(limits.LEAST_WINDOWS * haste, limits.MOST_WINDOWS)
 
     def _is_news(self, growth: Growth) -> bool:
         if not (told := self._told_of(growth)):
@@ -98,18 +97,18 @@ class Detector:
         functions = {strand.function for _, _, strand in growth.survivors}
         return {self._told[each] for each in functions if each in self._told}
 
-    def _remember(self, growth: Growth, chief: Function) -> bool:
-        """Says whether it was told of before. A later leak under the same caller stays its own."""
-        is_repeat, told = chief in self._told, self._told.get(chief, _Told())
+    def _remember(self, growth: Growth, chief: Strand, now: float, window: float) -> None:
+        """What grows under the same callers now is taken for the same leak. What begins later is another."""
+        if (told := self._told.get(chief.function)) is None:
+            told = _Told()
+            for group in chief.groups:
+                for _, _, strand in group.lasting(now, window):
+                    self._told.setdefault(strand.function, told)
         told.bytes, told.error, told.seconds = growth.bytes, growth.error, growth.seconds
-        for _, _, strand in growth.survivors:
-            if not is_repeat or strand.function in self._told:
-                self._told[strand.function] = told
         while len(self._told) > limits.MOST_TOLD:
             del self._told[next(iter(self._told))]
-        return is_repeat
 
-    def _tell(self, growth: Growth) -> Leak:
+    def _tell(self, growth: Growth, now: float, window: float) -> Leak:
         strands: Counter[Strand] = Counter()
         lines: Counter[hprof.Frame] = Counter()
         labels: Counter[tuple[str, str]] = Counter()
@@ -119,7 +118,8 @@ class Detector:
             labels.update(dict.fromkeys(strand.labels, amount))
         [(line, _)] = lines.most_common(1)
         chief = next(strand for strand, _ in strands.most_common() if strand.frames[0] == line)
-        is_repeat = self._remember(growth, chief.function)
+        is_repeat = chief.function in self._told
+        self._remember(growth, chief, now, window)
         event = hprof.LeakEvent(
             growth.bytes_per_second,
             self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds),

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import hprof
 from hprof_leaks import thresholds as limits
 from hprof_leaks.survivors import Strand, Survivor
 
@@ -55,25 +56,46 @@ def _beginnings(survivors: list[Counted], now: float, window: float) -> Iterator
         before += survivor.bytes
 
 
-def _steady(survivors: Sequence[Counted], now: float, window: float) -> Growth | None:
-    # The first survivor came about one gap after the growth began.
-    seconds = (now - survivors[0][0]) * (1 + 1 / len(survivors))
-    if seconds < limits.LEAST_WINDOWS * window:
+def _steady(survivors: list[Counted], now: float, window: float) -> Growth | None:
+    if _seconds_of(survivors, now) < limits.LEAST_WINDOWS * window:
         return None
-    quarters, variance, windows = [0.0] * 4, 0.0, set()  # the latest quarter is the first
+    survivors = _of_lines_that_keep_up(survivors, now)
+    if not survivors or (seconds := _seconds_of(survivors, now)) < limits.LEAST_WINDOWS * window:
+        return None
+    quarters, variance, discount, windows = [0.0] * 4, 0.0, 0.0, set()  # the latest quarter is the first
     for since, survivor, _ in survivors:
-        quarters[int(4 * (now - since) / seconds)] += survivor.bytes
+        quarters[min(int(4 * (now - since) / seconds), 3)] += survivor.bytes
         variance += survivor.variance
+        discount += limits.TURNOVER_DISCOUNT * survivor.bytes * (since - survivor.born > 2 * window)
         windows.add((now - survivor.born) // window)
     total, error = sum(quarters), math.sqrt(variance)
     # When the blocks come is chance too, even if each of them is sampled.
     scatter = math.sqrt(sum(each[1].bytes ** 2 for each in survivors))
     slowing = quarters[2] + quarters[3] - quarters[0] - quarters[1]
     if (
-        total - limits.SIZE_ERRORS * error >= limits.LEAST_BYTES
+        total - discount - limits.SIZE_ERRORS * error >= limits.LEAST_BYTES
         and len(windows) >= limits.LEAST_SEPARATE_WINDOWS
         and min(quarters) >= limits.LEAST_QUARTER_SHARE * total
         and slowing <= max(limits.SLOWING_ERRORS * scatter, limits.SLOWING_SHARE * total)
     ):
         return Growth(seconds, total, error, survivors)
     return None
+
+
+def _seconds_of(survivors: list[Counted], now: float) -> float:
+    """The first of them came about one gap after the growth began."""
+    return (now - survivors[0][0]) * (1 + 1 / len(survivors))
+
+
+def _of_lines_that_keep_up(survivors: list[Counted], now: float) -> list[Counted]:
+    """The lines of one leak grow side by side. Lines that each had their time are stages of something else."""
+    times: dict[hprof.Frame, list[float]] = {}
+    for since, _, strand in survivors:
+        times.setdefault(strand.frames[0], []).append(since)
+    began, seconds = survivors[0][0], now - survivors[0][0]
+    kept = {
+        line
+        for line, each in times.items()
+        if (min(each[-1] - began, now - each[0]) / seconds) ** len(each) >= limits.STAGE_CHANCE
+    }
+    return [each for each in survivors if each[2].frames[0] in kept]

@@ -14,7 +14,7 @@ from hprof_leaks.readings import Reading
 class Lookout:
     def __init__(self, profiler: hprof.Profiler) -> None:
         self._profiler = profiler
-        self._detector = Detector(profiler.leaks.own_frames)
+        self._detector = Detector(profiler.leaks.own_frames, profiler.leaks.count_workers)
         self._caches = FillingCaches()
         self._alarm: Alarm | None = None
 

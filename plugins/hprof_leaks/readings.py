@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
 from hprof_leaks import thresholds as limits
+from hprof_leaks.past import Past
 
 
 class Reading(NamedTuple):
@@ -25,53 +27,42 @@ class Reading(NamedTuple):
 
 
 class Readings:
-    """The older ones are thinned out."""
+    """Its questions are about the last so many `seconds`."""
 
-    def __init__(self) -> None:
-        self._kept: list[Reading] = []
+    def __init__(self, count_workers: Callable[[], int]) -> None:
+        self._count_workers = count_workers
+        self._past: Past[tuple[Reading, float]] = Past()
+        self.latest: Reading | None = None
 
-    @property
-    def latest(self) -> Reading | None:
-        return self._kept[-1] if self._kept else None
+    def add(self, reading: Reading, surviving_bytes: float) -> None:
+        self.latest = reading
+        self._past.add(reading.time, (reading, surviving_bytes))
 
-    def add(self, reading: Reading) -> None:
-        self._kept.append(reading)
-        if len(self._kept) > limits.MOST_READINGS:
-            kept, now = self._kept, reading.time
-            gaps = (
-                ((kept[index + 1].time - kept[index - 1].time) / (now - kept[index - 1].time), index)
-                for index in range(1, len(kept) // 2)
-            )
-            del kept[min(gaps)[1]]
+    def is_loading(self, seconds: float) -> bool:
+        """Whether growing was the main thing that a busy process did.
 
-    def is_loading(self, bytes_per_second: float, seconds: float) -> bool:
-        """Whether growth at this rate was the main thing that a busy process did in the last `seconds`.
-
-        The end of that time is left out, since the work on what was loaded may have begun.
+        Only the middle of the time counts. Any program starts so, and a job may since have begun its work.
         """
-        first, last = self._nearest(seconds), self._nearest(seconds / 4)
-        kept, cpu_seconds = bytes_per_second * (last.time - first.time), last.cpu_seconds - first.cpu_seconds
+        (first, before), (last, after) = self._ago(seconds * 3 / 4), self._ago(seconds / 4)
+        cpu_seconds = last.cpu_seconds - first.cpu_seconds
         return cpu_seconds > limits.LOADING_CORES * (last.time - first.time) and (
-            kept > limits.LOADING_SHARE * (last.allocated_bytes - first.allocated_bytes)
-            or kept > limits.LOADING_BYTES_PER_CPU_SECOND * cpu_seconds
+            after - before > limits.LOADING_SHARE * (last.allocated_bytes - first.allocated_bytes)
+            or after - before > limits.LOADING_BYTES_PER_CPU_SECOND * cpu_seconds
         )
 
     def seconds_to_limit(self, bytes_per_second: float, seconds: float) -> float | None:
-        """Sibling workers leak too. So a shared limit fills as it has in most of the last `seconds`."""
-        last = self._kept[-1]
-        if last.room_bytes is None:
+        """Sibling workers may leak too. So a shared limit fills as it mostly has, as far as they explain."""
+        marks = [self._ago(seconds * quarters / 4)[0] for quarters in (4, 3, 2, 1, 0)]
+        if (room_bytes := marks[-1].room_bytes) is None:
             return None
-        if last.limit_is_shared:
-            marks = [self._nearest(seconds * quarters / 4) for quarters in (4, 3, 2, 1, 0)]
-            rates = sorted(
-                (later.used_bytes - earlier.used_bytes) / (later.time - earlier.time)
-                for earlier, later in pairwise(marks)
-                if later.time > earlier.time and earlier.limit_bytes == later.limit_bytes
-            )
-            if len(rates) > 2:
-                bytes_per_second = max(bytes_per_second, rates[1])
-        return last.room_bytes / bytes_per_second
+        rates = sorted(
+            (later.used_bytes - earlier.used_bytes) / (later.time - earlier.time)
+            for earlier, later in pairwise(marks)
+            if later.time > earlier.time and earlier.limit_bytes == later.limit_bytes
+        )
+        if marks[-1].limit_is_shared and len(rates) > 2 and rates[1] > bytes_per_second:
+            bytes_per_second = min(rates[1], bytes_per_second * max(self._count_workers(), 1))
+        return room_bytes / bytes_per_second
 
-    def _nearest(self, seconds_ago: float) -> Reading:
-        then = self._kept[-1].time - seconds_ago
-        return min(self._kept, key=lambda reading: abs(reading.time - then))
+    def _ago(self, seconds: float) -> tuple[Reading, float]:
+        return self._past.nearest(self.latest.time - seconds if self.latest else 0)

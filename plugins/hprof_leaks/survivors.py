@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import hprof
 from hprof_leaks import thresholds as limits
+from hprof_leaks.past import Past
 
 OwnFrames = Callable[[Sequence[hprof.Frame]], Sequence[hprof.Frame]]
 Function = tuple[str, str]  # its file and its name
@@ -49,12 +50,22 @@ class Strand:
 class Group:
     """Strands that may be one leak: a single one, those of a line, or all that pass through a function."""
 
-    __slots__ = ("bytes", "key", "strands")
+    __slots__ = ("_totals", "bytes", "key", "strands")
 
     def __init__(self, key: tuple[str, Hashable]) -> None:
         self.key = key
         self.strands: dict[Strand, None] = {}
         self.bytes = 0.0
+        self._totals: Past[float] | None = None  # from when it first was large enough to matter
+
+    def note_total(self, now: float) -> None:
+        if self._totals is None and self.bytes >= limits.LEAST_BYTES / 2:
+            self._totals = Past()
+        if self._totals is not None:
+            self._totals.add(now, self.bytes)
+
+    def rise_since(self, time: float) -> float:
+        return self.bytes - ((self._totals and self._totals.at(time)) or 0)
 
     def lasting(self, now: float, window: float) -> Iterator[tuple[float, Survivor, Strand]]:
         """The survivors of growing strands that have outlived the freed blocks, each with since when.
@@ -102,6 +113,7 @@ class Survivors:
     """Its size follows that of the live heap, and not the time that has passed."""
 
     def __init__(self, own_frames: OwnFrames) -> None:
+        self.bytes = 0.0
         self._own_frames = own_frames
         self._strands: dict[Hashable, Strand] = {}
         self._empty: dict[Strand, None] = {}  # in the order that they became so
@@ -130,6 +142,7 @@ class Survivors:
             return ()
         strand.stack = sample.stack
         strand.survivors[key] = Survivor(born, amount, variance, sample.size.bit_length())
+        self.bytes += amount
         for group in strand.groups:
             group.bytes += amount
         return strand.groups
@@ -142,6 +155,7 @@ class Survivors:
             born, amount, _, size_bits = strand.survivors.pop(key)
             if last_seen is not None and last_seen - born > strand.lifetimes.get(size_bits, 0):
                 strand.lifetimes[size_bits] = last_seen - born
+            self.bytes -= amount
             for group in strand.groups:
                 group.bytes -= amount
         if not strand.survivors:

@@ -33,10 +33,14 @@ LOADING_WINDOWS = 60
 # Only those that are this much older than any block of their line was when it was freed. Lifetimes stretch
 # with the load, and the longest that was sampled is short of the longest that there is.
 LIFETIME_MARGIN = 1.5
+# Where blocks live for windows before they are freed, the long-lived few may be chance. They count so much less.
+TURNOVER_DISCOUNT = 0.35
 # A freed block that was this many doublings larger says nothing: it is the table of the dict that leaks.
 TABLE_DOUBLINGS = 3
 # A stack has stopped growing if, at the pace of its last survivors, its pause has less than this chance.
 PACE_SURVIVORS, STOPPED_CHANCE = 6, 0.005
+# A line is left out if its survivors all came so early, or so late, that this is the chance of it.
+STAGE_CHANCE = 0.02
 # A function is charged with what it calls, through so many of the user's frames. Beyond is the main loop.
 CALLER_DEPTH = 4
 # A line adds to its function only with so many survivors, since any line may keep one thing for good.
@@ -53,6 +57,9 @@ CACHE_SHARE_OF_ROOM, LARGEST_CACHE_BYTES = 0.5, 1024 * _MIB
 SLOWING_ERRORS, SLOWING_SHARE = 1.25, 0.05
 # Each quarter of the time has at least this share of the growth. A step, or a burst, leaves one empty.
 LEAST_QUARTER_SHARE = 0.08
+# The group's total must have risen by this share of the growth, and by this share of it in the later half.
+# In a lull a full cache drops nothing, so its entries outlive all before them, but its total stays.
+NET_SHARE, LATER_NET_SHARE = 0.6, 0.15
 # This share of the time may be left out at the start, in which the same line may have built something else.
 WARM_UP_SHARE = 0.25
 
@@ -65,7 +72,9 @@ DOUBLING_ERRORS = 1.5
 # --- What is remembered ---
 # Stacks that have no survivors are kept for their lifetimes, up to this number.
 MOST_EMPTY_STRANDS = 4096
-MOST_READINGS = 128
+# Old readings are thinned until their gaps are this share of their age. A month leaves about a hundred.
+GAP_SHARE_OF_AGE, POINTS_BETWEEN_THINNINGS = 0.1, 32
+# The functions that have been told of. Beyond that, the earliest may be told of again.
 MOST_TOLD = 4096
 # Of one buffer that is resized again and again.
 MOST_PIECES = 128
@@ -75,6 +84,7 @@ MOST_PIECES = 128
 LINE_PATIENCE_WINDOWS, LINE_PATIENCE_SECONDS = 1.5, 60.0
 # Workers write their dumps one at a time. A fork that waits keeps pages alive, so it does not wait for long.
 TURN_PATIENCE_SECONDS = 120.0
+# How soon the end of the dump is noticed.
 POLL_SECONDS = 0.1
 # One dump may take this part of `disk_budget`, so that it leaves room for an out-of-memory dump.
 DUMPS_IN_BUDGET = 2

@@ -47,6 +47,13 @@ class Leaks(Part):
         """The program's name, as a report has it."""
         return identity.program()
 
+    def count_workers(self) -> int:
+        """How many like workers this process is one of. 0 if it is none, or that is not known."""
+        with own_code:
+            from hprof.engine.process.siblings import count_workers
+
+            return count_workers()
+
     def watch(self, seconds: float, least_bytes: int, on_change: OnChange) -> None:
         """Every so many seconds, tell on the pump what has changed among this process's own live samples.
 

@@ -44,7 +44,7 @@ def warnings(service, detector=None):
             new[first].append(sample_of(number, block))
             if block.freed < service.windows:
                 gone[math.floor(block.freed) + 1].append(number)
-    detector = detector or Detector(own_frames)
+    detector = detector or Detector(own_frames, lambda: 1)
     cpu_seconds = allocated = 0
     busy = service.random.uniform(0.02, 0.6)
     for look, load in enumerate(service.load, 1):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import hprof
 from hprof_leaks import thresholds as limits
-from hprof_leaks.growth import Growth, steady_stretches
+from hprof_leaks.growth import Counted, Growth, stretches, with_strays
 from hprof_leaks.readings import Reading, Readings
 from hprof_leaks.survivors import Function, Group, OwnFrames, Strand, Survivors
 
@@ -34,7 +34,8 @@ class Detector:
     def __init__(self, own_frames: OwnFrames, count_workers: Callable[[], int]) -> None:
         self._survivors = Survivors(own_frames)
         self._readings = Readings(count_workers)
-        self._gained: dict[Group, None] = {}  # since each was last tested
+        self._due: dict[Group, None] = {}  # the groups to test next
+        self._lines: list[list[Counted]] | None = None  # worked out at most once in a `find`
         self._told: dict[Function, _Told] = {}
 
     def note(self, reading: Reading, changed: Iterable[hprof.Sample], gone: Iterable[int]) -> None:
@@ -46,8 +47,8 @@ class Detector:
             born = reading.time - max(reading.time_ns - sample.time_ns, 0) / 1e9
             # It was not there at the last reading, whatever the samples' clock has done since.
             for group in self._survivors.add(sample, max(born, last.time) if last else born):
-                self._gained[group] = None
-        for group in self._gained:
+                self._due[group] = None
+        for group in self._due:
             group.note_total(reading.time)
         self._readings.add(reading, self._survivors.bytes)
 
@@ -55,24 +56,32 @@ class Detector:
         """The largest leak that is new or has doubled. Another that is due now comes at the next call."""
         if (reading := self._readings.latest) is None:
             return None
-        gained, self._gained = self._gained, {}
-        found = {group: news for group in gained if (news := self._news_of(group, reading.time, window))}
+        due, self._due = self._due, {}
+        found = {group: news for group in due if (news := self._news_of(group, reading.time, window))}
+        self._lines = None
         if not found:
             return None
-        self._gained = dict.fromkeys(found)
         return self._tell(max(found.values(), key=lambda growth: growth.bytes), reading.time, window)
 
     def _news_of(self, group: Group, now: float, window: float) -> Growth | None:
-        if group.bytes < limits.LEAST_BYTES:
+        if group.bytes < limits.CORE.sure_bytes:
             return None
-        for growth in steady_stretches(list(group.lasting(now, window)), now, window):
+        for core in stretches(list(group.lasting(now, window)), now, window):
             if (
-                group.rise_since(now - growth.seconds) >= limits.NET_SHARE * growth.bytes
-                and group.rise_since(now - growth.seconds / 2) >= limits.LATER_NET_SHARE * growth.bytes
-                and self._is_news(growth)
-                and growth.seconds >= self._windows_needed(growth, window) * window
+                group.rise_since(now - core.seconds) < limits.NET_SHARE * core.bytes
+                or group.rise_since(now - core.seconds / 2) < limits.LATER_NET_SHARE * core.bytes
             ):
-                return growth
+                continue
+            self._due[group] = None  # time, or a stray, may be all that it lacks
+            if self._lines is None:
+                self._lines = [list(line.lasting(now, window, 1)) for line in self._survivors.lines()]
+            for growth in (with_strays(core, self._lines, now, window), core):
+                if (
+                    growth.meets(limits.LEAK)
+                    and self._is_news(growth)
+                    and growth.seconds >= self._windows_needed(growth, window) * window
+                ):
+                    return growth
         return None
 
     def _windows_needed(self, growth: Growth, window: float) -> float:
@@ -82,7 +91,7 @@ class Detector:
         left = self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds)
         if left is not None and left < limits.MOST_WINDOWS * window:
             return limits.LEAST_WINDOWS
-        haste = growth.bytes_per_second * window / limits.FAST_BYTES_PER_WINDOW
+        haste = (growth.bytes - growth.error) / growth.seconds * window / limits.FAST_BYTES_PER_WINDOW
         return min(limits.LEAST_WINDOWS * haste, limits.MOST_WINDOWS)
 
     def _is_news(self, growth: Growth) -> bool:
@@ -98,12 +107,14 @@ class Detector:
         return {self._told[each] for each in functions if each in self._told}
 
     def _remember(self, growth: Growth, chief: Strand, now: float, window: float) -> None:
-        """What grows under the same callers now is taken for the same leak. What begins later is another."""
+        """What grows under the same callers now is taken for the same leak. So are its strays."""
         if (told := self._told.get(chief.function)) is None:
             told = _Told()
             for group in chief.groups:
                 for _, _, strand in group.lasting(now, window):
                     self._told.setdefault(strand.function, told)
+        for _, _, strand in growth.survivors:
+            self._told.setdefault(strand.function, told)
         told.bytes, told.error, told.seconds = growth.bytes, growth.error, growth.seconds
         while len(self._told) > limits.MOST_TOLD:
             del self._told[next(iter(self._told))]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 import hprof
 from hprof_leaks import thresholds as limits
@@ -14,39 +13,89 @@ from hprof_leaks.survivors import Strand, Survivor
 Counted = tuple[float, Survivor, Strand]
 
 
-class Growth(NamedTuple):
+class Growth:
     """What has piled up in the last `seconds`. `error` is the standard error of `bytes`."""
 
-    seconds: float
-    bytes: float
-    error: float
-    survivors: Sequence[Counted]
+    def __init__(self, survivors: list[Counted], now: float, window: float) -> None:
+        self.survivors, self.seconds = survivors, _seconds_of(survivors, now)
+        self._quarters = [0.0] * 4  # the latest first
+        variance = squares = turning_over = 0.0
+        for since, survivor, _ in survivors:
+            self._quarters[min(int(4 * (now - since) / self.seconds), 3)] += survivor.bytes
+            variance += survivor.variance
+            squares += survivor.bytes**2
+            turning_over += survivor.bytes * (since - survivor.born > limits.LIFETIME_MARGIN * window)
+        self.bytes, self.error = sum(self._quarters), math.sqrt(variance)
+        self.bytes_per_second = self.bytes / self.seconds
+        self._scatter = math.sqrt(squares)  # when blocks come is chance too, even if each of them is sampled
+        self._sure_bytes = (
+            self.bytes - limits.TURNOVER_DISCOUNT * turning_over - limits.SIZE_ERRORS * self.error
+        )
+        self._windows = len({(now - survivor.born) // window for _, survivor, _ in survivors})
 
-    @property
-    def bytes_per_second(self) -> float:
-        return self.bytes / self.seconds
+    def meets(self, bar: limits.Bar) -> bool:
+        slowing = sum(self._quarters[2:]) - sum(self._quarters[:2])
+        return (
+            self._sure_bytes >= bar.sure_bytes
+            and self._windows >= bar.separate_windows
+            and min(self._quarters) >= bar.quarter_share * self.bytes
+            and slowing <= max(bar.slowing_errors * self._scatter, limits.SLOWING_SHARE * self.bytes)
+        )
 
 
-def steady_stretches(survivors: list[Counted], now: float, window: float) -> Iterator[Growth]:
-    """The stretches of time up to now in which they did, the longest first."""
+def stretches(survivors: list[Counted], now: float, window: float) -> Iterator[Growth]:
+    """The stretches of time up to now that may be the core of a leak, the longest first."""
     survivors.sort(key=lambda each: each[0])
+    least_seconds = limits.LEAST_WINDOWS * window
     for first in _beginnings(survivors, now, window):
-        if growth := _steady(survivors[first:], now, window):
+        if _seconds_of(survivors[first:], now) < least_seconds:
+            return
+        kept = _of_lines_that_keep_up(survivors[first:], now)
+        is_long = kept and _seconds_of(kept, now) >= least_seconds
+        if is_long and (growth := Growth(kept, now, window)).meets(limits.CORE):
             yield growth
+
+
+def with_strays(growth: Growth, lines: Iterable[list[Counted]], now: float, window: float) -> Growth:
+    """The growth with the small blocks that other `lines` have kept meanwhile.
+
+    CPython reuses dead dicts, lists and tuples without asking the allocator. So a part of a leak of such
+    objects is sampled at whichever lines first allocated them, a little at each.
+    """
+    known = {strand for _, _, strand in growth.survivors}
+    labels, began = {(), *(strand.labels for strand in known)}, growth.survivors[0][0]
+    strays: list[Counted] = []
+    for line in lines:
+        found = [each for each in line if began <= each[0] <= now - window and each[2] not in known]
+        if _bytes_of(found) <= max(limits.STRAY_LINE_BYTES, limits.STRAY_LINE_SHARE * growth.bytes):
+            strays += (
+                each for each in found if each[1].size_bits <= limits.STRAY_BITS and each[2].labels in labels
+            )
+    strays.sort(key=lambda each: -each[0])
+    # A warm-up leaves many at the start, so the first quarter may have only as many as each of the others.
+    later = sum(since > began + (now - began) / 4 for since, _, _ in strays)
+    del strays[later + later // 3 :]
+    if not strays or _bytes_of(strays) > limits.MOST_STRAY_SHARE * growth.bytes:
+        return growth
+    return Growth(sorted([*growth.survivors, *strays], key=lambda each: each[0]), now, window)
+
+
+def _bytes_of(survivors: Iterable[Counted]) -> float:
+    return sum(each[1].bytes for each in survivors)
 
 
 def _beginnings(survivors: list[Counted], now: float, window: float) -> Iterator[int]:
     """A leak may begin late. But what came before is left out only if it was slower, or was the warm-up:
     otherwise the tail of any cache's filling would pass for a leak.
     """
-    if len(survivors) < limits.LEAST_SEPARATE_WINDOWS:
+    if len(survivors) < limits.CORE.separate_windows:
         return
     yield 0
     began = tried = survivors[0][0]
-    total, before = sum(each[1].bytes for each in survivors), 0.0
+    total, before = _bytes_of(survivors), 0.0
     warm_up_ends = began + limits.WARM_UP_SHARE * (now - began)
     for index, (since, survivor, _) in enumerate(survivors):
-        if total - before < limits.LEAST_BYTES:
+        if total - before < limits.CORE.sure_bytes:
             return
         if since - tried > max(window, (now - tried) / 8):
             was_slower = before * (now - since) < (total - before) * (since - began)
@@ -56,39 +105,13 @@ def _beginnings(survivors: list[Counted], now: float, window: float) -> Iterator
         before += survivor.bytes
 
 
-def _steady(survivors: list[Counted], now: float, window: float) -> Growth | None:
-    if _seconds_of(survivors, now) < limits.LEAST_WINDOWS * window:
-        return None
-    survivors = _of_lines_that_keep_up(survivors, now)
-    if not survivors or (seconds := _seconds_of(survivors, now)) < limits.LEAST_WINDOWS * window:
-        return None
-    quarters, variance, discount, windows = [0.0] * 4, 0.0, 0.0, set()  # the latest quarter is the first
-    for since, survivor, _ in survivors:
-        quarters[min(int(4 * (now - since) / seconds), 3)] += survivor.bytes
-        variance += survivor.variance
-        discount += limits.TURNOVER_DISCOUNT * survivor.bytes * (since - survivor.born > 2 * window)
-        windows.add((now - survivor.born) // window)
-    total, error = sum(quarters), math.sqrt(variance)
-    # When the blocks come is chance too, even if each of them is sampled.
-    scatter = math.sqrt(sum(each[1].bytes ** 2 for each in survivors))
-    slowing = quarters[2] + quarters[3] - quarters[0] - quarters[1]
-    if (
-        total - discount - limits.SIZE_ERRORS * error >= limits.LEAST_BYTES
-        and len(windows) >= limits.LEAST_SEPARATE_WINDOWS
-        and min(quarters) >= limits.LEAST_QUARTER_SHARE * total
-        and slowing <= max(limits.SLOWING_ERRORS * scatter, limits.SLOWING_SHARE * total)
-    ):
-        return Growth(seconds, total, error, survivors)
-    return None
-
-
 def _seconds_of(survivors: list[Counted], now: float) -> float:
     """The first of them came about one gap after the growth began."""
     return (now - survivors[0][0]) * (1 + 1 / len(survivors))
 
 
 def _of_lines_that_keep_up(survivors: list[Counted], now: float) -> list[Counted]:
-    """The lines of one leak grow side by side. Lines that each had their time are stages of something else."""
+    """The lines of one leak grow side by side. Lines that each had their time are stages of a task."""
     times: dict[hprof.Frame, list[float]] = {}
     for since, _, strand in survivors:
         times.setdefault(strand.frames[0], []).append(since)

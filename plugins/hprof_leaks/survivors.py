@@ -59,7 +59,7 @@ class Group:
         self._totals: Past[float] | None = None  # from when it first was large enough to matter
 
     def note_total(self, now: float) -> None:
-        if self._totals is None and self.bytes >= limits.LEAST_BYTES / 2:
+        if self._totals is None and self.bytes >= limits.CORE.sure_bytes:
             self._totals = Past()
         if self._totals is not None:
             self._totals.add(now, self.bytes)
@@ -67,7 +67,9 @@ class Group:
     def rise_since(self, time: float) -> float:
         return self.bytes - ((self._totals and self._totals.at(time)) or 0)
 
-    def lasting(self, now: float, window: float) -> Iterator[tuple[float, Survivor, Strand]]:
+    def lasting(
+        self, now: float, window: float, least_of_line: int = limits.LEAST_LINE_SURVIVORS
+    ) -> Iterator[tuple[float, Survivor, Strand]]:
         """The survivors of growing strands that have outlived the freed blocks, each with since when.
 
         Only this group's lifetimes count, so a cache behind a shared helper hides no leak of another caller.
@@ -92,7 +94,7 @@ class Group:
                 for survivor in strand.survivors.values()
                 if (since := survivor.born + ages[survivor.size_bits]) <= now
             ]
-            if len(found) >= limits.LEAST_LINE_SURVIVORS:
+            if len(found) >= least_of_line:
                 yield from found
 
 
@@ -162,6 +164,9 @@ class Survivors:
             self._empty[strand] = None
             if len(self._empty) > limits.MOST_EMPTY_STRANDS:
                 self._forget(next(iter(self._empty)))
+
+    def lines(self) -> Iterator[Group]:
+        return (group for group in self._groups.values() if group.key[0] == "line" and group.bytes > 1)
 
     def _frames_of(self, stack: Sequence[hprof.Frame]) -> tuple[hprof.Frame, ...]:
         """None for what a library builds as it is imported, since it does that once."""

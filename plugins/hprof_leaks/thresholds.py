@@ -5,21 +5,28 @@ gives. Only size and time can tell the two apart, so a warning waits as long as 
 before 15 MiB have leaked, which is 30 samples at the default interval.
 """
 
+from collections import namedtuple
+
 _MIB = 1 << 20
 
-# --- How much ---
-# So much must be left after so many standard errors are taken off:
-# 16 samples, or 8 MiB, at the default interval.
-# A leak of 15 MiB has fewer in one run of 500, and a cache of 3 MiB has as many in one of 2,000.
-LEAST_BYTES, SIZE_ERRORS = 3.98 * _MIB, 2.0
+# --- How much, and how steadily ---
+# `sure_bytes` must be left when SIZE_ERRORS standard errors are taken off. The survivors come from so many
+# `separate_windows`, since fewer are a few steps and no trend. Each quarter of the time has its
+# `quarter_share` of them, which a burst lacks. And the later half is short of the earlier by at most
+# `slowing_errors` standard errors, or by SLOWING_SHARE of both: a key space that saturates is short by more.
+Bar = namedtuple("Bar", ["sure_bytes", "separate_windows", "quarter_share", "slowing_errors"])
+SIZE_ERRORS, SLOWING_SHARE = 2.0, 0.05
+# That is 16 samples, or 8 MiB, at the default interval. A leak of 15 MiB has fewer in one run of 500, and a
+# cache of 3 MiB has as many in one of 2,000.
+LEAK = Bar(3.98 * _MIB, 8, 0.08, 1.25)
+# What a leak's own lines must show before strays are added: 8 samples, of which less evenness can be asked.
+CORE = Bar(1.15 * _MIB, 5, 0.02, 1.75)
 # A process that keeps less than this is not looked at, which leaves idle workers alone.
 LEAST_WATCHED_BYTES = 3 * _MIB
 
 # --- How long ---
 # Most warm-up is over sooner.
 LEAST_WINDOWS = 10
-# The windows that have survivors. Fewer are a few steps, and no trend.
-LEAST_SEPARATE_WINDOWS = 8
 # Caches fill faster than most leaks grow. Faster growth than this waits longer, in proportion and up to a
 # most, unless the limit is that near. It passes 15 MiB in about the least time anyway.
 FAST_BYTES_PER_WINDOW, MOST_WINDOWS = 1.2 * _MIB, 24
@@ -33,7 +40,7 @@ LOADING_WINDOWS = 60
 # Only those that are this much older than any block of their line was when it was freed. Lifetimes stretch
 # with the load, and the longest that was sampled is short of the longest that there is.
 LIFETIME_MARGIN = 1.5
-# Where blocks live for windows before they are freed, the long-lived few may be chance. They count so much less.
+# Where blocks live for windows until they are freed, the long-lived few may be chance, and count less.
 TURNOVER_DISCOUNT = 0.35
 # A freed block that was this many doublings larger says nothing: it is the table of the dict that leaks.
 TABLE_DOUBLINGS = 3
@@ -51,12 +58,15 @@ FREED_FOR_CONTRAST = 5
 # and less than this size.
 CACHE_SHARE_OF_ROOM, LARGEST_CACHE_BYTES = 0.5, 1024 * _MIB
 
-# --- What is steady ---
-# The later half may have less than the earlier by so many standard errors, or by this share of both.
-# A key space that saturates falls short by more.
-SLOWING_ERRORS, SLOWING_SHARE = 1.25, 0.05
-# Each quarter of the time has at least this share of the growth. A step, or a burst, leaves one empty.
-LEAST_QUARTER_SHARE = 0.08
+# --- Strays: the part of a leak that is sampled elsewhere, up to 40% of what a web framework has parsed ---
+# CPython reuses only blocks whose size has at most so many bits.
+STRAY_BITS = 9
+# A line that has kept more than this size, and this share of the leak, grows for a reason of its own.
+STRAY_LINE_BYTES, STRAY_LINE_SHARE = 2.1 * _MIB, 0.25
+# More strays than this beside the leak's own lines, and those lines are not the cause.
+MOST_STRAY_SHARE = 1.5
+
+# --- Which stretch of time ---
 # The group's total must have risen by this share of the growth, and by this share of it in the later half.
 # In a lull a full cache drops nothing, so its entries outlive all before them, but its total stays.
 NET_SHARE, LATER_NET_SHARE = 0.6, 0.15

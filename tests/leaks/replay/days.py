@@ -27,7 +27,7 @@ RATES = {"fast": (0.3, 0.8), "slow": (0.03, 0.3), "very slow": (0.004, 0.03)}
 
 
 def own_frames(stack):
-    return [frame for frame in stack if frame.file.startswith("/app/")]
+    return [frame for frame in stack if frame.file.startswith("/app/")] or stack
 
 
 def sample_of(number, block):

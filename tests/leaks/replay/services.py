@@ -8,6 +8,7 @@ import bisect
 import itertools
 import math
 import random
+import statistics
 from typing import NamedTuple
 
 from hprof import Frame
@@ -102,6 +103,12 @@ class Service:
                 found.append(((*frames, caller, *self._outer), labels))
         return found
 
+    def library_places(self, lines):
+        numbers = itertools.islice(self._lines, lines)
+        return [
+            ((Frame(f"step_{each}", "/v/site-packages/web/parts.py", each), *_SERVER), ()) for each in numbers
+        ]
+
     def some_place(self):
         return self.place(self.random.choice([1, 1, 2, 4, 12]), self.random.choice([1, 1, 1, 3, 30]))
 
@@ -160,6 +167,13 @@ def _size_and_time(service, longest, slowest=DAY):
     if service.random.random() < 0.3:
         return service.between(0.2, 2) * MIB, service.between(longest, slowest)
     return service.between(2, 100) * MIB, service.between(0.3, longest)
+
+
+def odds_and_ends(service):
+    """Libraries keep a small thing here and there, all day long."""
+    rate = service.between(0.2, 3) * MIB / service.between(30, DAY)
+    end = service.time_at(service.between(0.2, 3) * MIB / rate)
+    service.add(service.library_places(40), service.arrivals(rate, 0, end), size=100)
 
 
 def key_space(service):
@@ -284,7 +298,7 @@ def healthy(seed, windows=DAY):
     service = Service(seed, windows)
     draw = service.random
     chosen = [batch_load] if draw.random() < 0.1 else draw.choices(HEALTHY, k=draw.randint(2, 6))
-    for part in [baseline, requests_in_flight, *chosen]:
+    for part in [baseline, requests_in_flight, odds_and_ends, *chosen]:
         first = len(service.blocks)
         part(service)
         service.parts.append((part.__name__, {block.stack for block in service.blocks[first:]}))
@@ -296,6 +310,7 @@ LEAKS = {
     "one line": lambda service: service.place(shared=False),
     "a shared helper": lambda service: service.place(shared=True),
     "several lines": lambda service: service.place(lines=service.random.randint(2, 6)),
+    "reused dicts": lambda service: service.place(shared=False) * 23 + service.library_places(15),
     "many endpoints": lambda service: service.place(callers=30, shared=False, is_inline=False),
 }
 
@@ -310,8 +325,9 @@ def leaking(seed, kind, lowest, highest):
         if not each.loading_until
     )
     start, places = _start(service) / 4, LEAKS[kind](service)
-    rate /= service.load[int(start)]
-    service.add(places, service.arrivals(rate, start), size=round(service.between(100, 4096)))
+    rate /= max(service.load[int(start)], statistics.median(service.load[int(start) :]))  # not by a lull
+    size = 200 if kind == "reused dicts" else round(service.between(100, 4096))
+    service.add(places, service.arrivals(rate, start), size=size)
     return (
         service,
         {stack for stack, _ in places},

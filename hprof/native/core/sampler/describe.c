@@ -14,6 +14,7 @@
 HP_COUNTER(taken, "samples.taken")
 HP_COUNTER(no_site, "samples.dropped_no_memory")
 HP_COUNTER(without_stack, "samples.without_stack")
+HP_COUNTER(large, "samples.large")
 HP_COUNTER(tracked, "tracking.allocations")
 
 bool hp_tracks_stacks;
@@ -69,6 +70,8 @@ bool hp_describe_block(const hp_allocation *allocation, hp_record *block)
     } else {
         hp_count(&taken, 1);
         block->absent = block->size >= HP_LARGE_BLOCK && origin != HP_FROM_EMBEDDER ? HP_ALL_ABSENT : 0;
+        if (block->absent)
+            hp_count(&large, 1);
     }
     if (hp_unlikely(block->site == 0))
         hp_count(&no_site, 1);

@@ -7,6 +7,7 @@ from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.allocations.line_changes import LineChange
 from hprof.analysis.queries.comparison import MOST_CHANGES, Comparison, compare, leading
+from hprof.analysis.queries.growth import Growth
 from hprof.report.data import SCHEMA
 from hprof.report.formatting import duration, signed_size, size
 from hprof.report.site_encoder import SiteEncoder
@@ -53,6 +54,17 @@ def encode(
         "owners": [each._asdict() for each in comparison.owners],
         "sites": _sites(comparison.lines, SiteEncoder(new.contents)),
     }
+
+
+def gate(growth: Growth, most: int) -> str:
+    """The sentence of `--fail-above`."""
+    what = "The Python objects" if growth.is_of_objects else "Live memory, native memory included,"
+    if growth.bytes <= 0:
+        return f"{what} did not grow, and the limit is {size(most)}."
+    change = f"{what} grew by {'' if growth.is_of_objects else 'about '}{size(growth.bytes)}"
+    if growth.bytes <= most:
+        return f"{change}, which is within the limit of {size(most)}."
+    return f"{change}, which is {size(growth.bytes - most)} above the limit of {size(most)}."
 
 
 def _side(analysis: FileAnalysis) -> dict[str, Any]:

@@ -69,14 +69,21 @@ PROGRAM = """
             stage(f"full{number}")
         MODELS = billing(8 * MIB), shipping(4 * MIB)
         stage("models")
+        for _ in range(4000):
+            LIBC.malloc(4000)
+        stage("native")
 """
 
 
 @pytest.fixture(scope="module")
-def views(tmp_path_factory):
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stages")
     running.python(folder, PROGRAM)
+    return folder
 
+
+@pytest.fixture(scope="module")
+def views(folder):
     def compare(*names, **filters):
         old, new = (hprof.load(folder / f"{name}.hpdump").filtered(**filters) for name in names)
         data = new.diff(old)
@@ -170,3 +177,30 @@ def test_a_line_is_the_same_in_a_script_that_has_moved(tmp_path):
 )
 def test_a_cut_keeps_both_ends(rows, kept):
     assert leading(rows, 4, int) == kept
+
+
+def gate(folder, old, new, *flags, status):
+    return running.hprof(
+        folder, "diff", f"{old}.hpdump", f"{new}.hpdump", "--fail-above", *flags, status=status
+    )
+
+
+def test_growth_above_the_limit_fails_and_every_view_says_by_how_much(folder):
+    sentence = "The Python objects grew by 12 MiB, which is 2.0 MiB above the limit of 10 MiB."
+    done = gate(folder, "full3", "models", "10MiB", "--json", status=1)
+    assert (json.loads(done.stdout)["notes"], done.stderr) == ([sentence], f"hprof: {sentence}\n")
+    gate(folder, "full3", "models", "10MiB", "--html", "gate.html", status=1)
+    assert sentence in (folder / "gate.html").read_text()
+    done = gate(folder, "full3", "models", "13MiB", status=0)
+    assert "grew by 12 MiB, which is within the limit of 13 MiB." in done.stdout
+
+
+def test_native_growth_counts_and_turnover_does_not(folder):
+    assert "native memory included" in gate(folder, "models", "native", "5MiB", status=1).stderr
+    gate(folder, "full2", "full3", "3MiB", status=0)
+
+
+def test_a_gate_without_evidence_or_a_size_is_an_error(folder):
+    (folder / "cut.hpdump").write_bytes((folder / "models.hpdump").read_bytes()[:-2000])
+    assert "cut short" in gate(folder, "full3", "cut", "1GiB", status=2).stderr
+    assert "'lots'" in gate(folder, "full3", "models", "lots", status=2).stderr

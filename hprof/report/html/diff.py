@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hprof.analysis.account.process_account import ProcessAccount
 from hprof.analysis.queries.comparison import Comparison
 from hprof.report import diff_data, diff_text
 from hprof.report.dump import Dump, account_of
@@ -27,7 +28,10 @@ _NO_ROOT = {
 def render(old: Dump, new: Dump) -> str:
     before, after = account_of(old), account_of(new)
     comparison = diff_data.comparison_of(before, after)
-    diff = diff_data.encode(comparison, before, after)
+    return page_of(diff_data.encode(comparison, before, after), comparison, after)
+
+
+def page_of(diff: Row, comparison: Comparison, after: ProcessAccount) -> str:
     drawn, sites = libraries.installed(), _flame_sites(comparison)
     is_user = after.analysis.user_code.is_user
     data = {"flame": charts.flame_data([sites], is_user)} if drawn and sites else {}

@@ -39,6 +39,7 @@ _HOMES = {
     "hprof.analysis.inspection.inspection": ("Inspection",),
     "hprof.analysis.queries.object_graph": ("ObjectGraph",),
     "hprof.report.dump": ("Dump", "load"),
+    "hprof.notebook.magics": ("load_ipython_extension", "unload_ipython_extension"),  # for `%load_ext`
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 
@@ -106,7 +107,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'hprof' has no attribute {name!r}")
-        if _MODULE_OF[name].startswith("hprof.engine."):
+        if _MODULE_OF[name].startswith(("hprof.engine.", "hprof.notebook.")):
             _own.own_import("hprof.native", fromlist=["require_core"]).require_core()
         value = globals()[name] = getattr(_own.own_import(_MODULE_OF[name], fromlist=[name]), name)
         return value

@@ -26,6 +26,7 @@ from hprof.dumpfile.read import read
 from hprof.errors import DumpError, Error
 from hprof.report import data, diff_data
 from hprof.report.answers import why_data
+from hprof.report.notebook import displays
 
 if TYPE_CHECKING:  # `hprof run` reports under the program's memory limit, so a report imports none of it
     from hprof.analysis.queries.sql.tables import Tables
@@ -93,6 +94,9 @@ class Dump:
     def __repr__(self) -> str:
         return f"<hprof.Dump {self.path!r}>"
 
+    def _repr_html_(self) -> str:
+        return displays.dump_html(self.path, self.process, self.has_graph, self.complete)
+
     @property
     def path(self) -> str:
         return self._contents.path
@@ -113,7 +117,7 @@ class Dump:
 
     def report(self, **filters: Any) -> dict[str, Any]:
         """What `hprof report --json` prints."""
-        return data.build(self._account.filtered(**filters))
+        return displays.Report(data.build(self._account.filtered(**filters)))
 
     def find(self, type_name: str, **filters: Any) -> Sequence[Object]:
         """The objects of a type, most retained bytes first. A filter keeps those with a passing sample."""
@@ -128,7 +132,7 @@ class Dump:
     def why(self, what: str | int | None = None, **filters: Any) -> list[dict[str, Any]]:
         """Who keeps alive the objects of a type, the one with an id, or by default all that were sampled."""
         tell_of_subclasses(self._analysis, what)
-        return why_data.build(self._account.filtered(**filters), what)
+        return displays.Why(why_data.build(self._account.filtered(**filters), what), self.process)
 
     def query(self, sql: str) -> list[dict[str, Any]]:
         """The rows that `hprof query --json` prints. It needs DuckDB."""
@@ -145,7 +149,7 @@ class Dump:
         """What grew since an older dump: what `hprof diff --json` prints."""
         if not isinstance(old, Dump):
             raise Error(f"diff() takes a Dump, as hprof.load() gives it, not {type(old).__name__}")
-        return diff_data.build(old._account.filtered(**filters), self._account.filtered(**filters))
+        return displays.Diff(diff_data.build(*(each._account.filtered(**filters) for each in (old, self))))
 
     def filtered(self, **filters: Any) -> "Dump":
         """A view with only the samples that pass, and the sites that those make up."""

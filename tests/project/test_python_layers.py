@@ -15,11 +15,11 @@ from sources import sources
 ROOT = Path(__file__).parents[2]
 # In each package, a file or folder imports only from those after it.
 LAYERS = {
-    "hprof": "testing __main__ cli report analysis engine hooks labels system config dumpfile native "
-    "notice errors imports",
+    "hprof": "testing __main__ notebook cli report analysis engine hooks labels system config dumpfile "
+    "native notice errors imports",
     "hprof.engine": "borrowed autostart profiler lifecycle config_watcher registry "
     "control embedding leaks oom snapshot sampling delivery process context lock own_code",
-    "hprof.analysis": "queries account inspection suspects owners rss allocations graph",
+    "hprof.analysis": "notebook queries account inspection suspects owners rss allocations graph",
 }
 # Reading a dump needs nothing of what runs in a profiled process.
 READERS, PROFILING = ("hprof.report", "hprof.analysis", "hprof.dumpfile"), ("hprof.engine",)

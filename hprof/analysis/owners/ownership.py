@@ -46,12 +46,17 @@ class Ownership:
     A namespace dict counts as part of the object that it serves.
     """
 
-    def __init__(self, graph: Graph, blocks: Blocks, user_code: UserCode) -> None:
+    def __init__(
+        self, graph: Graph, blocks: Blocks, user_code: UserCode, costs: tuple[Any, Any] | None = None
+    ) -> None:
+        """`costs` are some edges, and prices for them in place of the usual ones."""
         self.graph, self.blocks, self.user_code = graph, blocks, user_code
         self._namespaces = Namespaces(graph)
         for module, file in self._namespaces.module_files():
             user_code.add_module(module, file)
         cost = edge_costs(graph, self._namespaces, user_code)
+        if costs:
+            cost[costs[0]] = costs[1]
         self.reach, self.entries, self.cycles = tell_garbage_apart(graph, blocks, self._namespaces, cost)
         self.parent_edge = graph.cheapest_paths(cost, self.reach, self.entries)
         self.group = np.empty(graph.node_count, np.int32)
@@ -114,14 +119,14 @@ class Ownership:
     def owner(self, node: int) -> int:
         """The node before this one on its path, passing over a namespace dict. 0 for a root or an entry."""
         owner = self._source(node)
-        return self._source(owner) if self._is_namespace(owner) else owner
+        return self._source(owner) if self.is_namespace(owner) else owner
 
     def referrers(self, node: int, most: int | None = None) -> list[tuple[int, int]]:
         """The edges from objects to `node`, each with its source; for a namespace dict, the dict's object."""
         edges = self.graph.referrers(node)
         edges = edges[edges >= self.graph.first_edge[1]][:most]
         return [
-            (edge, self.owner(source) if self._is_namespace(source) else source)
+            (edge, self.owner(source) if self.is_namespace(source) else source)
             for edge, source in zip(edges.tolist(), self.graph.edge_source(edges).tolist(), strict=True)
         ]
 
@@ -130,7 +135,7 @@ class Ownership:
         edges = self.graph.path(node, self.parent_edge)
         return node == above or bool((self.graph.edge_source(edges) == above).any())
 
-    def _is_namespace(self, node: int) -> bool:
+    def is_namespace(self, node: int) -> bool:
         edge = self.parent_edge[node]
         return bool(
             edge >= self.graph.first_edge[1] and self._namespaces.leads_to_one(slice(edge, edge + 1))[0]

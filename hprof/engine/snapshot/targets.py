@@ -120,7 +120,7 @@ class Spooled(Target):
 
     def __init__(self, write: Callable[[bytes], Any], flush: Callable[[], object] | None = None) -> None:
         self._write, self._flush = write, flush
-        self._held = Descriptor(_create_spool())
+        self._held = Descriptor(create_spool())
 
     def deliver(self) -> int:
         size = 0
@@ -164,15 +164,14 @@ class Exported(Target):
 
     def __init__(self, final: Target, format_name: str) -> None:
         self._final, self._format, self.path = final, format_name, final.path
-        self._held = Descriptor(_create_spool())
+        self._held = Descriptor(create_spool())
 
     def deliver(self) -> int:
         import subprocess
 
         source = f"/dev/fd/{self.descriptor}"
-        python = os.environ.get("_HPROF_PYTHON", sys.executable) if own.is_borrowed else sys.executable
         done = subprocess.run(
-            [python, "-m", "hprof", "export", source, "--format", self._format, "-o", "-"],
+            [own_python(), "-m", "hprof", "export", source, "--format", self._format, "-o", "-"],
             stdin=subprocess.DEVNULL,
             stdout=self._final.descriptor,
             stderr=subprocess.PIPE,
@@ -191,6 +190,11 @@ class Exported(Target):
     def disown(self) -> None:
         self._final.disown()
         super().disown()
+
+
+def own_python() -> str:
+    """The interpreter for which hprof is installed."""
+    return os.environ.get("_HPROF_PYTHON", sys.executable) if own.is_borrowed else sys.executable
 
 
 def open_target(target: object) -> Target:
@@ -233,7 +237,7 @@ def _create_draft(path: str) -> tuple[int, bool]:
     return create_private(path), False
 
 
-def _create_spool() -> int:
+def create_spool() -> int:
     """On a disk if possible: a file in memory counts against a container's limit."""
     folders = [folder for folder in (os.environ.get("TMPDIR"), "/tmp", "/var/tmp", ".") if folder]
     for folder in sorted(folders, key=is_in_memory):

@@ -1,0 +1,1 @@
+"""What `%load_ext hprof` runs inside IPython. The analysis is in another process."""

@@ -1,0 +1,1 @@
+"""Short displays for IPython and Jupyter, as text and as HTML."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import time
 
@@ -67,7 +68,9 @@ class Alarm:
             path = self._snapshot.path if self._snapshot.poll().status == "complete" else None
         self.drop()
         if self._is_said and path is None:
-            _write("the snapshot of that leak was given up, for lack of time, memory or disk")
+            _write(
+                f"that snapshot was given up for lack of room or time. Instead, run: hprof snapshot {os.getpid()}"
+            )
         self._say(path)
         self._profiler.leaks.announce(self._leak.event._replace(dump_path=path))
 

@@ -64,9 +64,12 @@ class Detector:
         return self._tell(max(found.values(), key=lambda growth: growth.bytes), reading.time, window)
 
     def _news_of(self, group: Group, now: float, window: float) -> Growth | None:
-        if group.bytes < limits.CORE.sure_bytes:
+        if group.bytes < limits.CORE.sure_bytes or now < group.rests_until:
             return None
-        for core in stretches(list(group.lasting(now, window)), now, window):
+        lasting = list(group.lasting(now, window))
+        if len(lasting) < limits.FEW_SURVIVORS:
+            group.rests_until = now + limits.REST_WINDOWS * window
+        for core in stretches(lasting, now, window):
             if (
                 group.rise_since(now - core.seconds) < limits.NET_SHARE * core.bytes
                 or group.rise_since(now - core.seconds / 2) < limits.LATER_NET_SHARE * core.bytes
@@ -76,11 +79,12 @@ class Detector:
             if self._lines is None:
                 self._lines = [list(line.lasting(now, window, 1)) for line in self._survivors.lines()]
             for growth in (with_strays(core, self._lines, now, window), core):
-                if (
-                    growth.meets(limits.LEAK)
-                    and self._is_news(growth)
-                    and growth.seconds >= self._windows_needed(growth, window) * window
-                ):
+                if not growth.meets(limits.LEAK):
+                    continue
+                if not self._is_news(growth):
+                    group.rests_until = now + limits.REST_SHARE * growth.seconds
+                    return None
+                if growth.seconds >= self._windows_needed(growth, window) * window:
                     return growth
         return None
 

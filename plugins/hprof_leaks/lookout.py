@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 import hprof
+from hprof_leaks import thresholds as limits
 from hprof_leaks.alarm import Alarm
 from hprof_leaks.caches import FillingCaches
 from hprof_leaks.detector import Detector
@@ -17,6 +18,7 @@ class Lookout:
         self._detector = Detector(profiler.leaks.own_frames, profiler.leaks.count_workers)
         self._caches = FillingCaches()
         self._alarm: Alarm | None = None
+        self._rests_until = 0.0
 
     def look(self, changed: list[hprof.Sample], gone: set[int], allocated_bytes: int) -> None:
         try:
@@ -27,8 +29,13 @@ class Lookout:
         reading = Reading(*clocks, allocated_bytes, used, limit, kind in ("cgroup", "machine"))
         unexplained = [sample for sample in changed if not self._caches.takes(sample, reading.room_bytes)]
         self._detector.note(reading, unexplained, gone)
-        is_free = self._alarm is None or self._alarm.is_over
-        if is_free and (leak := self._detector.find(self._profiler.config["leaks.window"])):
+        if reading.time < self._rests_until or (self._alarm and not self._alarm.is_over):
+            return
+        began = time.thread_time()
+        leak = self._detector.find(self._profiler.config["leaks.window"])
+        excess = time.thread_time() - began - limits.FREE_SEARCH_SECONDS
+        self._rests_until = reading.time + excess * limits.REST_PER_SECOND
+        if leak:
             self._alarm = Alarm(self._profiler, leak, (limit, kind))
 
     def leave_to_parent(self) -> None:

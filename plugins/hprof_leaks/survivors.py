@@ -50,12 +50,12 @@ class Strand:
 class Group:
     """Strands that may be one leak: a single one, those of a line, or all that pass through a function."""
 
-    __slots__ = ("_totals", "bytes", "key", "strands")
+    __slots__ = ("_totals", "bytes", "key", "rests_until", "strands")
 
     def __init__(self, key: tuple[str, Hashable]) -> None:
         self.key = key
         self.strands: dict[Strand, None] = {}
-        self.bytes = 0.0
+        self.bytes = self.rests_until = 0.0
         self._totals: Past[float] | None = None  # from when it first was large enough to matter
 
     def note_total(self, now: float) -> None:

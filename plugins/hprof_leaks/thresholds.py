@@ -79,6 +79,14 @@ LABEL_SHARE = 0.6
 # A leak that has doubled in size, but not in age, must have done so beyond so many standard errors.
 DOUBLING_ERRORS = 1.5
 
+# --- What it may cost ---
+# A group with so few survivors that count, such as a full cache, can't have enough within so many windows.
+FEW_SURVIVORS, REST_WINDOWS = 4, 3.5
+# A leak that has been told of is tested again when it is older by this share.
+REST_SHARE = 0.05
+# A search that takes more CPU time than this is followed by a rest so many times as long as the excess.
+FREE_SEARCH_SECONDS, REST_PER_SECOND = 0.01, 500
+
 # --- What is remembered ---
 # Stacks that have no survivors are kept for their lifetimes, up to this number.
 MOST_EMPTY_STRANDS = 4096

@@ -36,14 +36,14 @@ class Block(NamedTuple):
 class Service:
     """Its load follows the day, with rushes and lulls. Some have labels, and some a middleware."""
 
-    def __init__(self, seed, windows=DAY):
+    def __init__(self, seed, windows=DAY, is_steady=False):
         self.random, self.windows = random.Random(seed), windows
         self.blocks, self.parts = [], []
         self.loading_until = 0.0  # so long it is a batch job at full speed
         self._lines = itertools.count(1)
         self._has_labels = self.random.random() < 0.6
         self._outer = (Frame("middleware", "/app/wsgi.py", 5),) * (self.random.random() < 0.5) + _SERVER
-        self.load = self._make_load()
+        self.load = [1.0] * windows if is_steady else self._make_load()
         self._work = [0.0, *itertools.accumulate(self.load)]
 
     def _make_load(self):
@@ -318,7 +318,7 @@ LEAKS = {
 def leaking(seed, kind, lowest, highest):
     """It leaks so many MiB a window at first. Returns it, the leak's stacks, and its size by time."""
     rate = Service(seed, 1).between(lowest, highest) * MIB
-    windows = round(80 * MIB / rate) + 100
+    windows = round(40 * MIB / rate) + 100
     service = next(
         each
         for each in (healthy(f"{seed}/{n}", windows) for n in itertools.count())

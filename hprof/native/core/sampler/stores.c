@@ -6,6 +6,7 @@
 #include "sampler/followed.h"
 #include "sampler/heat.h"
 #include "sampler/lock.h"
+#include "sampler/tree.h"
 
 /* A dict whose entries come and go is resized without growing. After so many such resizes only a few are noted,
  * and a small dict has too many to be followed at all. */
@@ -13,6 +14,7 @@
 #define LEAST_BYTES_IF_BUSY (32 * 1024)
 /* Imports fill many small tables, each under a stack that is new and so slow to take. */
 #define LEAST_BYTES_IF_IMPORTING (16 * 1024)
+#define FEWEST_FRAMES 4
 /* The address under which a table waits during its realloc, when its own may get a new owner at any moment. */
 #define WAITING(address) ((uintptr_t)(address) | 1)
 
@@ -36,6 +38,18 @@ static bool may_store(const _Py_CODEUNIT *instruction)
            !hp_instruction_only_builds(instruction);
 }
 
+/* The samples need the tree more. Short stacks are far fewer, so past its share a growth gets one of those. */
+static hp_stack_id stack_of_growth(PyThreadState *thread)
+{
+    static size_t added;
+    size_t before = hp_nodes.count;
+    added = Py_MIN(added, before); /* the tree may have been cleared */
+    int depth = added < HP_NODES_FOR_SAMPLING / 8 ? HP_PROGRESS_FRAMES : FEWEST_FRAMES;
+    hp_stack_id stack = hp_capture(thread, Py_MIN(hp_stack_depth, depth), NULL, 0);
+    added += hp_nodes.count - before;
+    return stack;
+}
+
 /* False if it is the work of the same call as the one before. */
 static bool add_growth(hp_followed *table, PyThreadState *thread, size_t entries)
 {
@@ -49,7 +63,7 @@ static bool add_growth(hp_followed *table, PyThreadState *thread, size_t entries
     table->progress = progress;
     table->growths[table->count++] = (hp_growth){
         .time_ns = table->changed_ns = hp_unix_ns(),
-        .stack = hp_capture(thread, Py_MIN(hp_stack_depth, HP_PROGRESS_FRAMES), NULL, 0),
+        .stack = stack_of_growth(thread),
         .entries = (uint32_t)Py_MIN(entries, UINT32_MAX),
         .frames_that_ran = (uint8_t)frames_that_ran,
     };

@@ -69,7 +69,7 @@ class Alarm:
         self.drop()
         if self._is_said and path is None:
             _write(
-                f"that snapshot was given up for lack of room or time. Instead, run: hprof snapshot {os.getpid()}"
+                f"that snapshot was given up for lack of room or time, so run: hprof snapshot {os.getpid()}"
             )
         self._say(path)
         self._profiler.leaks.announce(self._leak.event._replace(dump_path=path))

@@ -26,7 +26,9 @@ class Lookout:
         except (OSError, ValueError):  # there is no /proc, or no descriptor to spare
             used, limit, kind = 0, None, None
         clocks = time.monotonic(), time.time_ns(), time.process_time()
-        reading = Reading(*clocks, allocated_bytes, used, limit, kind in ("cgroup", "machine"))
+        reading = Reading(
+            *clocks, allocated_bytes, used, limit, kind in ("cgroup", "machine"), _queued_seconds()
+        )
         unexplained = [sample for sample in changed if not self._caches.takes(sample, reading.room_bytes)]
         self._detector.note(reading, unexplained, gone)
         if reading.time < self._rests_until or (self._alarm and not self._alarm.is_over):
@@ -45,3 +47,11 @@ class Lookout:
     def stop(self) -> None:
         if self._alarm is not None:
             self._alarm.finish()
+
+
+def _queued_seconds() -> float:
+    try:
+        with open("/proc/self/schedstat", "rb", buffering=0) as file:
+            return int(file.read(128).split()[1]) / 1e9
+    except (OSError, ValueError, IndexError):
+        return 0

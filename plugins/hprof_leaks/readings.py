@@ -20,6 +20,7 @@ class Reading(NamedTuple):
     used_bytes: int
     limit_bytes: int | None = None
     limit_is_shared: bool = False  # with other processes
+    queued_seconds: float = 0  # for which the main thread could have run, but had no processor
 
     @property
     def room_bytes(self) -> int | None:
@@ -45,7 +46,12 @@ class Readings:
         """
         (first, before), (last, after) = self._ago(seconds * 3 / 4), self._ago(seconds / 4)
         cpu_seconds = last.cpu_seconds - first.cpu_seconds
-        return cpu_seconds > limits.LOADING_CORES * (last.time - first.time) and (
+        ready_seconds, passed = (
+            cpu_seconds + last.queued_seconds - first.queued_seconds,
+            last.time - first.time,
+        )
+        is_busy = cpu_seconds > limits.LOADING_CORES * passed or ready_seconds > limits.NEVER_ASLEEP * passed
+        return is_busy and (
             after - before > limits.LOADING_SHARE * (last.allocated_bytes - first.allocated_bytes)
             or after - before > limits.LOADING_BYTES_PER_CPU_SECOND * cpu_seconds
         )

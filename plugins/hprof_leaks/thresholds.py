@@ -30,9 +30,11 @@ LEAST_WINDOWS = 10
 # Caches fill faster than most leaks grow. Faster growth than this waits longer, in proportion and up to a
 # most, unless the limit is that near. It passes 15 MiB in about the least time anyway.
 FAST_BYTES_PER_WINDOW, MOST_WINDOWS = 1.2 * _MIB, 24
-# A job that loads its input uses this share of a core, even on a crowded machine. It keeps this share of all
+# A job that loads its input uses this share of a core, even with a slow disk. It keeps this share of all
 # that it allocates, or so much for each second of the processor. A service keeps a few percent.
 LOADING_CORES, LOADING_SHARE, LOADING_BYTES_PER_CPU_SECOND = 0.3, 0.15, 8 * _MIB
+# On a crowded machine it gets less, but it runs or waits to run for this share of the time.
+NEVER_ASLEEP = 0.85
 # What goes on so for this long is told all the same: a training loop may keep each batch.
 LOADING_WINDOWS = 60
 

@@ -1,6 +1,7 @@
 """The detector, driven by made-up streams of samples."""
 
 import gc
+import itertools
 import sys
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def test_it_speaks_again_only_when_the_leak_has_doubled(lines):
     looks, leaks = zip(*days.warnings(service), strict=True)
     assert [leak.is_repeat for leak in leaks] == [False] + [True] * (len(leaks) - 1)
     assert len(looks) >= 3
-    assert all(later > 1.7 * earlier for earlier, later in zip(looks, looks[1:], strict=False))
+    assert all(later > 1.7 * earlier for earlier, later in itertools.pairwise(looks))
 
 
 def test_a_leak_that_begins_later_gets_a_warning_of_its_own():
@@ -94,8 +95,8 @@ def test_a_job_that_loads_is_let_be_until_it_has_done_so_for_an_hour():
 def drive(detector, looks, changes, reading=lambda time: {}):
     for look in looks:
         time = look * days.WINDOW
-        facts = {"time_ns": round(time * 1e9), "used_bytes": 0} | reading(time)
-        detector.note(Reading(time, cpu_seconds=0, allocated_bytes=0, **facts), *changes(look))
+        facts = {"time_ns": round(time * 1e9), "used_bytes": 0, "cpu_seconds": 0} | reading(time)
+        detector.note(Reading(time, allocated_bytes=0, **facts), *changes(look))
         if leak := detector.find(days.WINDOW):
             return look, leak
     return None
@@ -143,6 +144,14 @@ def test_fast_growth_waits_longer_unless_the_limit_is_near(limit, windows):
         detector, range(1, 40), lambda look: one_block(look, 10 * MIB), lambda _: {"limit_bytes": limit * MIB}
     )
     assert look == windows
+
+
+@pytest.mark.parametrize(("queued_share", "is_told"), [(0.85, False), (0.3, True)])
+def test_a_job_that_gets_little_of_a_crowded_machine_is_still_loading(queued_share, is_told):
+    def reading(time):
+        return {"cpu_seconds": time / 10, "queued_seconds": time * queued_share}
+
+    assert bool(drive(Detector(days.own_frames, int), range(1, 30), one_block, reading)) == is_told
 
 
 def test_a_clock_that_is_set_forward_makes_no_burst_look_long():

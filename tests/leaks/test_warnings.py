@@ -55,7 +55,10 @@ def test_forked_workers_each_tell_of_their_own_leak_and_leave_a_dump(tmp_path):
     events, lines = run(
         tmp_path,
         """
+        profiler.configure({"leaks.window": "1h"})
         INHERITED = [parse('"' + "y" * 4000 + '"') for _ in range(8000)]
+        profiler.configure({"leaks.window": "30ms"})
+        time.sleep(0.1)
         for _ in range(2):
             if os.fork() == 0:
                 with hprof.label(endpoint="POST /quote"):
@@ -68,13 +71,11 @@ def test_forked_workers_each_tell_of_their_own_leak_and_leave_a_dump(tmp_path):
     assert len(events) == 2
     for event in events:
         line = next(line for line in lines if f"(pid {event['pid']})" in line)
-        assert (
-            re.fullmatch(
-                r"hprof: program.py \(pid \d+\) is leaking \S+ .iB/min at program.py:13 in parse during POST /quote, "
-                r"and will reach its 1 GiB limit in about \d+ \w+\. To see what keeps it, run: hprof report (.*)",
-                line,
-            )[1]
-            == event["dump_path"]
+        assert re.fullmatch(
+            r"hprof: program.py \(pid \d+\) is leaking \S+ .iB/min at program.py:13 in parse "
+            r"during POST /quote, and will reach its 1 GiB limit in about \d+ \w+\. "
+            f"To see what keeps it, run: hprof report {re.escape(event['dump_path'])}",
+            line,
         )
         assert event["labels"] == {"endpoint": "POST /quote"}
         assert "leak" in [function for function, *_ in event["stack"]]
@@ -195,6 +196,6 @@ def test_the_line_is_one_line_and_claims_only_a_limit_that_there_is(seconds, lim
     event = hprof.LeakEvent(100.0, seconds, (), {"tenant": "a\nb"}, "/my dumps/x.hpdump")
     leak = Leak(event, hprof.Frame("parse", "/v/site-packages/shop/forms.py", 41), 9 << 20, 600, False)
     assert sentence(leak, "shop", *limit) == (
-        f"shop (pid {os.getpid()}) is leaking 352 KiB/h at shop/forms.py:41 in parse during tenant=a\\nb{words}. "
-        "To see what keeps it, run: hprof report '/my dumps/x.hpdump'"
+        f"shop (pid {os.getpid()}) is leaking 352 KiB/h at shop/forms.py:41 in parse "
+        f"during tenant=a\\nb{words}. To see what keeps it, run: hprof report '/my dumps/x.hpdump'"
     )

@@ -29,7 +29,10 @@ def amend(module: Any) -> Iterator[Undo]:
     def set_tracer(task: Any, tracer: Any) -> None:
         task.__dict__["__trace__"] = tracer
 
-    yield replace(module.Task, "__trace__", property(get_tracer, set_tracer))
+    def delete_tracer(task: Any) -> None:
+        task.__dict__.pop("__trace__", None)
+
+    yield replace(module.Task, "__trace__", property(get_tracer, set_tracer, delete_tracer))
     yield label_calls(module.Task, "apply", "self", lambda arguments: tasks[arguments[0].name])  # eager ones
 
 

@@ -1,6 +1,6 @@
 """Puts wrappers in the place of a framework's functions, and takes them out again.
 
-The frameworks' own signals cost several microseconds a request, and most come before the route is known.
+A pair of the frameworks' own signals costs all that a label may, and Django's come before the route is known.
 """
 
 from __future__ import annotations

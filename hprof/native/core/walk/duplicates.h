@@ -8,7 +8,7 @@
 
 #include "walk/walk.h"
 
-#define HP_FILTER_BITS 15
+#define HP_FILTER_BITS 16
 #define HP_FIRST_INTERVAL (8 * 1024) /* bytes for each sample, until there are too many */
 #define HP_LONGEST_HASHED 256 /* of a longer value, only some parts are hashed */
 
@@ -24,18 +24,24 @@ static inline uint64_t hp_word_at(const char *place)
     return word;
 }
 
-/* `data` follows an object's header, and `size` is not 0. Only what lies near that header is read. */
+/* `data` follows an object's header, and `size` is not 0. Only what lies near that header is read: up to 128 bytes
+ * at the start, and the end unless that is a page away. Names and URLs may differ anywhere, and values with one
+ * fingerprint cost ten times as much. */
 static inline size_t hp_fingerprint(const char *data, size_t size)
 {
+    typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));
     uint64_t mixed;
     if (size <= 8)
         mixed = hp_word_at(data + size - 8) >> (64 - 8 * size);
+    else if (size <= 16)
+        mixed = hp_word_at(data) * 9 + hp_word_at(data + size - 8);
     else {
-        size_t last = Py_MIN(size, 64) - 8;
-        mixed = hp_word_at(data) * 9 + hp_word_at(data + last / 2) * 3 + hp_word_at(data + last) + size;
-        mixed ^= mixed >> 29;
+        pair sum = *(const pair *)(data + (size <= 4096 ? size - 16 : 128));
+        for (const char *next = data, *end = data + Py_MIN(size - 16, 128); next < end; next += 16)
+            sum += sum + *(const pair *)next;
+        mixed = sum[0] * 9 + sum[1] + size;
     }
-    return mixed * UINT64_C(0x9E3779B97F4A7C15) >> (64 - HP_FILTER_BITS);
+    return (mixed ^ mixed >> 29) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - HP_FILTER_BITS);
 }
 
 /* duplicates.c */

@@ -23,4 +23,10 @@ def hprof_inspect(heap: hprof.Inspection) -> None:
             is_new = claimed.isdisjoint(piece.groups)
             if is_new and piece.saving >= survey.least and heap.is_yours(int(piece.nodes[0])):
                 claimed |= piece.groups
-                heap.advise(piece.nodes, piece.kind, round(piece.saving), piece.finding, piece.change)
+                heap.advise(
+                    piece.nodes,
+                    piece.kind,
+                    round(min(piece.saving, resident or 2**62)),
+                    piece.finding,
+                    piece.change,
+                )

@@ -1,6 +1,8 @@
 """Each [dump] option has its effect, and a snapshot calls none of the program's code."""
 
+import functools
 import gc
+import hashlib
 import secrets
 import zlib
 
@@ -8,6 +10,7 @@ import pytest
 
 import hprof
 from dumps import Seen, look
+from hprof.dumpfile.read import read
 from hprof.dumpfile.schema import EdgeKind
 from running import hprof as run_hprof
 from running import python, script
@@ -161,6 +164,21 @@ def test_no_method_of_any_object_is_called(tmp_path):
     assert len(Seen(tmp_path / "heap.hpdump").instances("Hostile")) == 6
 
 
+def hashes_of(secret):
+    """The usual ones, and FNV-1a, by which the walk looks up names."""
+    fnv = functools.reduce(lambda h, byte: (h ^ byte) * 0x100000001B3 % 2**64, secret, 0xCBF29CE484222325)
+    names = ("md5", "sha1", "sha256", "sha512", "blake2b", "blake2s", "sha3_256")
+    return [fnv.to_bytes(8), *(hashlib.new(name, secret).digest() for name in names)]
+
+
+def forms_of(digest):
+    """Its first eight bytes in either order, as text, and as a dump's varint."""
+    head = digest[:8]
+    for number in (int.from_bytes(head), int.from_bytes(head, "little")):
+        yield from (number.to_bytes(8), b"%016x" % number, b"%d" % number)
+        yield bytes(number >> shift & 0x7F | 0x80 for shift in range(0, 49, 7))
+
+
 def test_a_private_marker_is_in_no_file_that_hprof_writes(tmp_path):
     marker = f"secret{secrets.token_hex(8)}"
     source = """
@@ -178,6 +196,8 @@ def test_a_private_marker_is_in_no_file_that_hprof_writes(tmp_path):
             bytearray(marker.encode()), {marker}, {marker.encode(): 1}, collections.OrderedDict({marker: 1}),
             types.SimpleNamespace(**{marker: 1}), eval(f"lambda: {marker!r}"), marker + "€",
         ]
+        COPIES = [f"{marker}{n % 2}" for n in range(100_000)]
+        print(hash(COPIES[0]))
         vars(kept[4])[marker + " too"] = globals()[marker + " global"] = 2
         try:
             raise ValueError(marker)
@@ -201,5 +221,15 @@ def test_a_private_marker_is_in_no_file_that_hprof_writes(tmp_path):
         data = (tmp_path / format_name).read_bytes()
         written.append(zlib.decompress(data, wbits=31) if data.startswith(b"\x1f\x8b") else data)
     assert "HOARD" in done.stderr
+    assert any("in COPIES[…] have 2 values" in each["text"] for each in dump.report()["advice"])
+    hashes = [int(done.stdout).to_bytes(8, signed=True), *hashes_of(f"{marker}0".encode())]
+    for form in (form for each in hashes for form in forms_of(each)):
+        assert not any(form in data for data in written)
+    # A shorter hash would turn up in so much data by chance. But these numbers are too small to be one.
+    counts = read(files[-1]).table("duplicates")
+    assert list(counts) == ["node", "bytes", "value", "twin", "doubt"]
+    assert 0 < max(values.max() for values in counts.values()) <= read(files[-1]).record("end")["objects"]
+    firsts = list(dict.fromkeys(counts["value"].tolist()))
+    assert firsts == sorted(firsts)  # values are numbered as they come
     for encoding in ("utf-8", "utf-16-le", "utf-32-le"):
         assert not any(marker.encode(encoding) in data for data in written)

@@ -2,7 +2,7 @@
 
 #define MOST_SAMPLES 4096
 #define SLOTS (2 * MOST_SAMPLES)
-#define PROBES 12
+#define END_BYTES 96 /* are hashed at each end of a long value, and as many in between */
 /* Long values are compared in full until that has taken so many bytes, and one in so many of the heap's. */
 #define COMPARED_BYTES (8 << 20)
 #define COMPARED_SHARE 64
@@ -44,11 +44,14 @@ uint64_t hp_hash_of_value(const char *data, size_t size)
             word = word << 8 | (uint8_t)data[i];
         return mix(mix(hash, word), 0);
     }
-    size_t head = size <= HP_LONGEST_HASHED ? size - 8 : 64;
-    for (size_t i = 0; i < head; i += 8)
+    size_t tail = 0;
+    if (size > HP_LONGEST_HASHED) {
+        for (size_t i = 0; i < END_BYTES; i += 8)
+            hash = mix(mix(hash, hp_word_at(data + i)), hp_word_at(data + (size - 8) / END_BYTES * (i + 4)));
+        tail = size - END_BYTES;
+    }
+    for (size_t i = tail; i < size - 8; i += 8)
         hash = mix(hash, hp_word_at(data + i));
-    for (size_t i = 1; size > HP_LONGEST_HASHED && i < PROBES; i++)
-        hash = mix(hash, hp_word_at(data + (size - 8) / PROBES * i));
     return mix(mix(hash, hp_word_at(data + size - 8)), 0);
 }
 

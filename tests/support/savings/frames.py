@@ -3,7 +3,6 @@
 import sys
 
 import pandas as pd
-import pyarrow as pa
 from wasteful import COUNTRIES, FIXED, measure
 
 ROWS = 1_200_000
@@ -13,24 +12,19 @@ def countries(rows=ROWS):
     return [COUNTRIES[n % 4].title() for n in range(rows)]
 
 
-def released(frame):
-    pa.default_memory_pool().release_unused()
-    return frame
-
-
 def as_pandas_reads_it():
     frame = pd.DataFrame({"price": range(ROWS), "country": countries()})
-    return released(frame.astype({"country": "category"}) if FIXED else frame)
+    return frame.astype({"country": "category"}) if FIXED else frame
 
 
 def object_columns():
-    columns = {"user": [f"user {n}" for n in range(200_000)], "country": countries(200_000)}
+    columns = {"user": [f"user {n}" for n in range(300_000)], "country": countries(300_000)}
     frame = pd.DataFrame(columns, dtype=object).copy()
     return frame.astype({"country": "category"}).copy() if FIXED else frame
 
 
 def series():
-    strings = pd.Series(countries(200_000), dtype="string[python]")
+    strings = pd.Series(countries(300_000), dtype="string[python]")
     return strings.astype("category") if FIXED else strings
 
 
@@ -42,7 +36,7 @@ def tensors():
 def lean():
     whole = sys.modules["torch"].ones(4000, 1000)
     frame = pd.DataFrame({"user": [f"user {n}" for n in range(ROWS // 4)]})
-    return whole, whole[:10], released(frame)
+    return whole, whole[:10], frame
 
 
 if "tensors" in sys.argv:

@@ -77,6 +77,11 @@ def rows_of_ints():
     return [array.array("q", row) if FIXED else list(row) for row in rows]
 
 
+def pixels():
+    values = bytes(range(250)) * 4000
+    return array.array("h", iter(values)) if FIXED else list(values)
+
+
 def memoryviews():
     heads = (memoryview(bytes([n + 1]) * 500_000)[:100] for n in range(16))
     return [bytes(head) if FIXED else head for head in heads]

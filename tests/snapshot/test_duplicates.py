@@ -1,0 +1,36 @@
+"""The walk tells which strings and bytes have a copy, and nothing of what they are."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from dumps import look
+
+
+def test_twins_are_equal_and_stand_for_the_spare_bytes(tmp_path):
+    """There are more bytes here than the table has room for at first, so its samples are thinned out."""
+    letters = ("a", "é", "€", "🐍")
+    thrice = [f"{letters[n % 4] * (n % 300)}{n}" for _ in range(3) for n in range(40_000)]
+    once = [b"%d%s" % (n, b"." * (n % 400)) for n in range(40_000)]
+    alike = [b"x" * 7001 + b"%03d" % n + b"x" * 3000 for n in range(200)]
+    interned = [sys.intern(f"name {n} {'n' * 20_000}") for n in range(20)]
+    copies = [text[:-1] + "n" for text in interned]
+    by_id = {id(each): each for each in (*thrice, *once, *alike, *interned, *copies)}
+    seen = look(tmp_path)
+    table = seen.contents.table("duplicates")
+    nodes, twins = (seen.graph.address[table[column]] for column in ("node", "twin"))
+    values = {}
+    for node, twin, value, doubt in zip(
+        nodes.tolist(), twins.tolist(), table["value"], table["doubt"], strict=True
+    ):
+        if node in by_id and twin in by_id and not doubt:
+            assert by_id[node] == by_id[twin] and node != twin
+            assert values.setdefault(value, by_id[node]) == by_id[node]
+
+    def spare(objects):
+        return table["bytes"][np.isin(nodes, [id(each) for each in objects]) & (table["twin"] > 0)].sum()
+
+    assert table.rows <= 4096 and table["bytes"].min() > 8192
+    assert spare(thrice) == pytest.approx(sum(map(sys.getsizeof, thrice)) * 2 / 3, rel=0.15)
+    assert spare(once) == spare(alike) == spare(interned) == spare(copies) == 0

@@ -56,10 +56,17 @@ class Inspection:
     def column(self, name: str, nodes: ArrayLike | None = None) -> NDArray[Any]:
         """One fact about each of these nodes, or about all. Do not change the array.
 
-        The facts are id, type, name, size, untouched, length, refcount, rooted, group and group_count.
+        The facts are id, type, name, size, retained_size, untouched, length, refcount, rooted, group
+        and group_count.
         """
         graph, tree = self._graph, self._tree
-        stored = {"id": "address", "size": "size", "length": "length", "refcount": "refcount"}
+        stored = {
+            "id": "address",
+            "size": "size",
+            "retained_size": "retained",
+            "length": "length",
+            "refcount": "refcount",
+        }
         worked_out: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
             "type": lambda some: _texts(graph.type[some], self._type_name),
             "name": lambda some: _texts(graph.name[some], graph.text),

@@ -10,7 +10,8 @@ import hprof
 from hprof_leaks import thresholds as limits
 from hprof_leaks.growth import Counted, Growth, stretches, with_strays
 from hprof_leaks.readings import Reading, Readings
-from hprof_leaks.survivors import Function, Group, OwnFrames, Strand, Survivors
+from hprof_leaks.survivors import Group, OwnFrames, Strand, Survivors
+from hprof_leaks.told import Told
 
 
 class Leak(NamedTuple):
@@ -23,20 +24,13 @@ class Leak(NamedTuple):
     is_repeat: bool
 
 
-class _Told:
-    """The size of one leak at its last warning. The functions that have a part in it share this."""
-
-    def __init__(self) -> None:
-        self.bytes = self.error = self.seconds = 0.0
-
-
 class Detector:
     def __init__(self, own_frames: OwnFrames, count_workers: Callable[[], int]) -> None:
         self._survivors = Survivors(own_frames)
         self._readings = Readings(count_workers)
         self._due: dict[Group, None] = {}  # the groups to test next
         self._lines: list[list[Counted]] | None = None  # worked out at most once in a `find`
-        self._told: dict[Function, _Told] = {}
+        self._told = Told()
 
     def note(self, reading: Reading, changed: Iterable[hprof.Sample], gone: Iterable[int]) -> None:
         """Take in the samples that are new or resized since the last reading, and the ids of those freed."""
@@ -81,7 +75,7 @@ class Detector:
             for growth in (with_strays(core, self._lines, now, window), core):
                 if not growth.meets(limits.LEAK):
                     continue
-                if not self._is_news(growth):
+                if not self._told.is_news(growth, now):
                     group.rests_until = now + limits.REST_SHARE * growth.seconds
                     return None
                 if growth.seconds >= self._windows_needed(growth, window) * window:
@@ -98,31 +92,6 @@ class Detector:
         haste = (growth.bytes - growth.error) / growth.seconds * window / limits.FAST_BYTES_PER_WINDOW
         return min(limits.LEAST_WINDOWS * haste, limits.MOST_WINDOWS)
 
-    def _is_news(self, growth: Growth) -> bool:
-        if not (told := self._told_of(growth)):
-            return True
-        doubled = 2 * sum(each.bytes for each in told)
-        if growth.seconds < 2 * max(each.seconds for each in told):
-            doubled += limits.DOUBLING_ERRORS * (growth.error + 2 * sum(each.error for each in told))
-        return growth.bytes >= doubled
-
-    def _told_of(self, growth: Growth) -> set[_Told]:
-        functions = {strand.function for _, _, strand in growth.survivors}
-        return {self._told[each] for each in functions if each in self._told}
-
-    def _remember(self, growth: Growth, chief: Strand, now: float, window: float) -> None:
-        """What grows under the same callers now is taken for the same leak. So are its strays."""
-        if (told := self._told.get(chief.function)) is None:
-            told = _Told()
-            for group in chief.groups:
-                for _, _, strand in group.lasting(now, window):
-                    self._told.setdefault(strand.function, told)
-        for _, _, strand in growth.survivors:
-            self._told.setdefault(strand.function, told)
-        told.bytes, told.error, told.seconds = growth.bytes, growth.error, growth.seconds
-        while len(self._told) > limits.MOST_TOLD:
-            del self._told[next(iter(self._told))]
-
     def _tell(self, growth: Growth, now: float, window: float) -> Leak:
         strands: Counter[Strand] = Counter()
         lines: Counter[hprof.Frame] = Counter()
@@ -133,8 +102,8 @@ class Detector:
             labels.update(dict.fromkeys(strand.labels, amount))
         [(line, _)] = lines.most_common(1)
         chief = next(strand for strand, _ in strands.most_common() if strand.frames[0] == line)
-        is_repeat = chief.function in self._told
-        self._remember(growth, chief, now, window)
+        beside = (strand for group in chief.groups for _, _, strand in group.lasting(now, window))
+        is_repeat = self._told.add(growth, beside, now)
         event = hprof.LeakEvent(
             growth.bytes_per_second,
             self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds),

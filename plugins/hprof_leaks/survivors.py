@@ -28,13 +28,13 @@ class Survivor(NamedTuple):
 class Strand:
     """The samples that have the same innermost frames of the user's, and the same labels."""
 
-    __slots__ = ("frames", "freed", "groups", "labels", "lifetimes", "stack", "survivors")
+    __slots__ = ("frames", "freed", "groups", "hash", "labels", "lifetimes", "stack", "survivors")
 
     def __init__(self, frames: tuple[hprof.Frame, ...], sample: hprof.Sample) -> None:
         self.frames, self.stack, self.labels = frames, sample.stack, sample.labels
         self.survivors: dict[Hashable, Survivor] = {}  # oldest first
         self.lifetimes: dict[int, float] = {}  # the longest, by the bits of the block's size
-        self.freed = 0
+        self.hash, self.freed = hash((frames, sample.labels)), 0
         self.groups: list[Group] = []
 
     @property

@@ -78,6 +78,8 @@ WARM_UP_SHARE = 0.25
 # --- What is said ---
 # A label is named if this share of the leak carries it.
 LABEL_SHARE = 0.6
+# Growth of which this share comes from where a told leak does is that leak.
+SAME_LEAK_SHARE = 0.25
 # A leak that has doubled in size, but not in age, must have done so beyond so many standard errors.
 DOUBLING_ERRORS = 1.5
 
@@ -94,8 +96,8 @@ FREE_SEARCH_SECONDS, REST_PER_SECOND = 0.01, 500
 MOST_EMPTY_STRANDS = 4096
 # Old readings are thinned until their gaps are this share of their age. A month leaves about a hundred.
 GAP_SHARE_OF_AGE, POINTS_BETWEEN_THINNINGS = 0.1, 32
-# The functions that have been told of. Beyond that, the earliest may be told of again.
-MOST_TOLD = 4096
+# Leaks that have been told of. Beyond that, the earliest may be told of again.
+MOST_TOLD = 64
 # Of one buffer that is resized again and again.
 MOST_PIECES = 128
 

@@ -57,9 +57,12 @@ def test_it_speaks_again_only_when_the_leak_has_doubled(lines):
     assert all(later > 1.7 * earlier for earlier, later in itertools.pairwise(looks))
 
 
-def test_a_leak_that_begins_later_gets_a_warning_of_its_own():
+@pytest.mark.parametrize("is_same_helper", [False, True])
+def test_a_leak_that_begins_later_gets_a_warning_of_its_own(is_same_helper):
     service = steady(3, 160)
-    [first], [second] = service.place(shared=False), service.place(shared=False)
+    first, second = (
+        service.place(callers=2, shared=True) if is_same_helper else service.place() + service.place()
+    )
     leak_into(service, [first])
     leak_into(service, [second], start=110)
     told = [leak.event.stack for _, leak in days.warnings(service) if not leak.is_repeat]

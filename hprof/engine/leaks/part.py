@@ -117,8 +117,8 @@ class Leaks(Part):
         _core.check_hooks()
         packed, allocated_bytes = _core.read_survivors()
         sizes, changed = self._context.part(EventRelay).tables.changes(packed, watch.sizes)
-        gone, watch.sizes = watch.sizes.keys() - sizes.keys(), sizes
-        watch.on_change(changed, gone, allocated_bytes)
+        watch.on_change(changed, watch.sizes.keys() - sizes.keys(), allocated_bytes)
+        watch.sizes = sizes  # after a MemoryError it is told again, or freed blocks would seem to survive
 
     def _settings_changed(self) -> None:
         self._own_frames = None

@@ -1,57 +1,43 @@
-"""The markers `hprof_peak(limit)` and `hprof_no_leaks(allow="16KiB")`. Other tests are left alone."""
-
-from collections.abc import Generator
+"""`--hprof`, `--hprof-baseline` and two markers. A run that uses none of them imports only this file."""
 
 import pytest
-from _pytest.runner import runtestprotocol
 
-from hprof_pytest._markers import DESCRIPTIONS, Limits, is_marked
-from hprof_pytest._watch import Watch
+_MARKERS = {
+    "hprof_peak": '(limit): fail if what the test allocates is ever more than `limit`, such as "50MiB".',
+    "hprof_no_leaks": '(allow="16KiB"): fail if more than `allow` of what the test allocates outlives it.',
+}
 
-_STRICT_PASS = "[XPASS(strict)] "
-_WATCH = pytest.StashKey[Watch]()
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("hprof", "memory of tests")
+    group.addoption(
+        "--hprof", action="store_true", help="Rank the tests by their peak and by what they leave behind."
+    )
+    group.addoption(
+        "--hprof-baseline",
+        metavar="FILE",
+        help="Fail the tests that use more memory than FILE says, and record those that it lacks.",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for description in DESCRIPTIONS:
-        config.addinivalue_line("markers", description)
+    for name, description in _MARKERS.items():
+        config.addinivalue_line("markers", name + description)
+    if _watches_all(config) and not hasattr(config, "workerinput"):
+        from hprof_pytest._suite.summary import Summary
+
+        config.pluginmanager.register(Summary(config), "hprof-summary")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-    """Holds back the test's reports: what it leaked is known only once its fixtures are gone."""
-    if not is_marked(item):
-        return None
-    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    with Watch() as watch:
-        item.stash[_WATCH] = watch
-        reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        del item.stash[_WATCH]
-        call = next((report for report in reports if report.when == "call"), None)
-        # The traceback of a test that failed keeps its locals, which would read as a leak.
-        failure = watch.judge() if call and (call.passed or _passed_unexpectedly(call)) else None
-    if call and failure:
-        _fail(call, failure)
-    for report in reports:
-        item.ihook.pytest_runtest_logreport(report=report)
-    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-    return True
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Hooks that are registered this late go around those of every other plugin."""
+    config = session.config
+    marked = {item for item in session.items if any(mark.name in _MARKERS for mark in item.iter_markers())}
+    if (marked or _watches_all(config)) and not config.pluginmanager.has_plugin("hprof-runs"):
+        from hprof_pytest._runs import Runs
+
+        config.pluginmanager.register(Runs(config, marked, _watches_all(config)), "hprof-runs")
 
 
-@pytest.hookimpl(wrapper=True, trylast=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    if _WATCH not in item.stash:
-        return (yield)
-    with item.stash[_WATCH].measuring(Limits.of(item)):
-        return (yield)
-
-
-def _passed_unexpectedly(report: pytest.TestReport) -> bool:
-    return isinstance(report.longrepr, str) and report.longrepr.startswith(_STRICT_PASS)
-
-
-def _fail(report: pytest.TestReport, message: str) -> None:
-    if _passed_unexpectedly(report):
-        report.wasxfail = str(report.longrepr).removeprefix(_STRICT_PASS)
-    report.outcome = "skipped" if hasattr(report, "wasxfail") else "failed"
-    report.longrepr = message
+def _watches_all(config: pytest.Config) -> bool:
+    return bool(config.getoption("hprof")) or config.getoption("hprof_baseline") is not None

@@ -7,11 +7,6 @@ import pytest
 
 import hprof
 
-DESCRIPTIONS = (
-    'hprof_peak(limit): fail if what the test allocates is ever more than `limit`, such as "50MiB".',
-    'hprof_no_leaks(allow="16KiB"): fail if more than `allow` of what the test allocates outlives it.',
-)
-
 
 def hprof_peak(limit: object) -> object:
     return limit
@@ -19,10 +14,6 @@ def hprof_peak(limit: object) -> object:
 
 def hprof_no_leaks(allow: object = "16KiB") -> object:
     return allow
-
-
-def is_marked(item: pytest.Item) -> bool:
-    return any(item.get_closest_marker(marker.__name__) for marker in (hprof_peak, hprof_no_leaks))
 
 
 class Limits(NamedTuple):

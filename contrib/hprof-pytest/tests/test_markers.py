@@ -135,6 +135,7 @@ def outcomes(request, tmp_path_factory):
     (folder / "test_cases.py").write_text(textwrap.dedent(CASES))
     wrapper, flags = WAYS[request.param]
     command = [sys.executable, *wrapper, "-m", "pytest", "--strict-markers", "--junitxml=out.xml", *flags]
+    command += ["-p", "no:flaky"]  # it would run every test in the place of pytest
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=240)
     assert done.returncode == 1, done.stdout + done.stderr
     assert (folder / "hprof-dumps").exists() == bool(wrapper)

@@ -1,0 +1,1 @@
+"""Tells a cache that fills once from a leak."""

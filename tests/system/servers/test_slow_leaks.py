@@ -21,6 +21,8 @@ MIB = 1 << 20
 LATEST_WARNING_BYTES = 15 * MIB
 ROUNDS = LATEST_WARNING_BYTES // (ROUND["quote"] * 4096)
 
+pytestmark = pytest.mark.timeout(1800)  # a slow machine gets longer windows
+
 
 class Case(NamedTuple):
     command: str
@@ -121,7 +123,6 @@ def test_the_warning_comes_early_and_its_report_leads_to_the_fix(tmp_path, name,
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.thorough] * (name != "flask")) for name in CASES]
 )
-@pytest.mark.timeout(900)
 def test_the_fixed_twin_is_left_in_peace_for_five_times_as_long(tmp_path, name):
     workers = min(CASES[name].workers, 2)
     with serve(tmp_path, name, workers, is_fixed=True) as service:

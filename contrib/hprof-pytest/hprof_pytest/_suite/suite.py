@@ -115,6 +115,7 @@ class Suite:
             headline = f"The test's memory peaked at {size(peak.most)}, and its baseline is {size(old.peak)}."
             failures.append("\n".join([headline, *peak.lines(5)]))
         if self._path:
+            gc.collect(1)  # cheap, and keeps most garbage out of a figure that is too small for a closer look
             left, findings = _leaks.judge(lease, (peak.start_ns, peak.end_ns), allowed.left, self._fixtures)
             if old and left > allowed.left:
                 headline = f"The test left {size(left)} behind, and its baseline is {size(old.left)}."

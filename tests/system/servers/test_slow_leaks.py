@@ -1,7 +1,7 @@
 """One endpoint of five leaks 4 KiB a request, beside 200 MiB of data and a cache that fills.
 
 The application is installed with pip and does not know of hprof. Only `leaks.window` is shortened, and
-the load is paced by it.
+the load is paced by it. Chance may leave one worker too few samples, so the first warning of several counts.
 """
 
 import re
@@ -45,7 +45,7 @@ CASES = {
     ),
     "flask": Case(
         "gunicorn --workers {workers} --threads 2 --bind fd://{fd} --timeout 0 shop.backoffice:create_app()",
-        1,
+        2,
         "entries",
         ("endpoint", "POST /quote/<int:customer>"),
         "self.entries.append(order)",
@@ -124,7 +124,7 @@ def test_the_warning_comes_early_and_its_report_leads_to_the_fix(tmp_path, name,
     "name", [pytest.param(name, marks=[pytest.mark.thorough] * (name != "flask")) for name in CASES]
 )
 def test_the_fixed_twin_is_left_in_peace_for_five_times_as_long(tmp_path, name):
-    workers = min(CASES[name].workers, 2)
+    workers = 1 if name == "flask" else 2
     with serve(tmp_path, name, workers, is_fixed=True) as service:
         service.warm_up(workers + (name == "celery"))
         assert not any(service.warnings() for _ in service.rounds(5 * ROUNDS))

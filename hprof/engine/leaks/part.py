@@ -10,6 +10,7 @@ from hprof.engine.context import Context, Part
 from hprof.engine.delivery.events import EventRelay
 from hprof.engine.own_code import own_code
 from hprof.engine.process import identity
+from hprof.engine.process.siblings import count_workers, workers_record
 from hprof.engine.snapshot.snapshots import Snapshots
 from hprof.errors import Error
 from hprof.native import _core
@@ -50,8 +51,6 @@ class Leaks(Part):
     def count_workers(self) -> int:
         """How many like workers this process is one of. 0 if it is none, or that is not known."""
         with own_code:
-            from hprof.engine.process.siblings import count_workers
-
             return count_workers()
 
     def watch(self, seconds: float, least_bytes: int, on_change: OnChange) -> None:
@@ -85,8 +84,6 @@ class Leaks(Part):
     def snapshot(self, event: LeakEvent, leaked_bytes: int, since_ns: int) -> HeldSnapshot:
         """A held snapshot whose dump says which leak it was taken for. Raises DumpError without the room."""
         with own_code:
-            from hprof.engine.process.siblings import workers_record
-
             record: dict[str, object] = {
                 "since_ns": since_ns,
                 "bytes": leaked_bytes,

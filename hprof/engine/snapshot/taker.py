@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hprof.config.values import suggestion
 from hprof.engine.own_code import own_code
 from hprof.engine.process import heaps
+from hprof.engine.process.siblings import workers_record
 from hprof.engine.snapshot.job import Job, Progress
 from hprof.engine.snapshot.options import main_code, pack_layouts, pack_settings, resolve_options
 from hprof.engine.snapshot.targets import Exported, Target, open_target
@@ -95,8 +96,6 @@ class SnapshotTaker(ABC):
         options["sync"] = options["sync"] or not _has_room_for_a_copy()
         layouts = pack_layouts(plugins.collect("hprof_type_layouts"))
         if reason == "manual":
-            from hprof.engine.process.siblings import workers_record
-
             records += workers_record()
         settings = pack_settings(options, self._labels(), layouts, records)
         graph = embedded_graph()

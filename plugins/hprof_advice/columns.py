@@ -93,7 +93,7 @@ def _piece(survey: Survey, frames: Array, columns: list[_Column]) -> Piece:
 
 
 def _strings_in(heap: hprof.Inspection, nodes: Array) -> Array:
-    """Some of the strings in the arrays of a frame: it leads to an array, perhaps in a wrapper or a view."""
+    """Some strings that only a frame's arrays refer to. An array may be in a wrapper, or behind a view."""
     strings = []
     for _ in range(4):
         found = heap.references(nodes, thresholds.SAMPLES)
@@ -103,4 +103,6 @@ def _strings_in(heap: hprof.Inspection, nodes: Array) -> Array:
         nodes = nodes[
             np.array([each.endswith(("ndarray", "Array")) for each in heap.column("type", nodes)], np.bool_)
         ]
-    return np.concatenate(strings)
+    every = np.concatenate(strings)
+    own: Array = every[heap.column("refcount", every) == 1]
+    return own

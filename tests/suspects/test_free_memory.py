@@ -33,7 +33,8 @@ class Run(NamedTuple):
 
     @property
     def advice(self):
-        return {each["kind"]: each for each in self.report["advice"]}
+        """The program's small objects are all alike, which is beside the point here."""
+        return {each["kind"]: each for each in self.report["advice"] if each["kind"] != "duplicates"}
 
 
 @pytest.fixture(scope="module")

@@ -42,7 +42,7 @@ def command(file: str | None, assignments: tuple[str, ...], as_json: bool, start
 
 
 def _write_starter(path: str) -> None:
-    text = starter_file(configure(Sources(search=False))[0].options())
+    text = starter_file(configure(Sources(search=False), for_analysis=True)[0].options())
     if path == "-":
         click.echo(text, nl=False)
         return

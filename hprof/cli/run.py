@@ -54,12 +54,15 @@ def command(
         hint = ": -c names a config file, and `hprof run python -c CODE` runs code" if file else ""
         raise click.UsageError(f"name a script, a module or a program to run{hint}")
     require_core()
-    arguments = [interpreters.python_for_scripts(), "-m", *words] if is_module else _command_line(list(words))
     flags = ({"output_dir": folder} if folder is not None else {}) | ({"dump.peak": True} if peak else {})
     flags |= {"my_code": ",".join(my_code)} if my_code else {}
     sources = Sources.from_command_line(file, assignments, _DEFAULTS).with_settings(flags)
     base, run = output_folder.current_folder(), new_run_id()
     config = configure(sources)[1]
+    if is_module:
+        arguments = [interpreters.python_for_scripts(), "-m", *words]
+    else:
+        arguments = _command_line(list(words), assignments)
     folder = output_folder.absolute_path(base, config["output_dir"])
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise Error(f"the output folder {folder} is a file")
@@ -75,7 +78,7 @@ def command(
     _supervise(str(pid), run, folder, "" if oom_kills is None else str(oom_kills))
 
 
-def _command_line(words: list[str]) -> list[str]:
+def _command_line(words: list[str], assignments: tuple[str, ...]) -> list[str]:
     """Anything but a Python script is found and run as a shell would."""
     name = words[0]
     is_program = not name.endswith(_SCRIPT_SUFFIXES) and shutil.which(name)
@@ -89,7 +92,10 @@ def _command_line(words: list[str]) -> list[str]:
     if neighbour := shutil.which(name, path=os.path.dirname(sys.executable)):
         return [neighbour, *words[1:]]
     is_path = os.sep in name or name.endswith(_SCRIPT_SUFFIXES)
-    raise Error(f"there is no file {name}" if is_path else f"there is no script or program {name}")
+    missing = f"there is no file {name}" if is_path else f"there is no script or program {name}"
+    if assignments and len(words) > 1 and not name.endswith(_SCRIPT_SUFFIXES):
+        missing += f"; if it is part of --set {assignments[-1]}, leave out the space or use quotes"
+    raise Error(missing)
 
 
 def _start(arguments: list[str]) -> int:

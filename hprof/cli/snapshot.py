@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from hprof.cli._common.arguments import a_path, a_pid
+from hprof.cli._common.arguments import a_path, a_pid, an_assignment
 from hprof.cli._remote.connection import NoAnswer, Remote
 from hprof.cli._remote.family import Member, family_of
 from hprof.cli._remote.snapshots import take_snapshot
@@ -38,6 +38,7 @@ _PATIENCE_SECONDS = (3.0, 20.0)
 @click.option(
     "--set",
     "assignments",
+    type=an_assignment,
     metavar="dump.KEY=VALUE",
     multiple=True,
     help="Set one option, for this dump only.",

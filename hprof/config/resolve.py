@@ -65,7 +65,7 @@ class Layers:
         ):
             if name in layer:
                 try:
-                    found = parse(option, layer[name]), origin
+                    found = _read(option, layer[name]), origin
                 except ValueError as error:
                     mistakes.report(f"{origin}: {option.key} = {layer[name]!r:.80}: {error}")
         return found
@@ -105,6 +105,17 @@ class Layers:
                 tails = [right.removeprefix(_PREFIX) for right in names]
                 if nearest := get_close_matches(name.removeprefix(_PREFIX), tails, n=1, cutoff=0.8):
                     mistakes.report(f"unknown variable {name}; did you mean {_PREFIX}{nearest[0]}?")
+
+
+def _read(option: Option, value: object) -> Any:
+    """TOML has no None, so empty text stands for an option that is not set."""
+    if isinstance(value, str) and not value and option.default is None:
+        return None
+    if isinstance(value, str) and option.kind == "text" and "$" in value:
+        from hprof.config.variables import expanded
+
+        value = expanded(value)
+    return parse(option, value)
 
 
 def variable_name(key: str) -> str:

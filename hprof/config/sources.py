@@ -44,12 +44,7 @@ class Sources:
         cls, file: str | None, assignments: Iterable[str], defaults: Mapping[str, object] | None = None
     ) -> "Sources":
         """From `-c FILE` and each `--set KEY=VALUE`; the last assignment to a key wins."""
-        settings = {}
-        for assignment in assignments:
-            key, equals, value = assignment.partition("=")
-            if not equals:
-                raise ConfigError(f"--set {assignment}: expected KEY=VALUE")
-            settings[normal_name(key)] = unquoted(value)
+        settings = dict(map(key_and_value, assignments))
         return cls(file or os.environ.get("HPROF_CONFIG"), settings, defaults, origin="--set")
 
     def to_environment(self) -> dict[str, str]:
@@ -63,6 +58,13 @@ class Sources:
     def with_settings(self, settings: Mapping[str, object]) -> "Sources":
         merged = self.settings | flatten(settings, self.origin)
         return Sources(self.file, merged, self.defaults, search=False, origin=self.origin)
+
+
+def key_and_value(assignment: str) -> tuple[str, str]:
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise ConfigError(f"--set {assignment}: expected KEY=VALUE, with an = and no spaces around it")
+    return normal_name(key), unquoted(value)
 
 
 def unquoted(text: str) -> str:

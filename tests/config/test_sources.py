@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from hprof import ConfigError, Option
+from hprof import ConfigError, Option, cli
 from hprof.config.resolve import Layers
 from hprof.config.sources import Sources
-from running import hprof
+from hprof.config.starter import starter_file
+from running import hprof, script
 
 OPTIONS = [
     Option("output_dir", "text", "hprof-dumps"),
@@ -118,3 +119,60 @@ def test_the_starter_file_holds_every_default_and_overwrites_nothing(tmp_path):
     expected = {key: {"value": entry["value"], "origin": str(file)} for key, entry in defaults.items()}
     assert json.loads(hprof(tmp_path, "config", "--json").stdout) == expected
     assert "exists already" in hprof(tmp_path, "config", "--init", status=2).stderr
+
+
+def test_the_starter_file_reads_back_options_that_are_not_set(tmp_path):
+    kinds = ("text", "bool", "int", "float", "size", "duration", "fraction", "list")
+    options = [Option(f"plugin.a_{kind}", kind, None) for kind in kinds]
+    (tmp_path / "hprof.toml").write_text(re.sub(r"(?m)^# (?=\w+ = )", "", starter_file(options)))
+    config = Layers(Sources()).resolve(options)
+    assert dict(config) == dict.fromkeys(option.key for option in options)
+    assert "default" not in map(config.origin, config)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("$STATE/x", "/var/state/x"),
+        ("${STATE}x/y", "/var/statex/y"),
+        ("s3://me:pa$word@host/$", "s3://me:pa$word@host/$"),
+        ("$real folder/x", "$real folder/x"),
+    ],
+)
+def test_variables_in_text_are_expanded_from_every_source(tmp_path, monkeypatch, text, value):
+    (tmp_path / "$real folder").mkdir()
+    (tmp_path / "a.toml").write_text(f'output_dir = "{text}"')
+    monkeypatch.setenv("STATE", "/var/state")
+    for sources in (Sources("a.toml"), Sources.from_command_line(None, [f"output_dir={text}"])):
+        assert resolve(sources)["output_dir"] == value
+    monkeypatch.setenv("HPROF_OUTPUT_DIR", text)
+    assert resolve()["output_dir"] == value
+
+
+@pytest.mark.parametrize("text", ["$NOT_SET/x", "/var/$NOT_SET", "dumps-${NOT_SET}"])
+def test_no_folder_is_named_after_a_variable_that_is_not_set(text):
+    with pytest.raises(ConfigError, match="the variable NOT_SET is not set"):
+        resolve(Sources(settings={"output_dir": text}))
+
+
+def test_dumps_go_to_the_expanded_folder(tmp_path):
+    (tmp_path / "hprof.toml").write_text('output_dir = "$HOME/x"')
+    hprof(tmp_path, "run", script(tmp_path, ""), env={"HOME": tmp_path / "home"})
+    assert list(tmp_path.glob("home/x/*.hpdump")) and not (tmp_path / "$HOME").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("run --set oom.limit 1GiB app.py", "--set oom.limit: expected KEY=VALUE"),
+        ("run --set oom.limit = 1GiB app.py", "--set oom.limit: expected KEY=VALUE"),
+        ("run --set oom.limit= 1GiB app.py", "--set: oom.limit = '': expected a size"),
+        ("run --set disk_budget=1 GiB app.py", "if it is part of --set disk_budget=1,"),
+        ("config --set oom.limit 1GiB", "--set oom.limit: expected KEY=VALUE"),
+        ("attach --set oom.limit 1GiB 0", "--set oom.limit: expected KEY=VALUE"),
+        ("snapshot --set dump.private false 0", "--set dump.private: expected KEY=VALUE"),
+    ],
+)
+def test_a_space_in_an_assignment_is_named_as_the_mistake(capfd, words, complaint):
+    assert cli.main(words.split()) == 2
+    assert complaint in capfd.readouterr().err

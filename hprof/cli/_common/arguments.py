@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import click
 
+from hprof.config.sources import key_and_value
 from hprof.dumpfile.names import DUMP_SUFFIX, RECORDER_SUFFIX
+from hprof.errors import ConfigError
 
 _DEFAULT_PATH = "hprof-dumps"
 
@@ -14,6 +16,15 @@ def a_path(text: str) -> str:
     """An unset shell variable must not come to mean the current folder."""
     if not text:
         raise click.BadParameter("it is empty")
+    return text
+
+
+def an_assignment(text: str) -> str:
+    """Checked at once, before the value of `--set KEY VALUE` is taken for another argument."""
+    try:
+        key_and_value(text)
+    except ConfigError as error:
+        raise click.UsageError(str(error)) from None
     return text
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from hprof.cli._common.arguments import a_path
+from hprof.cli._common.arguments import a_path, an_assignment
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -14,6 +14,6 @@ def config_options(function: _Function) -> _Function:
     """Add `-c FILE` as `file`, and `--set KEY=VALUE` as `assignments`."""
     file = click.option("-c", "--config", "file", type=a_path, metavar="FILE", help="Read this config file.")
     assignments = click.option(
-        "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Set one option."
+        "--set", "assignments", type=an_assignment, metavar="KEY=VALUE", multiple=True, help="Set one option."
     )
     return file(assignments(function))

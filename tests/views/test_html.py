@@ -8,10 +8,12 @@ from itertools import pairwise
 import pytest
 
 import hprof
+import running
 from generated.lives import Life
 from handmade import START_NS, HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.owners.dominator_tree import dominator_tree
+from hprof.analysis.queries.type_holders import type_holders
 from hprof.dumpfile.model import Frame
 from hprof.dumpfile.schema import EdgeKind
 from hprof.report.dump import account_of
@@ -171,3 +173,27 @@ def test_the_end_is_the_last_mark_though_a_dump_came_after_the_last_heartbeat(tm
     marks = story_of(account_of(hprof.load(tmp_path))).marks
     assert [mark.is_fatal for mark in marks][-2:] == [False, True]
     assert [mark.time_ns for mark in marks] == sorted(mark.time_ns for mark in marks)
+
+
+def test_the_holders_of_each_type_are_those_that_why_gives(tmp_path):
+    program = """
+        import hprof
+        class Node:
+            def __init__(self, next=None):
+                self.next, self.data = next, bytearray(1000)
+        LISTS = {name: [Node() for _ in range(500)] for name in range(4)}
+        CHAIN = None
+        for _ in range(1000):
+            CHAIN = Node(CHAIN)
+        ONE = Node()
+        hprof.snapshot("a.hpdump")
+    """
+    running.python(tmp_path, program)
+    dump = hprof.load(tmp_path / "a.hpdump")
+    account = account_of(dump)
+    [found] = type_holders(account.analysis.tree, [("Node", "__main__")], account.profile.sample_rows())
+    expected = [
+        (each["kind"], each["path"], each["count"], each["retained_bytes"]) for each in dump.why("Node")
+    ]
+    assert [each.objects for each in found.holders] == [2000, 1, 999]
+    assert (found.holders, found.other_paths) == (expected[:3], 1)

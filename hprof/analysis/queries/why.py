@@ -111,7 +111,7 @@ def _holdings(
     rows: Rows | None,
 ) -> list[Holding]:
     blocks, groups = tree.blocks, np.flatnonzero(counts[1:]) + 1
-    heads = _chain_heads(tree, groups)
+    heads = chain_heads(tree, groups)
     if rows is None:  # the bytes of a chain's head include the rest of it
         sizes = sizes.copy()
         sizes[groups[heads != groups]] = 0
@@ -165,7 +165,7 @@ def _path_keys(tree: Ownership, heads: NDArray[np.intp]) -> NDArray[Any]:
 def _all_at(tree: Ownership, groups: NDArray[np.intp], keys: NDArray[Any]) -> list[NDArray[Any]]:
     """The objects and the bytes at each of these paths of the groups, whether they were sampled or not."""
     alike = np.flatnonzero(np.isin(tree.step[1:], tree.step[groups])) + 1
-    path_of = RowIndex(keys).find(_path_keys(tree, _chain_heads(tree, alike)))
+    path_of = RowIndex(keys).find(_path_keys(tree, chain_heads(tree, alike)))
     return [np.bincount(path_of + 1, each[alike], len(keys) + 1)[1:] for each in (tree.count, tree.bytes)]
 
 
@@ -179,7 +179,7 @@ def _entry_above(tree: Ownership, node: int) -> int:
     return int(tree.graph.edge_source(edges[0])) if len(edges) else node
 
 
-def _chain_heads(tree: Ownership, groups: NDArray[np.intp]) -> NDArray[np.intp]:
+def chain_heads(tree: Ownership, groups: NDArray[np.intp]) -> NDArray[np.intp]:
     """The first links of a chain have groups of their own. For the rest of it, the first of those."""
     heads, above = groups.copy(), groups * (tree.looped[groups] > 0)
     while above.any():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
 
 from hprof.report import layout
-from hprof.report.formatting import counted, size, type_names
+from hprof.report.formatting import counted, size
 from hprof.report.html import components, overview
 from hprof.report.html.components import Row
 from hprof.report.html.markup import (
@@ -22,7 +22,6 @@ from hprof.report.story import DeathRow, Story
 from hprof.report.wording.copies import private_and_shared
 
 _MOST_LINES = 50
-_MOST_TYPES = 300
 _MOST_THREADS = 60
 _MOST_PROCESSES = 200
 _MOST_DETAILED = 12
@@ -76,6 +75,11 @@ def owners(by_path: Row, dominators: Row) -> Markup:
         "Owners",
         "Who keeps what alive. Open a row for what it holds. A shared object is under one of its owners. "
         "`hprof why` gives the whole path to objects that are not shown.",
+        tag(
+            "div.controls",
+            tag("input", id="owners-search", type="search", placeholder="Find", aria_label="Find an owner"),
+            tag("span.muted", id="owners-found", role="status"),
+        ),
         _tree(by_path, "retained_bytes", label),
         tag(
             "details",
@@ -122,27 +126,6 @@ def _tree(root: Row, key: str, label: Callable[[Row], Content]) -> Markup:
                 yield tag("div.row", cells, **place)
 
     return tag("div.tree.scroll", rows(root["children"], 0))
-
-
-def types(rows: Sequence[Row], heap: Row) -> Markup:
-    cells = (
-        [
-            tag("td", tag("code", name)),
-            count_cell(row["count"]),
-            bytes_cell(row["shallow_bytes"], bar(row["shallow_bytes"], heap["bytes"])),
-            bytes_cell(row["retained_bytes"], bar(row["retained_bytes"], heap["bytes"])),
-        ]
-        for row, name in zip(rows[:_MOST_TYPES], type_names(rows), strict=False)
-    )
-    return section(
-        "types",
-        "Types",
-        f"{heap['objects']:,} objects take {size(heap['bytes'])}. "
-        "A type's retained size adds what only its objects keep alive.",
-        components.type_filter(),
-        table(["Type", "#Objects", "#Own size", "#Retained"], cells),
-        components.left_out(rows, _MOST_TYPES, "types"),
-    )
 
 
 def threads(rows: Sequence[Row]) -> Markup:

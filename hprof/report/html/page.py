@@ -19,11 +19,20 @@ NO_CHARTS = (
 )
 
 
-def page(title: str, links: Sequence[tuple[str, str]], body: Content, charts: Mapping[str, Any]) -> str:
-    """`links` are (anchor, text). `charts` holds each chart's data, under the name of its script."""
+def page(
+    title: str,
+    links: Sequence[tuple[str, str]],
+    body: Content,
+    charts: Mapping[str, Any],
+    further: Sequence[str] = (),
+) -> str:
+    """`links` are (anchor, text). `charts` holds each chart's data, under the name of its script.
+
+    `further` names the scripts that need neither data nor a library.
+    """
     used = libraries.LIBRARIES if charts else ()
     files = [(file, library.read(file)) for library in used for file in library.files]
-    own = ["page.css", "page.js", *(f"{chart}.js" for chart in charts)]
+    own = ["page.css", "page.js", *(f"{name}.js" for name in (*charts, *further))]
     files += [(name, (_ASSETS / name).read_text("utf-8")) for name in own]
     scripts = [text for name, text in files if name.endswith(".js")]
     styles = [text for name, text in files if name.endswith(".css")]

@@ -9,7 +9,7 @@ from hprof.analysis.owners.dominator_tree import dominator_tree
 from hprof.analysis.owners.largest_owners import largest_owners
 from hprof.dumpfile.model import Site
 from hprof.report.dump import Dump, account_of
-from hprof.report.html import charts, details, libraries, overview, savings
+from hprof.report.html import charts, details, libraries, overview, savings, types
 from hprof.report.html.components import Row
 from hprof.report.html.markup import Content, tag
 from hprof.report.html.page import NO_CHARTS, page
@@ -56,7 +56,8 @@ def render(dump: Dump) -> str:
     deaths = story.deaths_title and tag("p.deaths", tag("a", story.deaths_title, href="#deaths"))
     header = overview.header(above, story.headline, [*story.notes, *([] if drawn else [NO_CHARTS])], deaths)
     links = [("top", "Summary"), *sections]
-    return page(story.title, links, [header, first_screen, sections.values()], data)
+    scripts = ["owners"] if report["heap"] else []
+    return page(story.title, links, [header, first_screen, sections.values()], data, scripts)
 
 
 def _scopes(account: ProcessAccount, report: Row) -> dict[str, list[charts.FlameSite]]:
@@ -93,7 +94,7 @@ def _details(account: ProcessAccount, story: Story) -> dict[tuple[str, str], Con
         sections["owners", "Owners"] = details.owners(
             largest_owners(tree, to_browse=True), dominator_tree(tree)
         )
-        sections["types", "Types"] = details.types(report["types"], report["heap"])
+        sections["types", "Types"] = types.types(account, report["types"], report["heap"])
     if report["spaces"]:
         sections["resident", "Resident memory"] = details.spaces(report["spaces"])
     # At an exit, all that the main thread does is take the snapshot.

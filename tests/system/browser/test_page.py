@@ -125,7 +125,7 @@ def test_all_by_keyboard(visit, report):
 
 def test_types_filter_and_sort_and_the_dominator_tree_opens(visit, report):
     page = visit(report)
-    names = page.locator("#types tbody tr:visible td:first-child")
+    names = page.locator("#types tbody tr:visible .type > summary")
     page.locator("#types").get_by_role("button", name="Own size").click()
     expect(names).to_have_text(["Profile", "bytes", "dict", "module"])
     page.get_by_label("Filter the types").fill("dic")

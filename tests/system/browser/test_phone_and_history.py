@@ -88,12 +88,13 @@ def test_after_back_the_controls_say_what_the_graph_shows(visit, folder):
     page.get_by_label("Process", exact=True).select_option(index=1)
     page.get_by_role("searchbox", name="Search").fill("churn")
     page.get_by_label("Filter the types").fill("LevelOfNesting29")
+    page.get_by_label("Find an owner").fill("BALLAST")
     page.goto("about:blank")
     page.go_back()
     page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(done)))")
 
     def shown():
-        rows = page.locator("#types tbody tr:visible").count()
+        rows = page.locator("#types tbody tr:visible").count(), rows_in_owners(page)
         return page.locator("#flame-detail").inner_text(), page.locator("#flame-found").inner_text(), rows
 
     before = shown()
@@ -154,3 +155,42 @@ def test_the_chart_of_memory_keeps_its_zoom_in_another_theme(visit, folder):
     zoomed = time_at_the_right()
     page.get_by_role("button", name="Light / dark").click()
     assert time_at_the_right() == zoomed != whole
+
+
+def rows_in_owners(page):
+    return page.locator("#owners > .tree .row:visible").all_inner_texts()
+
+
+def test_a_type_opens_to_its_holders_and_lines_and_leads_to_the_owners_and_back(visit, folder):
+    page = visit(folder / "report.html", viewport=PHONE)
+    page.get_by_label("Filter the types").fill("ballast")  # only names are searched, not what they open to
+    expect(page.locator("#types tbody tr:visible")).to_have_count(0)
+    page.get_by_label("Filter the types").fill("bytes")
+    row = page.locator("#types tbody tr:visible").first
+    expect(row.get_by_text("BALLAST (bytes)")).to_be_hidden()
+    row.locator("summary").first.press("Enter")
+    for text in ("BALLAST (bytes)", "30 objects with 29 MiB", 'BALLAST = b"b" * 30_000_000', DEEP):
+        expect(row.get_by_text(text).first).to_be_visible()
+    link = row.get_by_role("link", name="Find in Owners")
+    link.press("Enter")
+    expect(page.get_by_label("Find an owner")).to_be_in_viewport()
+    expect(page.locator("#owners > .tree .found", has_text="BALLAST")).to_be_visible()
+    page.evaluate("history.back()")
+    expect(link).to_be_in_viewport()
+
+
+def test_search_in_the_owners_opens_the_way_to_a_row_and_is_undone(visit, folder):
+    page = visit(folder / "report.html")
+    field, before = page.get_by_label("Find an owner"), rows_in_owners(page)
+    field.fill("levelofnesting28")
+    expect(page.locator("#owners-found")).to_have_text("1 row matches.")
+    rows = rows_in_owners(page)
+    assert len(rows) == 3 and "NESTED" in rows[1] and "LevelOfNesting28" in rows[2]
+    field.press("Enter")
+    page.keyboard.press("Enter")
+    assert "LevelOfNesting27" in rows_in_owners(page)[3]
+    field.fill("<nothing/>")
+    expect(page.locator("#owners-found")).to_contain_text("No row matches")
+    assert rows_in_owners(page) == []
+    field.press("Escape")
+    assert rows_in_owners(page) == before

@@ -57,7 +57,8 @@ for (const field of document.querySelectorAll("input.filter")) {
   field.addEventListener("input", () => {
     const wanted = field.value.trim().toLowerCase();
     for (const row of field.closest("section").querySelector("tbody").rows) {
-      row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
+      const name = row.cells[0].querySelector("summary") ?? row.cells[0];
+      row.hidden = !name.textContent.toLowerCase().includes(wanted);
     }
   });
 }

@@ -7,6 +7,8 @@ from hprof.dumpfile.model import Site
 from hprof.engine.own_code import own_code
 from hprof.engine.profiler import Profiler
 
+_LEAST_PEAK_SAMPLES = 3  # a brief allocation that happens to be sampled reads as a peak, and those add up
+
 
 class CellWatch:
     def __init__(self, profiler: Profiler) -> None:
@@ -26,7 +28,8 @@ class CellWatch:
             "added_bytes": sampler.live_bytes - self._start_bytes,
         }
         rises = ((site.peak_bytes - self._before.get(_key(site), 0), site.stack) for site in sampler.sites())
-        return figures | {"peaks": [each for each in rises if each[0] > 0]}
+        least = _LEAST_PEAK_SAMPLES * sampler.interval
+        return figures | {"peaks": [each for each in rises if each[0] >= least]}
 
 
 def _key(site: Site) -> object:

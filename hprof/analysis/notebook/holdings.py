@@ -16,7 +16,7 @@ from hprof.analysis.notebook.question import Holder, Question
 from hprof.analysis.notebook.shares import ELSEWHERE, GARBAGE, Shares
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.path_text import folded, path_to, step_text
-from hprof.dumpfile.schema import ObjectFlag
+from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 
 _FRAMES = ("frame", "(frame)")
 _FORKS = ("(root)", "module", "(thread)", "(frame)")  # what is below these has nothing in common
@@ -26,6 +26,7 @@ class Holding(NamedTuple):
     """`holders` come with what each one is, and None is the last error. All of them must let go.
 
     `inside` leads from the first to the bulk of the bytes, and `elsewhere` leads there from a root.
+    What `is_cyclic` goes only with the next garbage collection.
     """
 
     kind: Literal["notebook", "elsewhere", "unrooted", "garbage", "native"]
@@ -34,6 +35,7 @@ class Holding(NamedTuple):
     holders: tuple[tuple[Holder | None, str], ...] = ()
     inside: tuple[str, ...] = ()
     elsewhere: tuple[str, ...] = ()
+    is_cyclic: bool = False
 
 
 class KernelAccount(NamedTuple):
@@ -119,8 +121,8 @@ class _Kernel:
         shares, graph = self._shares, self._graph
         share, is_in = shares[number], shares.of_node == number
         sums = subtree_sums(self._parent, self._weights * is_in)
-        line = [0]
-        while len(line) < 3 * thresholds.DEEPEST and len(below := self._children(line[-1], sums, amount / 2)):
+        line, most = [0], amount * thresholds.MOST_OF_IT
+        while len(line) < 3 * thresholds.DEEPEST and len(below := self._children(line[-1], sums, most)):
             line.append(int(below[0]))
         if share.is_held_elsewhere:
             line = line[: next((depth + 1 for depth, node in enumerate(line) if is_in[node]), None)]
@@ -129,7 +131,7 @@ class _Kernel:
             for holder in share.holders
         }
         order = sorted(share.holders, key=lambda each: (_rank(shares.holders[each]), -depths[each]))
-        tops = (int(shares.nodes[holder][0]) for holder in order)
+        tops = [int(shares.nodes[holder][0]) for holder in order]
         kinds = (contents_text(graph, int(self._tree.parent_edge[node]), node) for node in tops)
         holders = tuple(zip((shares.holders[each] for each in order), kinds, strict=True))
         lines = self._lines(self._rows[is_in[self._blocks.owner[self._rows]]], amount)
@@ -137,24 +139,46 @@ class _Kernel:
             path = path_to(self._tree, line[-1]) if len(line) > 1 else ["several modules or threads"]
             return Holding("notebook", amount, lines, holders, elsewhere=tuple(path))
         depth = depths[order[0]]
-        return Holding("notebook", amount, lines, holders, self._steps(line[depth:]) if depth else ())
+        inside = self._steps(line[depth:]) if depth else ()
+        return Holding("notebook", amount, lines, holders, inside, is_cyclic=self._has_a_cycle(tops, line))
+
+    def _has_a_cycle(self, tops: list[int], line: list[int]) -> bool:
+        """Whether a holder, or an object on the way to the bytes, is referred to by what it owns."""
+        graph, of_node = self._graph, self._shares.of_node
+        nodes = [node for node in (*tops, *line) if of_node[node] > GARBAGE]
+        edges = np.flatnonzero(graph.mask(np.array(nodes, np.intp))[graph.edge_target])
+        edges = edges[graph.edge_kind[edges] & EdgeKind.MASK != EdgeKind.WEAK]
+        above, targets = graph.edge_source(edges), graph.edge_target[edges]
+        for _ in range(thresholds.DEEPEST):
+            if (above == targets).any():
+                return True
+            above = self._parent[above]
+        return False
 
     def _steps(self, line: list[int]) -> tuple[str, ...]:
-        """The steps after the first node. In a traceback, only those from the last frame on matter."""
+        """The steps after the first node. In a traceback, only those from the last frame on matter.
+
+        They end before a library's private attributes.
+        """
         graph, tree = self._graph, self._tree
         frames = [depth for depth, node in enumerate(line) if graph.types[graph.type[node]].name in _FRAMES]
         line = [node for node in line[frames[-1] if frames else 1 :] if not tree.is_namespace(node)]
-        steps = [step_text(tree, node) for node in line]
-        if frames:
+        steps = []
+        for node in line:
+            step, module = step_text(tree, node), graph.types[graph.type[tree.owner(node)]].module
+            if step.startswith("._") and not tree.user_code.is_user_module(module):
+                break
+            steps.append(step)
+        if frames and steps:
             steps[0] = f"{graph.text(graph.name[line[0]]) or 'a function'}()"
         return tuple(folded(steps, thresholds.MOST_STEPS))
 
     def _of_others(self, least: float) -> Iterator[Holding]:
         """What the notebook does not hold at all."""
+        least = max(least, thresholds.LEAST_BYTES_ELSEWHERE)
         of_node, owner, rows = self._shares.of_node, self._blocks.owner, self._rows
         if (amount := int(self._weights[of_node == GARBAGE].sum())) >= least:
             yield Holding("garbage", amount, self._lines(rows[of_node[owner[rows]] == GARBAGE], amount))
-        least = least if self._question.cell else max(least, thresholds.LEAST_BYTES_ELSEWHERE)
         if (amount := int(self._blocks.bytes[self._loose_rows].sum())) >= least:
             yield Holding("native", amount, self._lines(self._loose_rows, amount))
         sums = subtree_sums(self._parent, self._weights * (of_node == ELSEWHERE))

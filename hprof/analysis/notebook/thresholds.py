@@ -3,8 +3,9 @@
 # A holding is told if it has both. Less than two samples' worth may be chance, and is not worth freeing.
 LEAST_BYTES = 1 << 20
 LEAST_SHARE = 0.01
-# An idle kernel has a few MiB under each of many modules, and its user can do nothing about those.
-LEAST_BYTES_ELSEWHERE = 8 << 20
+# Outside the notebook, an idle kernel has a few MiB under each of many modules, and showing a first
+# traceback adds as much. Its user can do nothing about those.
+LEAST_BYTES_ELSEWHERE = 6 << 20
 # More would not fit on a screen.
 MOST_HOLDINGS = 6
 MOST_LINES = 3

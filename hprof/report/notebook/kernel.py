@@ -1,13 +1,13 @@
 """The answers of `%hprof` and `%%hprof` in words."""
 
 import linecache
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hprof.analysis.graph.labels import shortened
 from hprof.analysis.notebook.holdings import Holding, KernelAccount
 from hprof.analysis.notebook.lines import CellLine, Line
 from hprof.analysis.notebook.question import Holder
-from hprof.analysis.notebook.thresholds import LEAST_BYTES
+from hprof.analysis.notebook.thresholds import LEAST_BYTES, LEAST_LINE_SHARE
 from hprof.dumpfile.model import Frame
 from hprof.report import layout
 from hprof.report.formatting import size
@@ -31,7 +31,7 @@ _SMALLER = {
 def card_of(account: KernelAccount) -> Card:
     items = [_item(holding, account.bytes) for holding in account.holdings]
     if account.peak_lines:
-        items.insert(0, Item("The most that each line held", {"peak": _lines(account.peak_lines)}))
+        items.insert(0, Item("The most that each line held", {"peak": _lines(account.peak_lines, _range)}))
     rest = "; ".join(f"{size(amount)} {_SMALLER[name]}" for name, amount in account.smaller.items())
     notes = [f"{'The rest' if account.holdings else 'That is'}: {rest}."] if rest else []
     if any(not holding.lines for holding in account.holdings):
@@ -63,7 +63,7 @@ def _item(holding: Holding, whole: int) -> Item:
     facts = {
         "kept by": kept_by or layout.wrapped_path(holding.elsewhere),
         "and by": layout.wrapped_path(holding.elsewhere) if kept_by else [],
-        "allocated": _lines(holding.lines),
+        "allocated": _lines(holding.lines, _estimate),
         "to free it": _letting_go(holding),
     }
     title = _TITLES.get(holding.kind) or f"is held by {_listed(names)}"
@@ -98,14 +98,25 @@ def _letting_go(holding: Holding) -> list[str]:
         code[2 * _MOST_NAMES :] = ["# and run %hprof again for the other holders"]
     if len(holders) < len(holding.holders):
         code += ["1 / 0  # IPython keeps a traceback until the next error", f"{_COLLECT}  # in the next cell"]
+    elif holding.is_cyclic:
+        code.append(_COLLECT)
     return code + ["# and make the holder outside the notebook let go"] * bool(code and holding.elsewhere)
 
 
-def _lines(lines: Sequence[Line]) -> list[str]:
+def _estimate(line: Line) -> str:
+    return layout.estimate({"live_bytes": line.bytes, "live_error": line.error})
+
+
+def _range(line: Line) -> str:
+    """A line's stacks may have peaked together, or one after another."""
+    is_sure = line.largest_stack >= line.bytes * (1 - LEAST_LINE_SHARE)
+    return size(line.largest_stack) if is_sure else f"{size(line.largest_stack)} to {size(line.bytes)}"
+
+
+def _lines(lines: Sequence[Line], amount: Callable[[Line], str]) -> list[str]:
     texts = []
     for line in lines:
-        estimate = layout.estimate({"live_bytes": line.bytes, "live_error": line.error})
-        texts.append(f"{place_text(line.place)}    {estimate}")
+        texts.append(f"{place_text(line.place)}    {amount(line)}")
         texts += [f"  called from {place_text(line.caller)}"] if line.caller else []
     return texts
 

@@ -44,7 +44,10 @@ def answer(kernel):
     kernel.run("Box(30)  # <img src=x>")
     kernel.run("fail(20)", raises="ValueError")
     kernel.run("json.CACHE = [bytes(100_000 + n) + b'x' for n in range(168)]\nshared = json.OTHER = Box(12)")
-    kernel.run("chain = None\nfor n in range(100):\n    chain = [chain, Box(6) if n == 0 else None]")
+    kernel.run(
+        "chain = None\nfor n in range(100):\n    chain = [chain, Box(6) if n == 0 else None]\n"
+        "chain.append(chain)\nimport gc; gc.disable()"
+    )
     return kernel.run("%hprof")
 
 
@@ -112,8 +115,10 @@ def test_a_cell_that_raises_is_measured_under_another_magic_too(kernel):
 
 
 def test_a_cell_that_is_interrupted_is_measured(kernel):
-    source = "%%hprof\nhalf = Box(9)\nos.kill(os.getpid(), signal.SIGINT)\nwhile True: pass"
-    assert "held by half" in items(kernel.run(source, raises="KeyboardInterrupt").text)[9]
+    source = "%%hprof\n%%capture\nhalf = Box(9)\nos.kill(os.getpid(), signal.SIGINT)\nwhile True: pass"
+    cell = kernel.run(source, raises="KeyboardInterrupt")
+    assert "held by half" in items(cell.text)[9]
+    assert f"called from In[{cell.execution_count}], line 3 half = Box(9)" in items(cell.text)[9]
 
 
 def test_the_kernel_keeps_no_dump_and_loads_no_analysis(kernel, answer):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from hprof.dumpfile.model import Frame, Labels, NativeName, Sample, Site
+from hprof.dumpfile.model import Frame, Labels, NativeName, Sample, Site, labelled
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES
 from hprof.errors import Error
 
@@ -90,7 +90,9 @@ class SampleFilter(NamedTuple):
         share = sum(amount for _, amount in portions) / sum(amount for _, amount in site.labels)
         live, count = round(site.live_bytes * share), round(site.live_count * share)
         error = round(site.live_error * share**0.5)
-        return Site(site.stack, site.native, live, error, count, live, live, count, site.heap, portions)
+        return labelled(
+            Site(site.stack, site.native, live, error, count, live, live, count, site.heap), portions
+        )
 
     def _matches_site(self, site: Site, pid: int) -> bool:
         """It fails any condition that only a sample could be known to meet."""

@@ -1,7 +1,7 @@
 """Frames, sites and samples: the same values whether they come from a running process or a file."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self, TypeVar
 
 Labels = tuple[tuple[str, str], ...]  # keys and values, in the order of the keys
 Portions = tuple[tuple[Labels, int], ...]  # the bytes under each set of labels
@@ -28,13 +28,28 @@ class Frame(NamedTuple):
     native: bool = False
 
 
-class Site(NamedTuple):
-    """The estimated allocations of one stack, innermost frame first.
+class Labelled:
+    """For a named tuple with `labels`. They are no field, since a program may unpack the tuple."""
 
-    `live_error` is the standard error of `live_bytes`; `peak_bytes` is the most that this site held.
-    `labels` divides the live bytes among sets of labels, most first. It is empty if none of them has a label.
-    """
+    labels: Any = ()
 
+    def _replace(self, **changes: Any) -> Self:
+        labels = changes.pop("labels", self.labels)
+        return labelled(super()._replace(**changes), labels)  # type: ignore[misc, no-any-return]
+
+    __replace__ = _replace
+
+
+_Labelled = TypeVar("_Labelled", bound=Labelled)
+
+
+def labelled(new: _Labelled, labels: Labels | Portions) -> _Labelled:
+    if labels:
+        new.labels = labels
+    return new
+
+
+class _Site(NamedTuple):
     stack: tuple[Frame, ...]
     native: bool
     live_bytes: int
@@ -44,16 +59,19 @@ class Site(NamedTuple):
     allocated_bytes: int
     allocated_count: int
     heap: str = "python"
-    labels: Portions = ()
 
 
-class Sample(NamedTuple):
-    """A live allocation (`kind` "object" or "native") or one look at a thread (`kind` "stack").
+class Site(Labelled, _Site):
+    """The estimated allocations of one stack, innermost frame first.
 
-    `state` is what the thread was doing: "python", "native", "gc" or "waiting".
-    `weight` is the number of allocations that the sample stands for.
+    `live_error` is the standard error of `live_bytes`; `peak_bytes` is the most that this site held.
+    `labels` divides the live bytes among sets of labels, most first. It is empty if none of them has a label.
     """
 
+    labels: Portions
+
+
+class _Sample(NamedTuple):
     kind: str
     time_ns: int
     pid: int
@@ -67,7 +85,16 @@ class Sample(NamedTuple):
     address: int = 0
     size: int = 0
     weight: float = 1.0
-    labels: Labels = ()
+
+
+class Sample(Labelled, _Sample):
+    """A live allocation (`kind` "object" or "native") or one look at a thread (`kind` "stack").
+
+    `state` is what the thread was doing: "python", "native", "gc" or "waiting".
+    `weight` is the number of allocations that the sample stands for.
+    """
+
+    labels: Labels
 
 
 def labels_in(text: bytes) -> Labels:

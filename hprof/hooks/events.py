@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hprof.dumpfile.model import Frame, Labels, Sample, Site
+from hprof.dumpfile.model import Frame, Labelled, Labels, Sample, Site
 
 __all__ = [
     "AllocationEvent",
@@ -19,9 +19,7 @@ __all__ = [
 ]
 
 
-class AllocationEvent(NamedTuple):
-    """A block was allocated or freed. `stack` is where it was allocated, innermost frame first."""
-
+class _AllocationEvent(NamedTuple):
     id: int
     seq: int
     heap: str
@@ -33,7 +31,12 @@ class AllocationEvent(NamedTuple):
     interpreter_id: int
     time_ns: int
     native: bool
-    labels: Labels = ()
+
+
+class AllocationEvent(Labelled, _AllocationEvent):
+    """A block was allocated or freed. `stack` is where it was allocated, innermost frame first."""
+
+    labels: Labels
 
 
 class MoveEvent(NamedTuple):

@@ -118,7 +118,10 @@ def test_samples_and_sites_agree_with_the_api_and_follow_a_filter(shop):
     rows, samples = view.query("FROM samples ORDER BY id"), sorted(view.samples(), key=lambda each: each.id)
     assert 0 < len(rows) == len(samples) < shop.query("SELECT count(*) AS n FROM samples")[0]["n"]
     for row, sample in zip(rows, samples, strict=True):
-        assert row | {"stack": sample.stack, "labels": tuple(row["labels"].items())} == row | sample._asdict()
+        assert row | {
+            "stack": sample.stack,
+            "labels": tuple(row["labels"].items()),
+        } == row | sample._asdict() | {"labels": sample.labels}
         assert len(row["stack"]) == len(sample.stack) and row["thread"] == "MainThread"
     for dump in (shop, view):
         live = sum(site.live_bytes for site in dump.sites())

@@ -35,7 +35,7 @@ def sites(profiler: hprof.Profiler, forked_from: int | None) -> dict[str, Any]:
     """Stacks share most of their frames, so each frame is listed once."""
     frames: dict[hprof.Frame, int] = {}
     rows = [
-        [[frames.setdefault(frame, len(frames)) for frame in site.stack], *site[1:]]
+        [[frames.setdefault(frame, len(frames)) for frame in site.stack], *site[1:], site.labels]
         for site in profiler.sampler.sites()
     ]
     return {
@@ -49,4 +49,7 @@ def sites(profiler: hprof.Profiler, forked_from: int | None) -> dict[str, Any]:
 
 def sites_of(reading: dict[str, Any]) -> list[hprof.Site]:
     frames = [hprof.Frame(*frame) for frame in reading["frames"]]
-    return [hprof.Site(tuple(frames[index] for index in stack), *rest) for stack, *rest in reading["sites"]]
+    return [
+        hprof.Site(tuple(frames[index] for index in stack), *rest)._replace(labels=labels)
+        for stack, *rest, labels in reading["sites"]
+    ]

@@ -12,7 +12,7 @@ from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.site_labels import portions_beyond
 from hprof.analysis.allocations.sites import largest_first
 from hprof.analysis.rss.resident_sites import resident_sites
-from hprof.dumpfile.model import Frame, Portions, Site, portions_of
+from hprof.dumpfile.model import Frame, Portions, Site, labelled, portions_of
 from hprof.dumpfile.schema import TABLES
 
 SiteKey: TypeAlias = tuple[tuple[Frame, ...], bool, str]
@@ -40,13 +40,13 @@ class LivePeak:
     @cached_property
     def _sites_and_times(self) -> list[tuple[Site, int]]:
         profile, found = Profile(self._file.details), []
-        labelled = profile.labels.of_sites("at_peak_bytes")
+        by_site = profile.labels.of_sites("at_peak_bytes")
         columns = (self._table[column].tolist() for column in TABLES["peak_sites"])
         for stack, native, heap, live, error, count, newest_ns in zip(*columns, strict=True):
             figures = live, error, count, live, live, count
-            labels = portions_of(labelled.get((stack, native, heap), ()), live)
-            site = Site(profile.stack(stack), bool(native), *figures, profile.heap_name(heap), labels)
-            found.append((site, newest_ns))
+            labels = portions_of(by_site.get((stack, native, heap), ()), live)
+            site = Site(profile.stack(stack), bool(native), *figures, profile.heap_name(heap))
+            found.append((labelled(site, labels), newest_ns))
         return found
 
     @cached_property

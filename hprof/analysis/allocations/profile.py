@@ -14,7 +14,7 @@ from hprof.analysis.allocations.stacks import Stacks
 from hprof.dumpfile.contents import Contents
 from hprof.dumpfile.filter import SampleFilter, passing_parts
 from hprof.dumpfile.heap_keys import address_of
-from hprof.dumpfile.model import Frame, Labels, Sample, Site, portions_of
+from hprof.dumpfile.model import Frame, Labels, Sample, Site, labelled, portions_of
 from hprof.dumpfile.schema import SAMPLE_KINDS, TABLES, THREAD_STATES
 from hprof.dumpfile.table import Table
 
@@ -153,21 +153,23 @@ class Profile:
         return list(threads.values())
 
     def _to_sites(
-        self, rows: Iterable[tuple[Any, ...]], labelled: Mapping[SiteNumbers, list[tuple[Labels, int]]]
+        self, rows: Iterable[tuple[Any, ...]], by_site: Mapping[SiteNumbers, list[tuple[Labels, int]]]
     ) -> list[Site]:
         """`rows` have the columns of the `sites` table."""
         return largest_first(
-            Site(
-                self.stack(stack),
-                bool(native),
-                live,
-                error,
-                count,
-                peak,
-                total,
-                calls,
-                self.heap_name(heap),
-                portions_of(labelled.get((stack, native, heap), ()), live),
+            labelled(
+                Site(
+                    self.stack(stack),
+                    bool(native),
+                    live,
+                    error,
+                    count,
+                    peak,
+                    total,
+                    calls,
+                    self.heap_name(heap),
+                ),
+                portions_of(by_site.get((stack, native, heap), ()), live),
             )
             for stack, native, heap, live, error, count, peak, total, calls in rows
         )
@@ -179,7 +181,7 @@ class Profile:
             columns = [self._samples[column][batch].tolist() for column in TABLES["samples"]]
             for row in zip(*columns, self.weights[batch].tolist(), strict=True):
                 kind, time_ns, thread, interpreter, state, stack, number, heap, address, size = row[:10]
-                yield Sample(
+                sample = Sample(
                     _word(SAMPLE_KINDS, kind),
                     time_ns,
                     pid,
@@ -192,8 +194,8 @@ class Profile:
                     address_of(address),
                     size,
                     row[-1],
-                    self.labels.of_set(row[-2]),
                 )
+                yield labelled(sample, self.labels.of_set(row[-2]))
 
     def _masks(self, wanted: SampleFilter) -> Iterator[NDArray[np.bool_] | bool]:
         samples, process = self._samples, self._contents.record("process")

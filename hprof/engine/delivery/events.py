@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from hprof.dumpfile.heap_keys import address_of
+from hprof.dumpfile.model import labelled
 from hprof.engine.context import Context, Part
 from hprof.engine.delivery.sample_tables import SampleTables, labels_of, rows, weight
 from hprof.hooks.events import AllocationEvent, GCEvent, MoveEvent
@@ -72,10 +73,11 @@ class EventRelay(Part):
             if kind == _MOVE:
                 blocks[kind].append(MoveEvent(number, seq, heap_of(heap), old_address, address, size))
             elif kind in blocks:
-                where = (stack_of(stack)[0], thread, interpreter, time_ns, native, labels_of(labels))
-                blocks[kind].append(
-                    AllocationEvent(number, seq, heap_of(heap), address, size, weight(size, interval), *where)
+                where = (stack_of(stack)[0], thread, interpreter, time_ns, native)
+                event = AllocationEvent(
+                    number, seq, heap_of(heap), address, size, weight(size, interval), *where
                 )
+                blocks[kind].append(labelled(event, labels_of(labels)) if labels else event)
             else:
                 yield from _hand_over(blocks)
                 yield _HOOKS[kind], {"event": GCEvent(number, size, address, seq, time_ns, heap_of(heap))}

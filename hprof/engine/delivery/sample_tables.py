@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hprof.dumpfile.heap_keys import address_of
-from hprof.dumpfile.model import Frame, Labels, Sample, Site, labels_in, portions_of
+from hprof.dumpfile.model import Frame, Labels, Sample, Site, labelled, labels_in, portions_of
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES, StackFlag
 from hprof.engine.process import heaps
 from hprof.native import _core
@@ -79,14 +79,15 @@ class SampleTables:
     def sites(self) -> list[Site]:
         _core.check_hooks()
         sites, portions = _core.read_sites()
-        labelled: dict[tuple[int, int, int], list[tuple[Labels, int]]] = {}
+        by_site: dict[tuple[int, int, int], list[tuple[Labels, int]]] = {}
         for stack, native, heap, labels, live, _ in rows(portions, 6):
-            labelled.setdefault((stack, native, heap), []).append((labels_of(labels), live))
+            by_site.setdefault((stack, native, heap), []).append((labels_of(labels), live))
         found = []
         for stack, native, heap, *figures in rows(sites, 9):
-            amounts = labelled.get((stack, native, heap))
+            amounts = by_site.get((stack, native, heap))
             labels = portions_of(amounts, figures[0]) if amounts else ()
-            found.append(Site._make((self.stack(stack)[0], bool(native), *figures, self.heap(heap), labels)))
+            site = Site._make((self.stack(stack)[0], bool(native), *figures, self.heap(heap)))
+            found.append(labelled(site, labels))
         return found
 
     def samples(self, first_ns: int, too_late_ns: int, only_tracked: bool = False) -> Iterator[Sample]:
@@ -108,7 +109,7 @@ class SampleTables:
         pid = os.getpid()
         for row in table:
             kind, time_ns, thread, interpreter, state, stack, number, heap, address, size, interval = row[:11]
-            yield Sample(
+            sample = Sample(
                 SAMPLE_KINDS[kind],
                 time_ns,
                 pid,
@@ -121,5 +122,5 @@ class SampleTables:
                 address_of(address),
                 size,
                 weight(size, interval),
-                labels_of(row[11]),
             )
+            yield labelled(sample, labels_of(row[11]))

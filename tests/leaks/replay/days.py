@@ -33,7 +33,7 @@ def own_frames(stack):
 def sample_of(number, block):
     weight = -1 / math.expm1(-block.size / INTERVAL)
     head = "object", round(block.born * WINDOW * 1e9), 1, 1, 0, "python", block.stack, False
-    return hprof.Sample(*head, id=number, size=block.size, weight=weight, labels=block.labels)
+    return hprof.Sample(*head, id=number, size=block.size, weight=weight)._replace(labels=block.labels)
 
 
 def warnings(service):

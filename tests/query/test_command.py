@@ -1,6 +1,7 @@
 """`hprof query` and `Dump.query` with odd queries, odd results and odd files."""
 
 import io
+import itertools
 import json
 import sys
 
@@ -10,6 +11,7 @@ import hprof
 import released
 from handmade import HandmadeHeap
 from hprof import cli
+from hprof.analysis.queries.sql import database
 from hprof.analysis.queries.sql.schema import TABLES
 from hprof.dumpfile.schema import EdgeKind, RootKind
 from hprof.report.dump import account_of
@@ -103,6 +105,18 @@ def test_duckdb_is_set_to_fetch_nothing(small):
     names = "autoinstall_known_extensions", "autoload_known_extensions", "enable_external_access"
     [row] = hprof.load(small).query("SELECT " + ", ".join(f"current_setting('{name}')" for name in names))
     assert list(row.values()) == [False] * 3
+
+
+def test_ctrl_c_ends_an_endless_query(small, monkeypatch):
+    real_wait, waits = database.wait, itertools.count()
+
+    def wait(*arguments):
+        if next(waits) == 2:
+            raise KeyboardInterrupt
+        real_wait(*arguments)
+
+    monkeypatch.setattr(database, "wait", wait)
+    assert cli.main(["query", str(small), "SELECT sum(hash(range)) FROM range(1::BIGINT << 60)"]) == 130
 
 
 def test_without_duckdb_one_sentence_says_how_to_get_it(small, query, monkeypatch):

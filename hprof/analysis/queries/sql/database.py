@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _LEAST_VERSION = (1, 2)
 _ROWS_AT_ONCE = 2048
+_SECONDS_BETWEEN_LOOKS = 0.1
 _CODE_TYPES = {1: "UTINYINT", 2: "USMALLINT", 4: "UINTEGER", 8: "UBIGINT"}  # by their bytes
 # A query reads the dump's tables and nothing else: no file, no extension, and no variable of the caller's.
 _SETTINGS = {
@@ -50,9 +53,9 @@ def answer(sql: str, column: Callable[[str, str], Entry]) -> Iterator[Answer]:
             needed = _needed_columns(database, sql)
             for table in TABLES:
                 _add_table(database, table, {name: column(table, name) for name in needed[table]})
-            database.execute(sql)
+            _interruptibly(database, partial(database.execute, sql))
             names = _distinct([each[0] for each in database.description or ()])
-            batches = iter(lambda: database.fetchmany(_ROWS_AT_ONCE), [])
+            batches = iter(partial(_interruptibly, database, partial(database.fetchmany, _ROWS_AT_ONCE)), [])
             yield Answer(names, (row for batch in batches for row in batch))
     except (duckdb.Error, OverflowError) as error:
         raise Error(_one_line(error)) from None
@@ -60,6 +63,20 @@ def answer(sql: str, column: Callable[[str, str], Entry]) -> Iterator[Answer]:
         if "interrupted" in str(error):
             raise KeyboardInterrupt from None
         raise
+
+
+def _interruptibly(database: DuckDBPyConnection, call: Callable[[], Any]) -> Any:
+    """DuckDB sees no Ctrl-C while it waits for its own threads, so this thread does the waiting."""
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(call)
+        try:
+            while not work.done():
+                wait([work], _SECONDS_BETWEEN_LOOKS)
+        finally:
+            while not work.done():
+                database.interrupt()
+                wait([work], _SECONDS_BETWEEN_LOOKS)
+        return work.result()
 
 
 def _duckdb() -> Any:
@@ -78,7 +95,7 @@ def _connection() -> Iterator[DuckDBPyConnection]:
     with ExitStack() as stack:
         spill = ""
         with suppress(OSError):
-            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="hprof-"))
+            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="hprof-query-"))
         database = stack.enter_context(_duckdb().connect(config=_SETTINGS | {"temp_directory": spill}))
         database.execute(_LOCK)
         yield database

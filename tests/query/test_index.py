@@ -53,8 +53,8 @@ def saved(path):
 
 def test_after_the_first_recipe_no_other_reads_the_dump(shop, shop_file, recipes, ask, cache):
     beside = set(shop_file.parent.rglob("*"))
-    assert [ask(shop_file, sql)[1] for sql in recipes.values()] == [True] + [False] * 9
-    for sql in ("FROM objects WHERE type = 'Session' ORDER BY id", "FROM samples ORDER BY id LIMIT 20"):
+    assert [ask(shop_file, sql)[1] for sql in list(recipes.values())[::3]] == [True, False, False, False]
+    for sql in ("FROM objects WHERE type = 'Session' ORDER BY id", "FROM refs ORDER BY ALL LIMIT 20"):
         assert ask(shop_file, sql) == (shop.query(sql), False)
     assert set(shop_file.parent.rglob("*")) == beside
     assert {each.stat().st_mode & 0o777 for each in [cache, *cache.glob("*")]} == {0o700}

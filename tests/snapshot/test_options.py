@@ -215,7 +215,10 @@ def test_a_private_marker_is_in_no_file_that_hprof_writes(tmp_path):
     files = [*tmp_path.glob("copies/*"), *tmp_path.glob("hprof-dumps/*.exit.hpdump")]
     assert sorted(path.name.split(".")[2] for path in files) == ["exit", "hprec", "manual", "memory_error"]
     dump = hprof.load(files[-1])
-    written = [path.read_bytes() for path in files] + [done.stderr.encode(), repr(dump.report()).encode()]
+    written = [path.read_bytes() for path in files] + [
+        done.stderr.encode(),
+        repr(dict(dump.report())).encode(),
+    ]
     for format_name in ("heapsnapshot", "pprof"):
         run_hprof(tmp_path, "export", files[-1], "--format", format_name, "-o", format_name)
         data = (tmp_path / format_name).read_bytes()

@@ -13,7 +13,7 @@ from generated.lives import Life
 from handmade import START_NS, HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.owners.dominator_tree import dominator_tree
-from hprof.analysis.queries.type_holders import type_holders
+from hprof.analysis.queries.by_type.holders import type_holders
 from hprof.dumpfile.model import Frame
 from hprof.dumpfile.schema import EdgeKind
 from hprof.report.dump import account_of

@@ -10,7 +10,3 @@ SURGE_FACTOR: Final = 3
 # Less than this is the allocator's noise, or hprof's own answers; a slower rise takes months to matter.
 LEAST_RISE_BYTES: Final = 1 << 20
 LEAST_BYTES_PER_SECOND: Final = 256
-
-# The page gives so many holders of each type, and none that is this small beside the first.
-MOST_HOLDERS_OF_A_TYPE = 3
-LEAST_HOLDER_SHARE = 0.05

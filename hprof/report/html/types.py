@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hprof.analysis.account.process_account import ProcessAccount
-from hprof.analysis.queries.type_holders import TypeHolder, TypeHolders, type_holders
+from hprof.analysis.queries.by_type.holders import TypeHolder, TypeHolders, type_holders
 from hprof.report import layout
 from hprof.report.formatting import counted, size, type_names
 from hprof.report.html import components

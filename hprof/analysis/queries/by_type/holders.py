@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.owners.path_text import folded, path_text, shown_steps
-from hprof.analysis.queries import thresholds
+from hprof.analysis.queries.by_type import thresholds
 from hprof.analysis.queries.why import chain_heads
 from hprof.dumpfile.model import Site
 

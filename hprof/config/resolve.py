@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from hprof.config import mistakes
+from hprof.config.core import OUTPUT_DIR
 from hprof.config.file import read_file
 from hprof.config.option import Option, default_of, parse
 from hprof.config.sources import Sources, unquoted
@@ -111,7 +112,8 @@ def _read(option: Option, value: object) -> Any:
     """TOML has no None, so empty text stands for an option that is not set."""
     if isinstance(value, str) and not value and option.default is None:
         return None
-    if isinstance(value, str) and option.kind == "text" and "$" in value:
+    # A plugin's text may be a password or a template, in which a `$` means something else.
+    if isinstance(value, str) and option.key == OUTPUT_DIR.key and "$" in value:
         from hprof.config.variables import expanded
 
         value = expanded(value)

@@ -1,4 +1,4 @@
-"""Expands `$NAME` and `${NAME}` in text, which no shell has done in a config file or a unit's variables."""
+"""Expands `$NAME` and `${NAME}` in a path, which no shell has done in a config file or a unit's variables."""
 
 import os
 import re
@@ -9,7 +9,7 @@ _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 def expanded(text: str) -> str:
     """Raises ValueError, rather than make a folder that is named after a variable.
 
-    Elsewhere, as in a password, a name that is not set stays as it is. So does a folder that really has it.
+    In the middle of a name, one that is not set stays as it is. So does a folder that really has it.
     """
 
     def value(found: re.Match[str]) -> str:

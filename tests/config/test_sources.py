@@ -135,11 +135,11 @@ def test_the_starter_file_reads_back_options_that_are_not_set(tmp_path):
     [
         ("$STATE/x", "/var/state/x"),
         ("${STATE}x/y", "/var/statex/y"),
-        ("s3://me:pa$word@host/$", "s3://me:pa$word@host/$"),
+        ("/mnt/share$name/$", "/mnt/share$name/$"),
         ("$real folder/x", "$real folder/x"),
     ],
 )
-def test_variables_in_text_are_expanded_from_every_source(tmp_path, monkeypatch, text, value):
+def test_variables_in_the_output_folder_are_expanded_from_every_source(tmp_path, monkeypatch, text, value):
     (tmp_path / "$real folder").mkdir()
     (tmp_path / "a.toml").write_text(f'output_dir = "{text}"')
     monkeypatch.setenv("STATE", "/var/state")
@@ -153,6 +153,11 @@ def test_variables_in_text_are_expanded_from_every_source(tmp_path, monkeypatch,
 def test_no_folder_is_named_after_a_variable_that_is_not_set(text):
     with pytest.raises(ConfigError, match="the variable NOT_SET is not set"):
         resolve(Sources(settings={"output_dir": text}))
+
+
+def test_a_plugins_text_keeps_its_dollar_signs():
+    layers = Layers(Sources(settings={"mail.subject": "${pid} in $HOME"}))
+    assert layers.resolve([Option("mail.subject", "text", "")], ())["mail.subject"] == "${pid} in $HOME"
 
 
 def test_dumps_go_to_the_expanded_folder(tmp_path):

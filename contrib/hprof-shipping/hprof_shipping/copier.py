@@ -69,7 +69,7 @@ def _copy(path: str, url: str) -> None:
     if not os.path.exists(path):  # evicted for the disk budget, or replaced by a more telling dump
         return
     size = os.path.getsize(path)
-    remote, root = url_to_fs(url)
+    remote, root = url_to_fs(url if "://" in url else os.path.expandvars(url))
     folder = f"{root.rstrip('/')}/{os.uname().nodename}"
     target = f"{folder}/{os.path.basename(path)}"
     try:

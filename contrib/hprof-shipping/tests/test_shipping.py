@@ -95,13 +95,14 @@ def test_the_dump_of_a_death_arrives_whole_in_s3(tmp_path, s3):
     assert report["complete"] and "HOARD" in " ".join(report["suspects"][0]["path"])
 
 
-def test_a_failed_copy_is_kept_and_made_by_the_next_run(tmp_path):
+def test_a_failed_copy_is_kept_and_made_by_the_next_run(tmp_path, monkeypatch):
     (tmp_path / "remote").write_text("a file, where the folder should be")
     stderr = run(tmp_path, DIE, tmp_path / "remote")
     assert "is not shipped yet, and is kept: NotADirectoryError" in stderr
     kept = oom_dumps(tmp_path / "hprof-dumps")
     (tmp_path / "remote").unlink()
-    run(tmp_path, "pass", tmp_path / "remote")
+    monkeypatch.setenv("STORE", str(tmp_path))
+    run(tmp_path, "pass", "$STORE/remote")
     assert kept and oom_dumps(tmp_path / "remote") == kept == oom_dumps(tmp_path / "hprof-dumps")
     assert {path.stat().st_mode & 0o777 for path in (tmp_path / "remote").rglob("*.hpdump")} == {0o600}
 

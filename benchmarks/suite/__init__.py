@@ -21,7 +21,7 @@ def measure(quick: bool) -> list[Figure]:
         return []
     subprocess.run(["bash", _ROOT / "contrib/hprof-pytest/tests/setup.sh"], check=True)
     _cpu_seconds("--hprof")  # compiles the modules
-    contenders = {"plain": _cpu_seconds, "ranked": partial(_cpu_seconds, "--hprof")}
+    contenders = {"plain": partial(_cpu_seconds), "ranked": partial(_cpu_seconds, "--hprof")}
     times = interleave(contenders, 3 if quick else 9)
     value, note = ratio(times["ranked"], times["plain"]), f"{min(times['plain']):.1f} s without"
     return [Figure("Flask's tests: CPU time with --hprof", value, target=1.5, note=note)]

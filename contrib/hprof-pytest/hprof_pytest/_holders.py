@@ -88,12 +88,13 @@ def _view(dump: hprof.Dump, samples: Sequence[hprof.Sample]) -> hprof.Dump:
 
 def _is_interpreters(owner: Mapping[str, Any]) -> bool:
     """A table such as that of the interned strings is allocated anew by whichever test happens to fill it."""
-    if owner["type"] not in ("dict", "set") or not owner["path"]:
+    path = owner["path"]
+    if not path or owner["kind"] != "retained":
         return False
-    kind, _, name = owner["path"][0].partition(" ")
-    if kind == "module":
-        return len(owner["path"]) == 2 and name.partition(".")[0] in sys.stdlib_module_names
-    return kind != "thread" and len(owner["path"]) <= 2 and owner["kind"] == "retained"
+    if path[-1].startswith(("the interpreter's ", ".subclasses (")):
+        return True
+    is_standard = path[0].removeprefix("module ").partition(".")[0] in sys.stdlib_module_names
+    return is_standard and len(path) == 2 and owner["type"] in ("dict", "set")
 
 
 def _frames(site: Mapping[str, Any]) -> Stack:

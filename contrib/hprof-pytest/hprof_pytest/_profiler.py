@@ -57,7 +57,9 @@ class Lease(ExitStack):
 
     def survivors(self, start_ns: int, end_ns: int) -> list[hprof.Sample]:
         """Without their addresses: to a snapshot, a number that points to a block may be its owner."""
-        found = self.sampler.samples(kind=BLOCKS, time_origin_ns=start_ns, time_extent_ns=end_ns - start_ns)
+        found = self.sampler.samples(
+            kind=BLOCKS, time_origin_ns=start_ns, time_extent_ns=max(end_ns - start_ns, 0)
+        )
         return [sample._replace(address=0) for sample in found]
 
     def snapshot(self, name: str) -> Path:

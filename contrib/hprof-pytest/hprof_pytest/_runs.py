@@ -54,7 +54,7 @@ class Runs:
             return (yield)
 
     @_around
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, object, object]:
+    def pytest_fixture_setup(self, fixturedef: "pytest.FixtureDef[Any]") -> Generator[None, object, object]:
         """A fixture that tests share is no part of the first that asks for it."""
         with ExitStack() as pause:
             if fixturedef.scope != "function":
@@ -105,7 +105,7 @@ class Runs:
             (getattr(item, "funcargs", None) or {}).clear()  # pytest is about to drop the fixtures' values
         try:
             failures = self._watch.judge(self._fixtures) if self._watch else []
-            failures += self._suite.judge(item) if self._suite else []
+            failures += self._suite.judge(item, bool(failures)) if self._suite else []
         except FAULTS as error:
             failures = [f"hprof could not judge this test's memory: {error!r}"]
         if failures:

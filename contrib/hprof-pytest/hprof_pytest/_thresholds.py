@@ -3,11 +3,13 @@
 _KIB, _MIB = 1 << 10, 1 << 20
 
 # Bytes between samples. A ranking must be cheap; a baseline fails tests, so it pays for smaller errors.
-RANKING_INTERVAL = 16 * _KIB
+RANKING_INTERVAL = 10 * _KIB
 BASELINE_INTERVAL = 4 * _KIB
 
 # Less than this is a few samples, and about what the interpreter keeps of code that runs for the first time.
 LEAST_LEFT = 64 * _KIB
+# Of thousands of tests, some show that much by chance. So half of it must remain after so many errors.
+LEFT_ERRORS = 2
 # A line or a cache that gains in this many tests gains with every use, however little each time.
 MANY_TESTS = 10
 # What such a line must have gained in all, so that a wide search does not turn up chance.

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from types import FrameType
 
 import hprof
 from hprof_pytest import _explain, _leaks
+from hprof_pytest._clock import now_ns
 from hprof_pytest._holders import Holders
 from hprof_pytest._markers import Limits
 from hprof_pytest._profiler import Lease
@@ -37,14 +37,14 @@ class Watch(Lease):
         with ExitStack() as undo:
             undo.enter_context(self.sampling(limits.interval, seed=0))
             sampler.reset_peak()
-            start_ns, before = time.time_ns(), sampler.live_bytes
+            start_ns, before = now_ns(), sampler.live_bytes
             try:
                 if limits.peak is not None:
                     undo.enter_context(self._snapshot_above(before + limits.peak))
                 yield
             finally:
                 self._peak = sampler.peak_bytes - before
-                self._window = start_ns, time.time_ns()
+                self._window = start_ns, now_ns()
                 self._sites = sampler.sites() if limits.peak is not None and self._peak > limits.peak else []
 
     @contextmanager

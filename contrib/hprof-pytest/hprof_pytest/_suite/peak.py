@@ -1,6 +1,5 @@
 """Measures the peak of one test in a suite."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import hprof
 from hprof_pytest import _explain, _leaks
 from hprof_pytest import _thresholds as thresholds
 from hprof_pytest._caches.evidence import Caches
+from hprof_pytest._clock import now_ns
 from hprof_pytest._explain import Finding
 from hprof_pytest._holders import Holders
 from hprof_pytest._profiler import FAULTS, Lease
@@ -27,7 +27,7 @@ class Peak:
         """A peak that passes `floor` gets a snapshot."""
         self._lease, self._floor = lease, max(floor, thresholds.LEAST_PEAK_WITH_OWNERS)
         lease.sampler.reset_peak()
-        self.start_ns = self.end_ns = time.time_ns()
+        self.start_ns = self.end_ns = now_ns()
         self._before = lease.sampler.live_bytes
         self.least = self.most = self.unfilled = self._seen = 0
         self._spikes: list[Finding] = []
@@ -66,7 +66,7 @@ class Peak:
     def read(self, carefully: bool) -> None:
         """When the test has run, and before its teardown. A ranking need not be careful of small errors."""
         sampler = self._lease.sampler
-        self.end_ns = time.time_ns()
+        self.end_ns = now_ns()
         self._rise, gain = sampler.peak_bytes - self._before, sampler.live_bytes - self._before
         self.least = self.most = self._rise
         if carefully or abs(gain) > thresholds.LEAST_LEFT:

@@ -95,8 +95,8 @@ class Suite:
         if self.lease and self._peak and self.lease.profiler.running:
             self._peak.read(carefully=self.fails_tests)
 
-    def judge(self, item: pytest.Item) -> list[str]:
-        """Why a test that has passed so far fails, if it does."""
+    def judge(self, item: pytest.Item, fails_marker: bool) -> list[str]:
+        """Why a test that has passed by itself fails against the baseline, if it does."""
         lease, peak = self.lease, self._peak
         if not (lease and peak and lease.profiler.running):
             return []
@@ -120,7 +120,8 @@ class Suite:
             if old and left > allowed.left:
                 headline = f"The test left {size(left)} behind, and its baseline is {size(old.left)}."
                 failures.append("\n".join([headline, *_explain.lines(findings, left, left / 20)]))
-            self._results.figures[key] = peak.most + peak.unfilled, left, bool(failures)
+            if old or not fails_marker:
+                self._results.figures[key] = peak.most + peak.unfilled, left, bool(failures)
         if self._ranks:
             self._note(item.nodeid, peak)
         if failures:

@@ -71,7 +71,7 @@ class Summary:
             if more := max(len(results.leaks) - thresholds.ROWS, 0) + results.unranked:
                 yield f"  Up to {_tests(more)} more left over {size(thresholds.LEAST_LEFT)}."
         else:
-            yield f"No test left more than {size(thresholds.LEAST_LEFT)} behind."
+            yield f"No test was found to leave more than {size(thresholds.LEAST_LEFT)} behind."
         if results.spread:
             yield from ("", "Left behind a little at a time")
             for left, count, lines in sorted(results.spread, reverse=True)[: thresholds.ROWS]:

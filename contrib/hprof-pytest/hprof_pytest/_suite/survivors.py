@@ -1,5 +1,6 @@
 """Ranks tests by what is still alive of them, with one collection and at most one snapshot for them all."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
@@ -65,8 +66,10 @@ def rank_survivors(lease: Lease, windows: list[Window], fixtures: _leaks.Fixture
 
 
 def _is_much(samples: Sequence[hprof.Sample], least: int = thresholds.LEAST_LEFT) -> bool:
-    certain = amount(sample for sample in samples if not may_be_set_up(sample.stack))
-    return certain > least or amount(samples) > thresholds.LIBRARY_SET_UP
+    if amount(samples) <= thresholds.LIBRARY_SET_UP:
+        samples = [sample for sample in samples if not may_be_set_up(sample.stack)]
+    error = math.sqrt(sum(sample.size**2 * sample.weight * (sample.weight - 1) for sample in samples))
+    return amount(samples) > max(least, least / 2 + thresholds.LEFT_ERRORS * error)
 
 
 def _by_test(lease: Lease, windows: list[Window]) -> _Groups:

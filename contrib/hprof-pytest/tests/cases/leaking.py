@@ -63,7 +63,8 @@ def test_beside_a_bounded_cache():
         lookup(number)
 
 
-def test_new_keys():
+def test_new_keys(monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: 0)  # as under a frozen clock
     for _ in range(200):
         session(uuid.uuid4())
 
@@ -74,7 +75,7 @@ def test_list_that_is_made_on_first_use():
 
 
 def test_into_a_shared_fixture(app):
-    for _ in range(150):
+    for _ in range(200):
         app.add()
 
 

@@ -108,7 +108,7 @@ class Runs:
             failures += self._suite.judge(item, bool(failures)) if self._suite else []
         except FAULTS as error:
             failures = [f"hprof could not judge this test's memory: {error!r}"]
-        if failures:
+        if failures and self._held_back:  # a ranking fails no test
             _fail(report, "\n\n".join(failures))
 
     @pytest.hookimpl(tryfirst=True)

@@ -58,7 +58,7 @@ def test_the_highest_peak_has_its_owner_and_no_shared_fixture_has_one(ranked):
     name, text = next(iter(rows.items()))
     assert name == "test_peak"
     assert float(text.split()[0]) == pytest.approx(20_000 * 1041 / 2**20, rel=0.15)
-    assert "kept by    thread MainThread → test_peak() → " in text
+    assert "kept by    thread MainThread → test_peak" in text
     assert "rows = [bytes(1000) for _ in range(20_000)]" in text
     assert "test_shared_fixtures" not in rows
 

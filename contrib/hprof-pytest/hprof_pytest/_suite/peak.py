@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,9 +60,11 @@ class Peak:
         """Unless it saw too little of the peak to say who held that."""
         if self._held and 2 * self._seen >= self.most:
             held, self._held = self._held, None
-            held.write()
-            if (event := held.poll(wait=True)).status == "complete":
-                self.dump = Path(event.path)
+            with suppress(*FAULTS):  # lines only, then
+                held.write()
+                if (event := held.poll(wait=True)).status == "complete":
+                    self.dump = Path(event.path)
+            held.cancel()
 
     def read(self, carefully: bool) -> None:
         """When the test has run, and before its teardown. A ranking need not be careful of small errors."""

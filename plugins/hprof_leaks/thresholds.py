@@ -55,7 +55,8 @@ CALLER_DEPTH = 4
 # A line adds to its function only with so many survivors, since any line may keep one thing for good.
 LEAST_LINE_SURVIVORS = 2
 # Lines that have freed so many each make it unlikely, by e to this power, that a like one has freed none.
-FREED_FOR_CONTRAST = 5
+# It must be very unlikely, since a cache may have dozens of lines and callers, and each is tested all day.
+FREED_FOR_CONTRAST = 10
 # An lru_cache that is filling is let be, if at its bound it will have less than this share of the room left,
 # and less than this size.
 CACHE_SHARE_OF_ROOM, LARGEST_CACHE_BYTES = 0.5, 1024 * _MIB

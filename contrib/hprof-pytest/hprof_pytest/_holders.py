@@ -1,5 +1,7 @@
 """Asks a snapshot who holds a test's samples."""
 
+from __future__ import annotations  # to name `hprof.Dump` is to import the analysis, and NumPy
+
 import re
 import sys
 from collections import Counter
@@ -66,7 +68,7 @@ class Holders:
                 yield Finding(amount, "native code: no owner was found", stack), is_leak
 
 
-def _graph(dump: hprof.Dump) -> "hprof.ObjectGraph":
+def _graph(dump: hprof.Dump) -> hprof.ObjectGraph:
     if (graph := dump.object_graph()) is None:
         raise hprof.DumpError("the snapshot has no objects")
     return graph

@@ -71,13 +71,16 @@ def test_the_marker_passes_the_healthy_and_fails_a_leak_through_a_cache(run, fol
 
 def test_a_cache_that_gains_a_key_in_test_after_test_is_a_leak_also_under_xdist(run, tmp_path):
     (tmp_path / "test_it.py").write_text(
-        "import functools, pytest\n"
+        "import functools, sys, pytest\n"
         "@functools.cache\n"
         "def report(day): return bytes(200_000)\n"
         "@pytest.mark.parametrize('day', range(12))\n"
-        "def test_day(day): report(day)\n"
+        "def test_day(day):\n"
+        "    report(day)\n"
+        "    assert day or 'numpy' not in sys.modules  # only the analysis of a leak imports it\n"
     )
     done = run(tmp_path, "--hprof", "-p", "xdist.plugin", "-n", "1")
+    assert done.status == 0, done.output
     rows = done.ranking("Left behind")
     assert len(rows) == 10, done.output
     assert all("report (_lru_cache_wrapper)" in row for row in rows.values())

@@ -42,7 +42,14 @@ else:
 class Label(_Block):
     """A context manager and a decorator. Any number of threads and tasks may use one at once."""
 
-    __slots__ = ()
+    __slots__ = ("_number",)
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """cloudpickle sends it with a function that it decorates, to a process with other numbers."""
+        return _unpickled, (dict(_sets.labels_of(self._number)),)
 
     def __call__(self, function: _Function) -> _Function:
         from hprof.labels.decorator import decorated
@@ -68,6 +75,10 @@ def label(**labels: str | int) -> Label:
     if len(_remembered) < thresholds.MOST_REMEMBERED and _sets.is_exactly(number, labels):
         _remembered[given] = made
     return made
+
+
+def _unpickled(labels: dict[str, str]) -> Label:
+    return label(**labels)
 
 
 def _checked_key(key: str) -> str:

@@ -25,6 +25,9 @@ class LabelSets:
     def number(self, labels: Mapping[str, str]) -> int:
         return self._fitted(dict(map(self._admitted, labels.items())))
 
+    def labels_of(self, number: int) -> Mapping[str, str]:
+        return self._sets[number]
+
     def is_exactly(self, number: int, labels: Mapping[str, object]) -> bool:
         return self._sets[number] == labels
 

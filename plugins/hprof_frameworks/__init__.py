@@ -35,11 +35,11 @@ class _Watcher:
         self._asking: set[str] = set()  # another finder may ask all the others too
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in _AMENDED or name in self._asking:
+        if name not in _AMENDED or name in self._asking or self not in (finders := list(sys.meta_path)):
             return None
         self._asking.add(name)
         try:
-            for finder in sys.meta_path:
+            for finder in finders[finders.index(self) + 1 :]:  # those ahead have had their turn
                 if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
                     if hasattr(spec.loader, "exec_module"):
                         spec.loader = _Loader(spec, self)  # type: ignore[assignment]

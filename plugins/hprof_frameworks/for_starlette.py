@@ -67,6 +67,7 @@ def _label_mount(mount: type) -> Undo:
             label = _enter_mount(self, scope, *outer)
         except Exception:
             label = None
+        inner = _mounts.get()
         try:
             if label is None:
                 return await original(self, scope, receive, send)
@@ -76,7 +77,9 @@ def _label_mount(mount: type) -> Undo:
             hide_frame(error)
             raise
         finally:
-            _mounts.set(outer)
+            # The collector closes an abandoned request in any context, even in the middle of another `set`.
+            if _mounts.get() is inner is not outer:
+                _mounts.set(outer)
 
     return wrap(mount, "handle", original, handle)
 

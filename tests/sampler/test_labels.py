@@ -1,6 +1,7 @@
 """`hprof.label`: which allocations get a label, and that it reaches every kind of file and view."""
 
 import json
+import pickle
 import signal
 import sys
 from pathlib import Path
@@ -183,3 +184,68 @@ def test_the_plugin_imports_no_framework_and_declines_one_that_it_does_not_know(
     """
     done = running.python(tmp_path, source)
     assert (done.stdout, done.stderr) == ("[]\nFalse SourceFileLoader\nTrue\n", "")
+
+
+def test_the_collector_may_close_a_generator_while_the_program_sets_a_variable(tmp_path):
+    source = """
+    import contextvars, gc, hprof
+    variables = [contextvars.ContextVar(str(n)) for n in range(8)]
+
+    @hprof.label(a="b")
+    def rows():
+        yield
+
+    def work(turn):
+        for each in variables:
+            each.set([0])
+        gc.collect(0)
+        cycle = [rows()]
+        next(cycle[0])
+        cycle.append(cycle)
+        copy = contextvars.copy_context()
+        variables[0].set([0])
+        del cycle
+        gc.set_threshold(gc.get_count()[0] + turn)
+        for each in variables:
+            each.set([turn])
+        gc.set_threshold(700)
+        for variable, value in contextvars.copy_context().items():
+            assert variable.get() is value
+        assert [each.get() for each in variables] == [[turn]] * 8
+
+    for turn in range(32):
+        contextvars.Context().run(work, turn)
+    """
+    assert running.python(tmp_path, source, env={"PYTHONMALLOC": "debug"}).stderr == ""
+
+
+def test_a_pickled_label_keeps_its_text_in_another_process(tmp_path):
+    source = """
+    import pickle, sys, hprof
+    hprof.label(takes="the first number")
+    with hprof.start() as profiler, pickle.loads(bytes.fromhex(sys.argv[1])):
+        block = b"x" * (16 << 20)
+        print(*(each.labels for each in profiler.sampler.samples() if each.size > len(block)))
+    """
+    pickled = pickle.dumps(hprof.label(stage="load", part=1)).hex()
+    assert running.python(tmp_path, source, pickled).stdout == "(('part', '1'), ('stage', 'load'))\n"
+
+
+def test_an_import_hook_ahead_of_the_plugin_is_asked_once(tmp_path):
+    (tmp_path / "starlette").mkdir()
+    (tmp_path / "starlette/__init__.py").touch()
+    (tmp_path / "starlette/routing.py").touch()
+    source = """
+    import sys, hprof
+
+    class Tracer:
+        def find_spec(name, path, target=None):
+            if name == "starlette.routing":
+                print("asked")
+                return next(filter(None, (each.find_spec(name, path) for each in sys.meta_path[1:])))
+
+    with hprof.start():
+        sys.meta_path.insert(0, Tracer)
+        import starlette.routing
+    """
+    assert running.python(tmp_path, source).stdout == "asked\n"

@@ -5,6 +5,7 @@
 /* The tree is a hash array mapped trie. Each level takes five more bits of the key's hash. */
 #define LEVEL_BITS 5
 #define BRANCHES (1 << LEVEL_BITS)
+#define MOST_REPLACED_TREES 4096 /* a finalizer may never return */
 #define TEST_VARIABLES 96 /* enough for a full node with sparse ones below it */
 
 /* For each bit that is set, a key and its value, or NULL and a further node. */
@@ -64,6 +65,49 @@ PyObject *hp_unshared_context_value(const PyThreadState *thread, PyObject *varia
     PyObject *value = find(root_of(thread->context), variable, true);
     return value && Py_REFCNT(value) == 1 ? value : NULL;
 }
+
+#if PY_VERSION_HEX >= 0x030C0000
+void hp_set_context_value(const PyThreadState *Py_UNUSED(thread), PyObject *variable, PyObject *value)
+{
+    Py_XDECREF(PyContextVar_Set(variable, value));
+}
+
+void hp_release_replaced_contexts(const PyThreadState *Py_UNUSED(thread))
+{
+}
+#else
+/* Here any allocation may collect, also while the interpreter sets a variable or copies a context. It holds no
+ * reference to the tree meanwhile, so a finalizer that replaced the tree would free it in use. */
+static PyObject *replaced_trees;
+
+static bool keep_tree(const PyThreadState *thread)
+{
+    if (thread->context == NULL)
+        return true;
+    if (replaced_trees == NULL && (replaced_trees = PyList_New(0)) == NULL)
+        return false;
+    return PyList_GET_SIZE(replaced_trees) < MOST_REPLACED_TREES &&
+           PyList_Append(replaced_trees, (PyObject *)((PyContext *)thread->context)->ctx_vars) == 0;
+}
+
+void hp_set_context_value(const PyThreadState *thread, PyObject *variable, PyObject *value)
+{
+    if (thread->interp->gc.collecting && !keep_tree(thread))
+        return;
+    bool was_enabled = PyGC_Disable();
+    PyObject *token = PyContextVar_Set(variable, value);
+    if (was_enabled)
+        PyGC_Enable();
+    ((PyContextVar *)variable)->var_cached = NULL; /* borrowed from a tree that the interrupted call may drop */
+    Py_XDECREF(token);
+}
+
+void hp_release_replaced_contexts(const PyThreadState *thread)
+{
+    if (replaced_trees != NULL && !thread->interp->gc.collecting)
+        Py_CLEAR(replaced_trees);
+}
+#endif
 
 static void learn_type(PyObject *node)
 {

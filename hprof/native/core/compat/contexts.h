@@ -18,3 +18,10 @@ PyObject *hp_context_value(const PyThreadState *thread, PyObject *variable);
 
 /* The same, but NULL if anything but this one context can reach the value, such as a copy of it. With the GIL. */
 PyObject *hp_unshared_context_value(const PyThreadState *thread, PyObject *variable);
+
+/* Like PyContextVar_Set, but safe in a finalizer, and it starts no collection. If memory has run out it does nothing,
+ * and may leave an exception. */
+void hp_set_context_value(const PyThreadState *thread, PyObject *variable, PyObject *value);
+
+/* Lets go of what that had to keep, once it is safe. This may run finalizers. */
+void hp_release_replaced_contexts(const PyThreadState *thread);

@@ -97,10 +97,9 @@ static void make_innermost(const PyThreadState *thread, link_fields fields)
         return;
     }
     link = new_link(fields);
-    PyObject *token = link ? PyContextVar_Set(hp_label_variable, (PyObject *)link) : NULL;
-    if (token == NULL)
-        PyErr_Clear();
-    Py_XDECREF(token);
+    if (link != NULL)
+        hp_set_context_value(thread, hp_label_variable, (PyObject *)link);
+    PyErr_Clear();
     Py_XDECREF(link);
 }
 
@@ -142,6 +141,7 @@ static PyObject *enter(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     uint16_t own = ((label *)self)->set;
     const PyThreadState *thread = PyThreadState_Get();
+    hp_release_replaced_contexts(thread);
     const open_label *top = innermost(thread);
     if (top == NULL) {
         if (can_read_contexts)

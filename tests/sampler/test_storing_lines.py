@@ -2,6 +2,7 @@
 
 import re
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from hprof.analysis.suspects import owned
 from hprof.analysis.suspects.growth import GrowthHistory
 from hprof.analysis.suspects.search import Floors
 from hprof.dumpfile.read import read
+from libraries import compile_library
 
 PROGRAM = Path(__file__).parent / "programs" / "stores.py"
 MARKS = [
@@ -131,3 +133,10 @@ def test_every_view_has_it_when_the_table_itself_does_not_fit(tmp_path):
     running.hprof(tmp_path, "report", dump, "--html", "page.html")
     row = (tmp_path / "page.html").read_text().partition("Stored by")[2].partition("</dd>")[0]
     assert where in row and "HOARD.append(payload)" in row
+
+
+def test_no_frame_is_read_when_a_saved_stack_is_freed(tmp_path):
+    include = f"-I{sysconfig.get_path('include')}"
+    library = compile_library(PROGRAM.with_name("switch.c"), tmp_path / "switch.so", include)
+    source = "import ctypes, sys, hprof; hprof.start(); ctypes.PyDLL(sys.argv[1]).switch_stacks()"
+    assert running.python(tmp_path, source, library).stderr == ""

@@ -23,6 +23,7 @@ typedef struct {
     uint8_t count;
     uint8_t stalls; /* resizes of a dict since one last made it larger */
     bool has_cause; /* it is a dict's, and the entry that caused the last growth has the index `entries` */
+    bool is_from_realloc; /* so it is no dict's or set's */
     hp_progress progress; /* at the last growth */
     hp_growth growths[HP_GROWTHS_KEPT]; /* oldest first */
 } hp_followed;

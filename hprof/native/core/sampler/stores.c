@@ -72,7 +72,7 @@ static bool add_growth(hp_followed *table, PyThreadState *thread, size_t entries
 
 /* Most tables never grow, so a new one costs no stack. A deque's block is a growth in itself. A block that shared
  * the filter's slot with NULL would slow down every list's first realloc. */
-__attribute__((noinline)) static void *begin_to_follow(void *block, size_t size)
+__attribute__((noinline)) static void *begin_to_follow(void *block, size_t size, bool is_from_realloc)
 {
     PyThreadState *thread = hp_own_thread_state(true);
     if (hp_lock_depth != 0 || !may_store(instruction_of(thread)) || hp_filter_slot((uintptr_t)block) == 0)
@@ -83,6 +83,8 @@ __attribute__((noinline)) static void *begin_to_follow(void *block, size_t size)
     uint64_t now_ns = hp_read_clock(CLOCK_REALTIME_COARSE);
     hp_heat_cool_if_due(now_ns);
     hp_followed *table = hp_follow((uintptr_t)block, size, now_ns);
+    if (table != NULL)
+        table->is_from_realloc = is_from_realloc;
     if (table != NULL && size == HP_DEQUE_BLOCK_BYTES)
         add_growth(table, thread, 0);
     hp_unlock_tables();
@@ -93,18 +95,18 @@ void *hp_note_new_table(void *block, size_t size)
 {
     const void *instruction = instruction_of(hp_own_thread_state(true));
     if (size == HP_DEQUE_BLOCK_BYTES)
-        return hp_unlikely(hp_heat_allows(instruction, 0, 4)) ? begin_to_follow(block, size) : block;
+        return hp_unlikely(hp_heat_allows(instruction, 0, 4)) ? begin_to_follow(block, size, false) : block;
     newest.block = block;
     newest.size = size;
     newest.instruction = instruction;
     newest.countdown = hp_countdown;
-    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size) : block;
+    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size, false) : block;
 }
 
 void *hp_note_list_table(void *block, size_t size)
 {
     const void *instruction = instruction_of(hp_own_thread_state(true));
-    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size) : block;
+    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size, true) : block;
 }
 
 /* These two are false if the table is not to be followed to `newest`. */
@@ -132,9 +134,10 @@ static bool follow_set(hp_followed *table, PyThreadState *thread, const setentry
     return true;
 }
 
+/* greenlet frees its copy of a stack, which it got from realloc, while the thread's frames are overwritten. */
 static bool follow_to_newest(hp_followed *table, void *old)
 {
-    if (newest.block == NULL || newest.block == old || newest.countdown != hp_countdown)
+    if (table->is_from_realloc || newest.block == NULL || newest.block == old || newest.countdown != hp_countdown)
         return false;
     PyThreadState *thread = hp_own_thread_state(true); /* a followed block is only freed with the GIL */
     if (newest.instruction != instruction_of(thread) || !may_store(newest.instruction))
@@ -186,6 +189,7 @@ void hp_table_resize_end(void *old, void *block, size_t size)
         add_growth(table, thread, table->size / sizeof(PyObject *));
         table->size = size;
         table->has_cause = false;
+        table->is_from_realloc = true;
         hp_followed_move(table, (uintptr_t)block);
     } else if (table != NULL) {
         hp_unfollow(table);

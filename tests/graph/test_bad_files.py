@@ -85,6 +85,25 @@ def test_load_raises_dump_error(tmp_path):
         hprof.load(tmp_path / "empty.hpdump")
 
 
+def test_a_graph_that_failed_is_not_tried_again(tmp_path, monkeypatch):
+    (path := tmp_path / "bad.hpdump").write_bytes(BAD_FILES["objects and references don't add up"])
+    dump = hprof.load(path)
+    for _ in range(2):
+        with pytest.raises(hprof.DumpError, match="don't add up"):
+            dump.report()
+
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    path.write_bytes(WHOLE)
+    dump = hprof.load(path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("hprof.analysis.graph.columns.Columns._resolve_targets", interrupt)
+        dump.report()
+    with pytest.raises(hprof.DumpError, match="was interrupted: load it again"):
+        dump.report()
+
+
 def test_no_changed_byte_goes_unnoticed(tmp_path):
     path = tmp_path / "changed.hpdump"
     with open(path, "wb", buffering=0) as file:

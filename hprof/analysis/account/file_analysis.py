@@ -28,13 +28,24 @@ class FileAnalysis:
         self.profile = Profile(contents)
         self.user_code = UserCode(contents)
         self._progress = progress or (lambda stage, fraction: None)
+        self._failure = ""
 
     @cached_property
     def graph(self) -> Graph:
         if not self.contents.has_graph:
             why = "it was cut before that" if not self.contents.complete else "it has only allocation sites"
             raise DumpError(f"{self.contents.path} has no object graph: {why}")
-        return Graph(self.contents, self._progress)
+        if self._failure:
+            raise DumpError(self._failure)
+        # A graph frees the columns that it decodes, so there is only one try.
+        self._failure = f"the reading of {self.contents.path} was interrupted: load it again"
+        try:
+            graph = Graph(self.contents, self._progress)
+        except DumpError as error:
+            self._failure = str(error)
+            raise
+        self._failure = ""
+        return graph
 
     @cached_property
     def blocks(self) -> Blocks:

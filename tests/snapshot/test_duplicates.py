@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from dumps import look
+from hprof.dumpfile.read import read
+from running import python
 
 
 def test_twins_are_equal_and_stand_for_the_spare_bytes(tmp_path):
@@ -34,3 +36,24 @@ def test_twins_are_equal_and_stand_for_the_spare_bytes(tmp_path):
     assert table.rows <= 4096 and table["bytes"].min() > 8192
     assert spare(thrice) == pytest.approx(sum(map(sys.getsizeof, thrice)) * 2 / 3, rel=0.15)
     assert spare(once) == spare(alike) == spare(interned) == spare(copies) == 0
+
+
+def test_a_dump_with_no_room_for_the_counts_is_whole_without_them(tmp_path):
+    """The graph leaves at most 64 KiB of the room, and the counts of so many samples ask for over 80."""
+    source = """
+        import os, resource, hprof
+        profiler = hprof.start({"dump.at_exit": False})
+        TEXTS = [b"%d" % (n % 9) * 8200 for n in range(3500)]
+        profiler.snapshot(held=True).cancel()  # its imports make the heap larger
+        whole, small = (profiler.snapshot(held=True) for _ in range(2))
+        whole.write()
+        whole.poll(wait=True)
+        room = open(whole.path, "rb").read().index(b"\\x93\\xaaduplicates") + (70 << 10)
+        small.write(max_bytes=room)
+        small.poll(wait=True)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        print(whole.path, small.path, profiler.snapshot().path)
+    """
+    dumps = [read(tmp_path / path) for path in python(tmp_path, source).stdout.split()]
+    assert [each.complete for each in dumps] == [True] * 3
+    assert [each.table("duplicates").rows > 0 for each in dumps] == [True, False, False]

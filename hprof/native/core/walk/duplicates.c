@@ -16,8 +16,11 @@ typedef struct {
     uint32_t row, twin; /* counted from 1 */
     uint32_t size, hash;
     uint32_t value; /* the same for samples that are equal */
+    uint16_t fingerprint; /* is kept, so that nothing can fault while the samples are being changed */
     uint8_t doubt;
 } sample;
+
+_Static_assert(HP_FILTER_BITS <= 16, "a fingerprint must fit in a sample");
 
 struct hp_duplicates hp_duplicates;
 
@@ -65,8 +68,7 @@ static hp_buffer value_of(PyObject *object)
 /* A count that has reached its top stays there. */
 static void count_in_filter(const sample *each, int change)
 {
-    hp_buffer value = value_of(each->object);
-    uint8_t *count = &hp_duplicates.filter[hp_fingerprint(value.start, value.size)];
+    uint8_t *count = &hp_duplicates.filter[each->fingerprint];
     if (*count != UINT8_MAX)
         *count = (uint8_t)(*count + change);
 }
@@ -181,8 +183,10 @@ void hp_compare_with_samples(PyObject *object, const char *data, size_t size)
     }
     if (!is_sampled)
         return;
+    uint16_t fingerprint = (uint16_t)hp_fingerprint(data, size);
     sample *taken = &samples[state.count++];
-    *taken = (sample){object, row, 0, (uint32_t)hp_walk.row.size, hash, value ? value : ++state.values, CERTAIN};
+    *taken = (sample){object, row, 0, (uint32_t)hp_walk.row.size, hash, value ? value : ++state.values,
+                      fingerprint, CERTAIN};
     *slot = (uint16_t)state.count;
     count_in_filter(taken, 1);
     while (state.count == MOST_SAMPLES)

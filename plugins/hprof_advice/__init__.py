@@ -7,7 +7,8 @@ from .columns import categories
 from .duplicates import duplicates
 from .empty import mostly_empty
 from .numbers import number_lists
-from .records import same_keys, slots
+from .records import same_keys
+from .slots import slots
 from .survey import Survey
 from .views import views
 

@@ -70,12 +70,19 @@ def _duplicates(survey: Survey, copies: Copies, rows: Array) -> Iterator[Piece]:
     is_text = heap.column("type", nodes[:1])[0] == "str"
     count = int(heap.column("group_count", nodes[:1])[0])
     what = f"the {count:,} {'strings' if is_text else 'bytes objects'} in {heap.place(nodes)}"
-    how = "`sys.intern(value)`" if is_text else "`seen.setdefault(value, value)`, with one dict `seen`"
-    change = f"Keep one copy of each: where it is made, store {how}."
     elsewhere = twins[heap.column("group", twins) != copies.group[rows[0]]]
     share = min(copies.weight[spare].sum() / count, 0.99)
     values = copies.values(rows) if copies.weight[rows].sum() >= count * thresholds.NEARLY_ALL else 0
-    if values and 2 * values <= len(rows):
+    are_few = 0 < 2 * values <= len(rows)
+    # Python 3.12 never frees an interned string, so there an endless supply of values would leak.
+    may_intern = is_text and (are_few or survey.python != "3.12")
+    how = (
+        "`sys.intern(value)`"
+        if may_intern
+        else "`seen.setdefault(value, value)`, with one dict `seen` that you drop along with the data"
+    )
+    change = f"Keep one copy of each: where it is made, store {how}."
+    if are_few:
         sampled = "" if len(rows) == count else f", in a sample of {len(rows):,}"
         finding = f"{what} have {counted(values, 'value')}{sampled}"
     elif 2 * len(elsewhere) > len(twins):

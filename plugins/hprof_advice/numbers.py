@@ -46,4 +46,6 @@ def _number_lists(survey: Survey, sample: Sample, whole: Sample) -> Iterator[Pie
     proviso = ", if they stay so small" * is_small
     proviso += ", if they fit in 64 bits" * bool(code == "q" and (sizes[is_in] > _SHORT_INT_BYTES).any())
     change = f'Keep them in an `array.array("{code}")` or a NumPy array{proviso}.'
+    if lists.type == "tuple":
+        change += " An array can't be a dict's key or a set's member: there, use its `.tobytes()`."
     yield survey.piece("numbers", saving, lists.nodes, finding, change)

@@ -58,6 +58,7 @@ class Survey:
 
     def __init__(self, heap: hprof.Inspection, least: float) -> None:
         self.heap, self.least = heap, least
+        self.python = ".".join(str(heap.record("process").get("python")).split(".")[:2])  # such as 3.11
         self._interval = least / thresholds.SAMPLES
 
     def groups(self, *types: str) -> Iterator[Sample]:

@@ -35,6 +35,8 @@ def views(survey: Survey) -> Iterator[Piece]:
     untouched = heap.column("untouched", base_nodes) + sums(base_of, heap.column("untouched", nodes), count)
     is_wasted = is_only_viewed & (viewed <= base_bytes * thresholds.MOST_VIEWED_SHARE)
     savings = np.maximum(base_bytes - untouched - viewed, 0) * is_wasted
+    # Only a sampled buffer is known to be untouched, but one that is larger than the process must be.
+    savings[savings > (heap.record("process").get("rss_bytes") or np.inf)] = 0
     # A base counts once, for the first of its views.
     kept = np.flatnonzero(is_direct & (savings[base_of] > 0))
     leaders = kept[np.unique(base_of[kept], return_index=True)[1]]
@@ -81,4 +83,6 @@ def _piece(
         else f"{len(nodes):,} {kind}s in {place} are views of {part} of {buffers}, and keep all of that"
     )
     change = f"Keep a copy of the part that is needed: {_CHANGES[kind]}."
+    if not heap.record("sampling").get("interval"):
+        change += " That saves less if parts of the buffer were never written to."
     return survey.piece("view", saving, nodes, finding, change, bases[bases > 0])

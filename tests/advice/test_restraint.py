@@ -98,3 +98,14 @@ def test_damaged_counts_are_no_fault_of_the_plugin(tmp_path, capfd):
     advice = hprof.load(heap.write(tmp_path / "heap.hpdump")).report()["advice"]
     assert all(each["saving_bytes"] <= heap.maps["process"]["rss_bytes"] for each in advice)
     assert capfd.readouterr().err == ""
+
+
+def test_without_samples_a_buffer_may_be_untouched(tmp_path):
+    source = """
+        import hprof
+        ZEROS, ONES = memoryview(bytes(256 << 20))[:5], memoryview(b"1" * (8 << 20))[:5]
+        hprof.snapshot("heap.hpdump")
+    """
+    python(tmp_path, source)
+    [piece] = hprof.load(tmp_path / "heap.hpdump").report()["advice"]
+    assert "ONES" in piece["text"] and piece["text"].endswith("were never written to.")

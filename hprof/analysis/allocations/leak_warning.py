@@ -12,6 +12,7 @@ class LeakWarning(NamedTuple):
     file: str
     line: int
     since_ns: int
+    bytes: int
     bytes_per_second: float
     seconds_to_limit: float | None
 
@@ -32,6 +33,7 @@ def warning_in(contents: Contents) -> LeakWarning | None:
         record.get("file", ""),
         record.get("line", 0),
         record.get("since_ns", 0),
+        record.get("bytes", 0),
         record["bytes_per_second"],
         record.get("seconds_to_limit"),
     )

@@ -127,9 +127,11 @@ def test_a_cache_that_is_filling_is_a_leak_only_if_its_bound_comes_too_late(tmp_
     assert any("has a bound" in each for each in story.conclusions) == (reason == "leak" and not is_leak)
 
 
-def test_a_warning_stands_when_no_holder_is_found(tmp_path):
+def test_a_warning_stands_without_a_holder_unless_its_memory_is_gone(tmp_path):
     heap = worker([], reason="leak")
-    heap.maps["leak"] = WARNING
+    heap.maps["leak"] = WARNING | {"bytes": LEAKED}
+    assert told(heap, tmp_path).headline.endswith("but has not kept that up.")
+    heap.site(heap.stack(("parse", "forms.py", 41)), LEAKED)
     story = told(heap, tmp_path)
     assert "is leaking 1.0 MiB/min" in story.headline
     assert "None of this was growing." not in story.conclusions

@@ -20,6 +20,8 @@ LARGEST_CACHE_BYTES: Final = 1 << 30
 LEAST_PACE: Final = 0.25
 # and that would have been so many samples. Chance leaves a quarter of them in under 0.1% of leaks.
 LEAST_SAMPLES_DUE: Final = 16
+# A warning is overtaken if its dump has less than this share of its bytes at its line, as after a collection.
+LEAST_SHARE_OF_WARNED: Final = 0.25
 
 # How long the process has left
 

@@ -43,10 +43,12 @@ def verdict_on(process: Process, findings: Sequence[Finding]) -> Verdict:
     bounded = warning and _holder_of(warning, [each for each in held if _is_bounded(each)])
     if growing and not _has_ended(process) and is_lasting(growing[0].suspect, growing[0].file):
         return Verdict(_leak(process, growing[0]), bounded)
-    if warning is None or bounded:
+    if file is None or warning is None or bounded:
         return Verdict(None, bounded)
-    # No one holder has enough of it; or a later dump shows that it has stopped.
-    goes_on = file is process.dump and not _has_ended(process)
+    # No one holder has enough of it; or a dump shows that it has stopped, or been freed.
+    live = sum(site.live_bytes for site in file.sites if warning.is_of(site.stack))
+    is_there = live >= warning.bytes * thresholds.LEAST_SHARE_OF_WARNED
+    goes_on = is_there and file is process.dump and not _has_ended(process)
     left = seconds_to_limit(process, warning.bytes_per_second, warning.since_ns) if goes_on else None
     return Verdict(Leak(None, warning.bytes_per_second, goes_on, left))
 

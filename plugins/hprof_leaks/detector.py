@@ -78,17 +78,19 @@ class Detector:
                 if not self._told.is_news(growth, now):
                     group.rests_until = now + limits.REST_SHARE * growth.seconds
                     return None
-                if growth.seconds >= self._windows_needed(growth, window) * window:
+                if growth.seconds >= self._windows_needed(growth, core, window) * window:
                     return growth
         return None
 
-    def _windows_needed(self, growth: Growth, window: float) -> float:
+    def _windows_needed(self, growth: Growth, core: Growth, window: float) -> float:
         labelled = sum(each.bytes for _, each, strand in growth.survivors if strand.labels)
         if labelled < growth.bytes / 2 and self._readings.is_loading(growth.seconds):  # a request is no load
             return limits.LOADING_WINDOWS
         left = self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds)
         if left is not None and left < limits.MOST_WINDOWS * window:
             return limits.LEAST_WINDOWS
+        if core.may_be_a_tail():
+            return limits.MOST_WINDOWS
         haste = (growth.bytes - growth.error) / growth.seconds * window / limits.FAST_BYTES_PER_WINDOW
         return min(limits.LEAST_WINDOWS * haste, limits.MOST_WINDOWS)
 

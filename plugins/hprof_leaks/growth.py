@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import hprof
@@ -32,6 +33,20 @@ class Growth:
             self.bytes - limits.TURNOVER_DISCOUNT * turning_over - limits.SIZE_ERRORS * self.error
         )
         self._windows = len({(now - survivor.born) // window for _, survivor, _ in survivors})
+
+    def may_be_a_tail(self) -> bool:
+        """Whether it looks like the end of a cache's filling: the same calls kept more before it began, or it
+        is a little at each of many lines.
+        """
+        lines: Counter[hprof.Frame] = Counter()
+        for _, survivor, strand in self.survivors:
+            lines[strand.frames[0]] += round(survivor.bytes)
+        began = min(survivor.born for _, survivor, _ in self.survivors)
+        strands = {strand for _, _, strand in self.survivors}
+        before = sum(
+            each.bytes for strand in strands for each in strand.survivors.values() if each.born < began
+        )
+        return before > self.bytes or max(lines.values()) < limits.LEAST_CHIEF_SHARE * self.bytes
 
     def meets(self, bar: limits.Bar) -> bool:
         slowing = sum(self._quarters[2:]) - sum(self._quarters[:2])
@@ -66,6 +81,8 @@ def with_strays(growth: Growth, lines: Iterable[list[Counted]], now: float, wind
     labels, began = {(), *(strand.labels for strand in known)}, growth.survivors[0][0]
     strays: list[Counted] = []
     for line in lines:
+        if line and line[0][0] - line[0][1].born > limits.LIFETIME_MARGIN * window:
+            continue  # it is a cache's, since it frees what has lived for windows
         found = [each for each in line if began <= each[0] <= now - window and each[2] not in known]
         if _bytes_of(found) <= max(limits.STRAY_LINE_BYTES, limits.STRAY_LINE_SHARE * growth.bytes):
             strays += (

@@ -30,6 +30,8 @@ LEAST_WINDOWS = 10
 # Caches fill faster than most leaks grow. Faster growth than this waits longer, in proportion and up to a
 # most, unless the limit is that near. It passes 15 MiB in about the least time anyway.
 FAST_BYTES_PER_WINDOW, MOST_WINDOWS = 1.2 * _MIB, 24
+# Growth in which no line has this share waits the most too. A leak has few lines, a cache may have many.
+LEAST_CHIEF_SHARE = 0.2
 # A job that loads its input uses this share of a core, even with a slow disk. It keeps this share of all
 # that it allocates, or so much for each second of the processor. A service keeps a few percent.
 LOADING_CORES, LOADING_SHARE, LOADING_BYTES_PER_CPU_SECOND = 0.3, 0.15, 8 * _MIB

@@ -1,33 +1,10 @@
-"""Says what to change so that the same data takes less memory. Only the analysis loads this plugin."""
+"""Says what to change so that the same data takes less memory. A profiled process does not load this."""
 
 import hprof
-
-from . import thresholds
-from .columns import categories
-from .duplicates import duplicates
-from .empty import mostly_empty
-from .numbers import number_lists
-from .records import same_keys
-from .slots import slots
-from .survey import Survey
-from .views import views
 
 
 @hprof.hookimpl
 def hprof_inspect(heap: hprof.Inspection) -> None:
-    resident = heap.record("process").get("rss_bytes", 0)
-    survey = Survey(heap, max(thresholds.LEAST_BYTES, resident * thresholds.LEAST_SHARE))
-    claimed: set[int] = set()
-    # Where two changes would free the same objects, the one that comes first here is the better one.
-    for search in (categories, views, mostly_empty, same_keys, number_lists, slots, duplicates):
-        for piece in sorted(search(survey), key=lambda piece: -piece.saving):
-            is_new = claimed.isdisjoint(piece.groups)
-            if is_new and piece.saving >= survey.least and heap.is_yours(int(piece.nodes[0])):
-                claimed |= piece.groups
-                heap.advise(
-                    piece.nodes,
-                    piece.kind,
-                    round(min(piece.saving, resident or 2**62)),
-                    piece.finding,
-                    piece.change,
-                )
+    from .searches import advise  # with NumPy, which `hprof --help` must not wait for
+
+    advise(heap)

@@ -1,5 +1,7 @@
 """Says what to change so that the same data takes less memory. A profiled process does not load this."""
 
+from __future__ import annotations
+
 import hprof
 
 

@@ -62,23 +62,28 @@ def test_untouched_pages_stay_untouched(tmp_path, site):
 
 
 def test_a_dump_with_no_room_to_follow_pointers_is_whole(tmp_path, site):
-    """The limit comes down until the objects themselves no longer fit."""
+    """The limit goes up until the objects themselves just fit. A hard limit stays, so each has a child."""
     source = """
-import contextlib, resource
+import itertools, os, resource
 LIST = tangles.arena(4000)
-mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-with contextlib.suppress(hprof.Error):
-    for room in range(8, 0, -1):
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + room * 2**20,) * 2)
-        hprof.snapshot(f"{room}.hpdump")
-        last = f"{room}.hpdump"
-print(last, end="")
+hprof.snapshot("roomy.hpdump")
+for room in itertools.count(1):
+    if os.fork() == 0:
+        try:
+            mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (mapped + room * 2**19,) * 2)
+            hprof.snapshot("tight.hpdump")
+            os._exit(0)
+        finally:
+            os._exit(1)
+    if os.wait()[1] == 0:
+        break
+    assert room < 64
 """
-    last = read(tmp_path / python(tmp_path, PRELUDE + source, env={"PYTHONPATH": site}).stdout)
-    assert last.record("end")["objects"] > 0
-    assert (
-        last.table("native_pointers").rows < 4000 <= read(tmp_path / "8.hpdump").table("native_pointers").rows
-    )
+    python(tmp_path, PRELUDE + source, env={"PYTHONPATH": site})
+    tight, roomy = (read(tmp_path / f"{name}.hpdump") for name in ("tight", "roomy"))
+    assert tight.record("end")["objects"] > 0
+    assert tight.table("native_pointers").rows < 4000 <= roomy.table("native_pointers").rows
 
 
 def test_a_walk_in_the_process_does_not_search_untouched_memory_for_a_header(tmp_path, site):

@@ -79,6 +79,7 @@ SKIPPED = [
         TSAN,
         "the search for new pages outruns its share of the time, and then a line's pages are found late",
         "native/test_resident.py::test_pages_go_to_the_line_that_touched_them_until_they_are_given_back",
+        "native/test_resident.py::test_pages_that_come_back_go_to_their_new_line",
         "native/test_resident.py::test_lines_that_take_an_allocators_pages_in_turn_are_one_suspect",
     ),
     (

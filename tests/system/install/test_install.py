@@ -78,8 +78,9 @@ def test_the_main_job_runs(source, request, tmp_path):
     assert job(programs / "python", "program.py", HPROF="1", HPROF_DUMP_AT_EXIT="1").stderr == ""
     assert "CACHE" in job(programs / "python", "-m", "hprof", "report", "hprof-dumps").stdout
     listing = job(programs / "hprof", "plugins")
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]["hprof"]
-    assert listing.stderr == "" and listing.stdout.count("active") == len(declared)
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    plugins = [*declared["hprof"], *declared["hprof.analysis"]]
+    assert listing.stderr == "" and listing.stdout.count("active") == len(plugins)
 
 
 def test_the_wheel_has_every_module_and_no_c_source(repository, wheel):

@@ -72,8 +72,9 @@ class Detector:
             self._due[group] = None  # time, or a stray, may be all that it lacks
             if self._lines is None:
                 self._lines = [list(line.lasting(now, window, 1)) for line in self._survivors.lines()]
+            bar = limits.LEAK_BESIDE_A_CACHE if core.shares_lines_with_a_cache(window) else limits.LEAK
             for growth in (with_strays(core, self._lines, now, window), core):
-                if not growth.meets(limits.LEAK):
+                if not growth.meets(bar):
                     continue
                 if not self._told.is_news(growth, now):
                     group.rests_until = now + limits.REST_SHARE * growth.seconds
@@ -89,7 +90,7 @@ class Detector:
         left = self._readings.seconds_to_limit(growth.bytes_per_second, growth.seconds)
         if left is not None and left < limits.MOST_WINDOWS * window:
             return limits.LEAST_WINDOWS
-        if core.may_be_a_tail():
+        if core.follows_greater_growth() or growth.is_scattered():
             return limits.MOST_WINDOWS
         haste = (growth.bytes - growth.error) / growth.seconds * window / limits.FAST_BYTES_PER_WINDOW
         return min(limits.LEAST_WINDOWS * haste, limits.MOST_WINDOWS)

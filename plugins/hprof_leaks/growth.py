@@ -34,19 +34,27 @@ class Growth:
         )
         self._windows = len({(now - survivor.born) // window for _, survivor, _ in survivors})
 
-    def may_be_a_tail(self) -> bool:
-        """Whether it looks like the end of a cache's filling: the same calls kept more before it began, or it
-        is a little at each of many lines.
-        """
+    def is_scattered(self) -> bool:
+        """Whether it is a little at each of many lines."""
         lines: Counter[hprof.Frame] = Counter()
         for _, survivor, strand in self.survivors:
             lines[strand.frames[0]] += round(survivor.bytes)
+        return max(lines.values()) < limits.LEAST_CHIEF_SHARE * self.bytes
+
+    def follows_greater_growth(self) -> bool:
+        """Whether the same calls kept more before it began, as at the end of a cache's filling."""
         began = min(survivor.born for _, survivor, _ in self.survivors)
         strands = {strand for _, _, strand in self.survivors}
         before = sum(
             each.bytes for strand in strands for each in strand.survivors.values() if each.born < began
         )
-        return before > self.bytes or max(lines.values()) < limits.LEAST_CHIEF_SHARE * self.bytes
+        return before > self.bytes
+
+    def shares_lines_with_a_cache(self, window: float) -> bool:
+        """Whether other calls of its lines free what has lived for windows."""
+        own = {strand for _, _, strand in self.survivors}
+        beside = {other for strand in own for other in strand.line.strands} - own
+        return any(strand.turns_over(window) for strand in beside)
 
     def meets(self, bar: limits.Bar) -> bool:
         slowing = sum(self._quarters[2:]) - sum(self._quarters[:2])

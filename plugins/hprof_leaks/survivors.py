@@ -41,6 +41,13 @@ class Strand:
     def function(self) -> Function:
         return self.frames[0].file, self.frames[0].function
 
+    @property
+    def line(self) -> Group:
+        return next(group for group in self.groups if group.key[0] == "line")
+
+    def turns_over(self, window: float) -> bool:
+        return any(life > window for life in self.lifetimes.values())
+
     def has_stopped(self, now: float) -> bool:
         last = [each.born for each in islice(reversed(self.survivors.values()), limits.PACE_SURVIVORS)]
         first, latest = min(last), max(last)
@@ -80,13 +87,15 @@ class Group:
         turning_over = {
             line: sum(each.freed for each in strands)
             for line, strands in lines.items()
-            if any(life > window for each in strands for life in each.lifetimes.values())
+            if any(each.turns_over(window) for each in strands)
         }
-        # The lines of one cache differ by chance. But if they have freed many, one that has not is apart.
+        # The lines of one cache differ by chance. But if they have freed many, a large one that has not
+        # is apart.
         are_apart = sum(turning_over.values()) >= limits.FREED_FOR_CONTRAST * len(turning_over)
         common = _Ages(list(self.strands))
         for line, strands in lines.items():
-            ages = _Ages(strands) if are_apart and line not in turning_over else common
+            is_large = sum(len(each.survivors) for each in strands) >= limits.KEPT_FOR_CONTRAST
+            ages = _Ages(strands) if are_apart and is_large and line not in turning_over else common
             found = [
                 (since, survivor, strand)
                 for strand in strands
@@ -181,9 +190,8 @@ class Survivors:
             ("strand", (frames, sample.labels)),
             ("line", frames[0]),
             ("function", (functions[0], ())),
-            *(
-                ("function", (function, sample.labels)) for function in functions
-            ),  # a middleware joins no endpoints
+            # By labels, so that a middleware joins no endpoints.
+            *(("function", (function, sample.labels)) for function in functions),
         ]
         for key in dict.fromkeys(keys):
             group = self._groups.get(key) or self._groups.setdefault(key, Group(key))

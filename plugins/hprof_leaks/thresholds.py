@@ -16,9 +16,11 @@ _MIB = 1 << 20
 # `slowing_errors` standard errors, or by SLOWING_SHARE of both: a key space that saturates is short by more.
 Bar = namedtuple("Bar", ["sure_bytes", "separate_windows", "quarter_share", "slowing_errors"])
 SIZE_ERRORS, SLOWING_SHARE = 2.0, 0.05
-# That is 16 samples, or 8 MiB, at the default interval. A leak of 15 MiB has fewer in one run of 500, and a
-# cache of 3 MiB has as many in one of 2,000.
-LEAK = Bar(3.98 * _MIB, 8, 0.08, 1.25)
+# That is 18 samples, or 9 MiB, at the default interval. A leak of 15 MiB has fewer in one run of 140, and a
+# cache of 3 MiB has as many in one of 17,000.
+LEAK = Bar(4.7 * _MIB, 8, 0.08, 1.25)
+# Of a cache's many callers, one now and then has freed nothing by chance. So on its lines it takes 21 samples.
+LEAK_BESIDE_A_CACHE = LEAK._replace(sure_bytes=5.9 * _MIB)
 # What a leak's own lines must show before strays are added: 8 samples, of which less evenness can be asked.
 CORE = Bar(1.15 * _MIB, 5, 0.02, 1.75)
 # A process that keeps less than this is not looked at, which leaves idle workers alone.
@@ -59,6 +61,8 @@ LEAST_LINE_SURVIVORS = 2
 # Lines that have freed so many each make it unlikely, by e to this power, that a like one has freed none.
 # It must be very unlikely, since a cache may have dozens of lines and callers, and each is tested all day.
 FREED_FOR_CONTRAST = 10
+# A line that keeps fewer than this is no like one: it would have freed next to none in any case.
+KEPT_FOR_CONTRAST = 7
 # An lru_cache that is filling is let be, if at its bound it will have less than this share of the room left,
 # and less than this size.
 CACHE_SHARE_OF_ROOM, LARGEST_CACHE_BYTES = 0.5, 1024 * _MIB
@@ -69,7 +73,7 @@ STRAY_BITS = 9
 # A line that has kept more than this size, and this share of the leak, grows for a reason of its own.
 STRAY_LINE_BYTES, STRAY_LINE_SHARE = 2.1 * _MIB, 0.25
 # More strays than this beside the leak's own lines, and those lines are not the cause.
-MOST_STRAY_SHARE = 1.5
+MOST_STRAY_SHARE = 1.0
 
 # --- Which stretch of time ---
 # The group's total must have risen by this share of the growth, and by this share of it in the later half.

@@ -80,6 +80,24 @@ def test_a_cache_behind_the_same_helper_neither_hides_the_leak_nor_is_blamed():
     assert leak.line.function.startswith("helper_")
 
 
+@pytest.mark.parametrize(("samples", "is_told"), [(20, False), (23, True)])
+def test_a_caller_of_a_caches_line_that_has_freed_nothing_needs_more_samples(samples, is_told):
+    service = steady(4, samples + 1)
+    cached, lucky = service.place(callers=2, shared=True)
+    service.add([cached], service.arrivals(MIB), lambda born: born + 3, 4096)
+    service.add([lucky], (0.5 + window for window in range(samples)), size=4096)
+    assert bool(list(days.warnings(service))) == is_told
+
+
+def test_the_small_lines_of_a_cache_that_have_freed_nothing_are_no_leak_together():
+    service = steady(4, 31)
+    busy, *rare = service.place(lines=7, shared=False, is_inline=False)
+    service.add([busy], service.arrivals(2 * MIB), lambda born: born + 9, 4096)
+    for window in range(30):
+        service.add([rare[window % len(rare)]], [window + 0.5], size=4096)
+    assert list(days.warnings(service)) == []
+
+
 def test_the_table_of_the_dict_that_leaks_is_not_taken_for_turnover():
     service = steady(5, 30)
     [place] = service.place()

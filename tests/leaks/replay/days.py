@@ -1,7 +1,7 @@
 """Replays made-up days through the detector, as the plugin drives it.
 
 `python tests/leaks/replay/days.py [FIRST_SEED [DAYS]]` prints the figures, and exits 1 if one misses its
-target. The thresholds were set on seeds below 300,000.
+target. The thresholds were set on seeds below 500,000.
 """
 
 import collections
@@ -20,7 +20,7 @@ from hprof_leaks.detector import Detector
 from hprof_leaks.readings import Reading
 
 WINDOW = 60.0
-HELD_OUT = 300_000
+HELD_OUT = 500_000
 PROMISED_BYTES = 15 * MIB
 # In MiB a window. The fastest are those of a test with short windows, and the slowest take days.
 RATES = {"fast": (0.3, 0.8), "slow": (0.03, 0.3), "very slow": (0.004, 0.03)}

@@ -128,6 +128,28 @@ def test_a_filling_lru_cache_is_let_be_and_the_options_are_followed(tmp_path):
     assert event["dump_path"] is None  # it would have stopped the program
 
 
+def test_names_that_only_the_cache_of_attributes_keeps_are_no_survivors(tmp_path):
+    """Each decoder looks up its attributes by names that it has just made, as in every task of Celery."""
+    [functions], _ = run(
+        tmp_path,
+        """
+        def functions_of(samples):
+            return sorted({sample.stack[0].function for sample in samples})
+
+        profiler.configure({"leaks.enabled": False, "sampling.interval": "128KiB"})
+        KEPT.append(b"x" * 2**20)
+        while "JSONDecoder.__init__" not in functions_of(profiler.sampler.samples()):
+            for _ in range(20_000):
+                json.loads("1", object_hook=dict)
+        profiler.leaks.watch(0.01, 0, lambda changed, gone, allocated: told.append(changed))
+        while not told:
+            time.sleep(0.01)
+        print(json.dumps(functions_of(told[0])))
+        """,
+    )
+    assert "<module>" in functions and "JSONDecoder.__init__" not in functions
+
+
 def test_no_python_runs_for_a_worker_until_it_keeps_something_itself(tmp_path):
     running.python(
         tmp_path,

@@ -1,6 +1,7 @@
 #include "sampler/survivors.h"
 
 #include "base/clock.h"
+#include "compat/cached_names.h"
 #include "sampler/lock.h"
 #include "sampler/rows.h"
 #include "service/child.h"
@@ -80,6 +81,7 @@ static PyObject *read_survivors(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
     HP_ARRAY(hp_sample_row) rows = {0};
     bool has_room = true;
     unsigned long long allocated = 0;
+    hp_drop_cached_names();
     hp_lock_tables();
     HP_EACH_BLOCK(block) {
         uint32_t interval = interval_as_survivor(block);

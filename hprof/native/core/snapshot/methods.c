@@ -2,6 +2,7 @@
 #include "snapshot/methods.h"
 
 #include "base/clock.h"
+#include "compat/cached_names.h"
 #include "os/threads.h"
 #include "snapshot/held.h"
 #include "snapshot/job.h"
@@ -61,13 +62,6 @@ static void free_job(PyObject *capsule)
     PyMem_RawFree(PyCapsule_GetPointer(capsule, JOB_NAME));
 }
 
-/* CPython's cache of attributes keeps names that no object refers to, and files them by address. A sampled name has an
- * unusual address, so it outlasts the others there, and a few would pass for a large leak. Freeing them runs no code. */
-static void drop_cached_names(void)
-{
-    PyType_ClearCache();
-}
-
 static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     hp_job wanted = {.request.is_expendable = true};
@@ -92,7 +86,7 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
     hp_unforked_list(&job->unforked);
     PyEval_RestoreThread(thread);
     job->request.usage = hp_current_usage();
-    drop_cached_names();
+    hp_drop_cached_names();
     if ((errno = hp_job_start(job, sync, false)) == 0)
         return capsule;
     PyErr_SetFromErrno(PyExc_OSError);
@@ -144,7 +138,7 @@ static PyObject *hold_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
     strcpy(names.path, path);
     job.embedder_graph = graph.texts ? &graph : NULL;
     job.request.budget.bytes = budget;
-    drop_cached_names();
+    hp_drop_cached_names();
     int number = hp_held_start(&job, &names, room);
     return number < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(number);
 }

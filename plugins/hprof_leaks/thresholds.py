@@ -19,7 +19,7 @@ SIZE_ERRORS, SLOWING_SHARE = 2.0, 0.05
 # That is 18 samples, or 9 MiB, at the default interval. A leak of 15 MiB has fewer in one run of 140, and a
 # cache of 3 MiB has as many in one of 17,000.
 LEAK = Bar(4.7 * _MIB, 8, 0.08, 1.25)
-# Of a cache's many callers, one now and then has freed nothing by chance. So on its lines it takes 21 samples.
+# One of a cache's many callers may have freed nothing by chance. So on a cache's lines it takes 21 samples.
 LEAK_BESIDE_A_CACHE = LEAK._replace(sure_bytes=5.9 * _MIB)
 # What a leak's own lines must show before strays are added: 8 samples, of which less evenness can be asked.
 CORE = Bar(1.15 * _MIB, 5, 0.02, 1.75)

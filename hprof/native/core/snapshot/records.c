@@ -206,6 +206,7 @@ static void write_graph_and_rest(dump *self)
         .layouts = job->settings.layouts,
         .embedder_graph = job->embedder_graph,
         .caller_stack = job->caller_stack,
+        .is_partly_in_swap = hp_spaces_found_swap(),
         .progress = &job->status->objects,
     });
     job->status->objects = totals.objects;

@@ -164,6 +164,11 @@ void hp_spaces_prepare(bool program_waits)
         measurement.is_ready = hp_each_mapping(true, add_mapping, NULL);
 }
 
+bool hp_spaces_found_swap(void)
+{
+    return measurement.swapped > 0;
+}
+
 /* The child has the anonymous pages as they were at the fork, but only the parent has those of files. */
 void hp_spaces_list(void)
 {

@@ -14,6 +14,9 @@ void hp_spaces_prepare(bool program_waits);
 /* In the snapshot's child, before the heap walk takes time and memory: lists what was left to it. */
 void hp_spaces_list(void);
 
+/* After that: whether a part of the process was found in swap. False if nothing was measured. */
+bool hp_spaces_found_swap(void);
+
 /* After the heap walk. */
 void hp_spaces_write(hp_writer *writer);
 

@@ -22,7 +22,7 @@ static size_t column_count, all_samples;
 
 bool hp_is_worth_counting(uint64_t rows)
 {
-    return rows >= LEAST_ROWS && rows >> 40 == 0 && column_count < MOST_COLUMNS;
+    return rows >= LEAST_ROWS && rows >> 40 == 0 && column_count < MOST_COLUMNS && !hp_walk.request->is_partly_in_swap;
 }
 
 /* Returns how often the hash was seen before: 0, 1, or 2 for more. */

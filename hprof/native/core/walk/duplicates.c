@@ -155,18 +155,19 @@ static bool takes_sample(void)
     return true;
 }
 
-/* Pages of zeros may never have been touched, and reading them would make them look resident. */
-static bool may_be_untouched(const char *data, size_t size)
+/* Reading a long value would bring it back from swap. And pages of zeros may never have been touched, so that
+ * reading them would make them look resident. */
+static bool may_be_absent(const char *data, size_t size)
 {
     static const char zeros[64];
-    return size > 4096 && memcmp(data, zeros, sizeof zeros) == 0;
+    return size > 4096 && (hp_walk.request->is_partly_in_swap || memcmp(data, zeros, sizeof zeros) == 0);
 }
 
 void hp_compare_with_samples(PyObject *object, const char *data, size_t size)
 {
     bool is_sampled = takes_sample();
     if (hp_walk.row.size > UINT32_MAX || hp_walk.row.flags & (HP_IS_OWN | HP_IS_SAMPLED) ||
-        may_be_untouched(data, size))
+        may_be_absent(data, size))
         return;
     uint32_t row = (uint32_t)hp_walk.objects.rows + 1, value = 0;
     uint32_t hash = (uint32_t)hp_hash_of_value(data, size) + PyBytes_CheckExact(object);

@@ -23,6 +23,7 @@ typedef struct {
     const hp_layouts *layouts;      /* or NULL */
     const hp_embedder_graph *embedder_graph; /* or NULL */
     const void *caller_stack;       /* the innermost address in use on the stack of the thread that asked */
+    bool is_partly_in_swap;         /* then a page that is read needlessly may be what the kernel kills for */
     volatile uint64_t *progress;    /* kept near the number of objects written */
 } hp_walk_request;
 

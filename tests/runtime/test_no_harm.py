@@ -80,6 +80,32 @@ def test_a_dump_under_way_leaves_the_lowest_descriptors_to_the_program(tmp_path)
     assert python(tmp_path, ROUNDS + source).stdout == "True\n" * 3
 
 
+@pytest.mark.parametrize("guard", ["true", "false"], ids=["guarded", "unguarded"])
+@pytest.mark.parametrize("before_exec", [0, 300], ids=["small parent", "large parent"])
+def test_measuring_a_growing_program_leaves_it_the_lowest_descriptor(tmp_path, guard, before_exec):
+    """After an exec from a larger program, the high-water mark has to be read from a file as well."""
+    source = f"""
+    import os, sys, time
+
+    if len(sys.argv) == 1:
+        ballast = b"x" * ({before_exec} << 20)
+        os.execv(sys.executable, [sys.executable, sys.argv[0], "again"])
+
+    import hprof
+
+    hprof.start()
+    os.close(0)
+    kept, numbers, began = [], set(), time.monotonic()
+    while (elapsed := time.monotonic() - began) < 2:
+        numbers.add(number := os.open(os.devnull, os.O_RDONLY))
+        os.close(number)
+        if len(kept) < elapsed * 1000:
+            kept.append(b"x" * (20_000 + len(kept)))
+    print(numbers)
+    """
+    assert python(tmp_path, source, env={"HPROF_OOM_ENABLED": guard}).stdout == "{0}\n"
+
+
 def test_a_process_that_a_plugin_starts_blocks_only_what_the_program_does(tmp_path):
     source = """
     import signal, subprocess

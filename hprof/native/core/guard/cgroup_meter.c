@@ -126,17 +126,12 @@ void hp_meter_read_cgroups(hp_measurement *reading, bool thorough, bool is_stale
             *by_rss = (hp_gauge){.used = MIN(reading->rss, gauge->used), gauge->limit, .counts = HP_COUNTS_RSS};
     }
     if (!has_swap || has_moved)
-        reading->swapped = has_swap ? hp_read_own_swap(&swap_files) : 0;
+        reading->swapped = has_swap ? hp_read_own_swap() : 0;
 }
 
 const char *hp_meter_own_cgroup(void)
 {
     return level_count ? levels[0].files.folder : NULL;
-}
-
-void hp_meter_close_own_swap(void)
-{
-    hp_kernel_file_close(&swap_files.process);
 }
 
 void hp_meter_close_cgroups(void)

@@ -14,4 +14,3 @@ void hp_meter_read_cgroups(hp_measurement *reading, bool thorough, bool is_stale
 const char *hp_meter_own_cgroup(void);
 
 void hp_meter_close_cgroups(void);
-void hp_meter_close_own_swap(void);

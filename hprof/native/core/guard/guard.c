@@ -246,14 +246,19 @@ uint64_t hp_timeline_tick(void)
     return is_armed ? HP_SECOND : Py_MAX(Py_MIN(room / BYTES_PER_NS, THOROUGH_NS), 10 * HP_MILLISECOND);
 }
 
+void hp_guard_close_unused(void)
+{
+    if (!hp_settings.is_armed && !hp_settings.keeps_timeline)
+        hp_meter_close();
+}
+
 static hp_usage current_usage(void)
 {
     int saved_errno = errno;
     if ((owner == 0 || getpid() == owner) && pthread_mutex_trylock(&lock) == 0) {
         begin_holding(saved_errno);
         measure(!hp_settings.is_armed);
-        if (!hp_settings.is_armed)
-            hp_meter_close();
+        hp_guard_close_unused();
         hp_guard_unlock();
     }
     hp_lock_tables();
@@ -294,7 +299,7 @@ void hp_guard_settle(void)
     } else {
         allowance = granted = INT64_MAX;
         hp_reserve_release();
-        hp_meter_close();
+        hp_guard_close_unused();
         forget_history();
     }
 }

@@ -8,10 +8,11 @@
 #include "guard/cgroup_meter.h"
 #include "os/cgroup.h"
 #include "os/memory.h"
+#include "os/self_files.h"
 
 #define VAST_RLIMIT (UINT64_C(1) << 62) /* as good as none */
 
-static hp_kernel_file process_file, machine_file, membership_file;
+static hp_kernel_file machine_file, membership_file;
 static hp_measurement reading;
 static uint64_t rss_at_last_costly_read;
 
@@ -37,7 +38,7 @@ static void follow_growth(void)
 static void read_process(void)
 {
     hp_process_memory memory;
-    if (hp_read_process_memory(&process_file, &memory)) {
+    if (hp_read_process_memory(&memory)) {
         reading.rss = reading.of[HP_LIMIT_CONFIG].used = memory.resident;
         reading.of[HP_LIMIT_ADDRESS_SPACE].used = memory.address_space;
         reading.of[HP_LIMIT_DATA].used = memory.data;
@@ -56,6 +57,8 @@ static void read_machine(void)
 
 const hp_measurement *hp_meter_read(bool thorough)
 {
+    if (thorough)
+        hp_self_files_keep();
     read_process();
     /* A cgroup that is full of cache keeps the same charge while the heap displaces the cache. */
     bool is_stale = thorough || hp_is_notable_change(rss_at_last_costly_read, reading.rss);
@@ -104,9 +107,8 @@ void hp_meter_set_soft_limit(uint64_t bytes)
 
 void hp_meter_close_own(void)
 {
-    hp_kernel_file_close(&process_file);
+    hp_self_files_close();
     hp_kernel_file_close(&membership_file);
-    hp_meter_close_own_swap();
 }
 
 void hp_meter_close(void)

@@ -81,15 +81,17 @@ static PyObject *disarm_guard(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
 
 static PyObject *keep_timeline(PyObject *Py_UNUSED(module), PyObject *is_wanted)
 {
-    if (is_wanted == Py_True) {
-        hp_watcher_add(hp_timeline_tick);
-        Py_RETURN_NONE;
-    }
-    hp_watcher_remove(hp_timeline_tick);
+    bool keeps = is_wanted == Py_True;
+    if (!keeps)
+        hp_watcher_remove(hp_timeline_tick);
     hp_guard_lock();
-    if (!hp_settings.is_armed)
-        hp_meter_close();
+    hp_settings.keeps_timeline = keeps;
+    if (keeps && !hp_settings.is_armed)
+        hp_meter_read(true); /* so that its files are opened now, and not beside the program */
+    hp_guard_close_unused();
     hp_guard_unlock();
+    if (keeps)
+        hp_watcher_add(hp_timeline_tick);
     Py_RETURN_NONE;
 }
 
@@ -113,8 +115,7 @@ static PyObject *measure_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
 {
     hp_guard_lock();
     hp_measurement reading = *hp_meter_read(true);
-    if (!hp_settings.is_armed)
-        hp_meter_close();
+    hp_guard_close_unused();
     hp_guard_unlock();
     PyObject *limits = PyList_New(0);
     for (int i = 0; i < HP_LIMIT_CGROUP_BY_RSS && limits; i++) {

@@ -10,7 +10,7 @@
 typedef enum { HP_ACTION_CONTINUE, HP_ACTION_RAISE, HP_ACTION_EXIT } hp_action;
 
 typedef struct {
-    bool is_armed;
+    bool is_armed, keeps_timeline;
     double threshold;
     int max_dumps;
     hp_action action;
@@ -28,6 +28,9 @@ void hp_guard_unlock(void);
 
 /* Under the lock, after the settings or the limits have changed. Disarming forgets all history. */
 void hp_guard_settle(void);
+
+/* Under the lock: gives back the meter's descriptors, unless the watcher would only open them again. */
+void hp_guard_close_unused(void);
 
 /* The watcher's tick. */
 uint64_t hp_guard_tick(void);

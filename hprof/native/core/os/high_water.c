@@ -1,32 +1,26 @@
 #include "os/high_water.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "os/self_files.h"
 
 /* A long list of groups may come before the line, so the file is read in pieces. */
 static uint64_t kib_in_status(void)
 {
     static const char label[] = "\nVmHWM:";
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
     static char text[1024];
     uint64_t kib = 0;
     size_t matched = 0;
-    for (long size; (size = syscall(SYS_read, fd, text, sizeof text)) > 0;)
+    for (ssize_t at = 0, size; (size = hp_self_file_read_at(HP_SELF_STATUS, text, sizeof text, at)) > 0; at += size)
         for (const char *next = text; next < text + size; next++) {
             if (label[matched] != 0)
                 matched = *next == label[matched] ? matched + 1 : *next == '\n';
             else if ('0' <= *next && *next <= '9')
                 kib = 10 * kib + (uint64_t)(*next - '0');
             else if (*next == '\n')
-                goto done;
+                return kib;
         }
-done:
-    syscall(SYS_close, fd);
     return kib;
 }
 

@@ -9,29 +9,32 @@
 
 #include "base/files.h"
 
-static bool is_still_ours(const hp_kernel_file *file)
+bool hp_kernel_file_is_at(const hp_kernel_file *file, int fd)
 {
     struct stat status;
-    return file->is_open && fstat(file->fd, &status) == 0 && status.st_dev == file->device &&
+    return file->is_open && fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 && status.st_dev == file->device &&
            status.st_ino == file->inode;
 }
 
-static bool reopen(hp_kernel_file *file, const char *folder, const char *name)
+bool hp_kernel_file_open(hp_kernel_file *file, const char *folder, const char *name)
 {
     static char path[PATH_MAX];
     struct stat status;
+    if (hp_kernel_file_is_at(file, file->fd))
+        return true;
     file->is_open = false;
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path || stat(path, &status) < 0)
         return false;
-    int fd = hp_open_aside(AT_FDCWD, path, O_RDONLY);
-    *file = (hp_kernel_file){fd >= 0, fd, status.st_dev, status.st_ino};
-    return file->is_open;
+    file->fd = hp_open_aside(AT_FDCWD, path, O_RDONLY);
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    return file->is_open = file->fd >= 0;
 }
 
 const char *hp_kernel_file_read(hp_kernel_file *file, const char *folder, const char *name)
 {
     static char text[8192];
-    if (!is_still_ours(file) && !reopen(file, folder, name))
+    if (!hp_kernel_file_open(file, folder, name))
         return NULL;
     ssize_t length = pread(file->fd, text, sizeof text - 1, 0);
     if (length <= 0)
@@ -44,7 +47,7 @@ void hp_kernel_file_close(hp_kernel_file *file)
 {
     if (!file->is_open) /* in a forked child, a store would copy the page */
         return;
-    if (is_still_ours(file))
+    if (hp_kernel_file_is_at(file, file->fd))
         close(file->fd);
     file->is_open = false;
 }

@@ -1,11 +1,10 @@
 #include "os/memory.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/sizes.h"
+#include "os/self_files.h"
 
 static hp_process_memory parse_statm(const char *text)
 {
@@ -15,23 +14,18 @@ static hp_process_memory parse_statm(const char *text)
     return (hp_process_memory){.address_space = bytes[0], .resident = bytes[1], .files = bytes[2], .data = bytes[5]};
 }
 
-bool hp_read_process_memory(hp_kernel_file *kept, hp_process_memory *memory)
+bool hp_read_process_memory(hp_process_memory *memory)
 {
-    const char *text = hp_kernel_file_read(kept, "/proc/self", "statm");
+    const char *text = hp_self_file_read(HP_SELF_STATM);
     if (text != NULL)
         *memory = parse_statm(text);
     return text != NULL;
 }
 
-/* Plain system calls, since libc's would let a thread be cancelled. */
 bool hp_read_process_memory_once(hp_process_memory *memory)
 {
     char text[128] = {0};
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_read = syscall(SYS_read, fd, text, sizeof text - 1) > 0;
-    syscall(SYS_close, fd);
+    bool is_read = hp_self_file_read_at(HP_SELF_STATM, text, sizeof text - 1, 0) > 0;
     if (is_read)
         *memory = parse_statm(text);
     return is_read;

@@ -9,9 +9,10 @@ typedef struct {
     uint64_t address_space, resident, files, data;
 } hp_process_memory;
 
-bool hp_read_process_memory(hp_kernel_file *kept, hp_process_memory *memory);
+/* Needs the guard's lock. */
+bool hp_read_process_memory(hp_process_memory *memory);
 
-/* Likewise, with no descriptor kept, no lock needed and no cancellation point: safe inside malloc. */
+/* Likewise, with no lock needed and no cancellation point: safe inside malloc. */
 bool hp_read_process_memory_once(hp_process_memory *memory);
 
 /* Swap counts too, since the kernel kills only once that is full. */

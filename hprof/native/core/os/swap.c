@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "os/self_files.h"
+
 bool hp_read_free_swap(hp_swap_files *kept, const char *proc, const hp_cgroup *group, uint64_t *bytes)
 {
     const char *text = hp_kernel_file_read(&kept->machine, proc, "meminfo");
@@ -17,9 +19,9 @@ bool hp_read_free_swap(hp_swap_files *kept, const char *proc, const hp_cgroup *g
     return true;
 }
 
-uint64_t hp_read_own_swap(hp_swap_files *kept)
+uint64_t hp_read_own_swap(void)
 {
-    const char *text = hp_kernel_file_read(&kept->process, "/proc/self", "status");
+    const char *text = hp_self_file_read(HP_SELF_STATUS);
     return text ? hp_labelled_number(text, "VmSwap:") * 1024 : 0;
 }
 
@@ -27,5 +29,4 @@ void hp_swap_files_close(hp_swap_files *kept)
 {
     hp_kernel_file_close(&kept->machine);
     hp_kernel_file_close(&kept->swappiness);
-    hp_kernel_file_close(&kept->process);
 }

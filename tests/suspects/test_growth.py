@@ -116,6 +116,20 @@ for n in range(1000):
     assert growing(suspects) == [True, False]
 
 
+@pytest.mark.parametrize("entries", [100, 25])
+def test_a_cache_with_one_old_entry_is_not_taken_for_the_leak_beside_it(tmp_path, entries):
+    source = f"""
+recent = [b"p" * (2**20 + len(LEAK))]
+for n in range(1000):
+    (recent if n % 10 else LEAK).append(b"r" * (200_000 + n))
+    del recent[1:-{entries}]
+    time.sleep(0.001)
+"""
+    suspects, _ = told(tmp_path, source, HPROF_SAMPLING_INTERVAL="64KiB")
+    assert [each["path"][1] for each in suspects] == ["LEAK (list)", "recent (list)"]
+    assert growing(suspects) == [True, False]
+
+
 def test_an_installed_module_that_takes_much_while_it_is_imported_is_named(tmp_path):
     packages = tmp_path / "site-packages"
     packages.mkdir()

@@ -210,12 +210,15 @@ class GrowthHistory:
             return self._was_replaced(rows)
         # Those that have outlived every freed block of their sites must show the growth by themselves.
         life = int(np.median(lives))
+        old = times[times < end - life]
+        is_long = life > (end - times[0]) * thresholds.LONGEST_LIFE_SHARE
+        if not is_long and 0 < len(old) <= thresholds.STRAY_SAMPLES and len(times) >= thresholds.MANY_SAMPLES:
+            return self._is_turnover(rows[len(old) :], end)  # the old ones may be the container itself
         if life < (end - times[0]) / thresholds.STRETCHES:
             return False
         if self._rose_with_the_heap(rows, end):  # as sets do, which free their old tables
             return False
-        old = times[times < end - life]
-        if life > (end - times[0]) * thresholds.LONGEST_LIFE_SHARE or not len(old):
+        if is_long or not len(old):
             return True
         return course_of(old, end - life)[0] in (Course.STOPPED, Course.SLOWING)
 

@@ -106,6 +106,9 @@ FREED_SHARE: Final = 0.125
 # If a freed block lived for more than this share of the span, the survivors' ages show nothing. A dict's
 # last table lives for half of it.
 LONGEST_LIFE_SHARE: Final = 0.5
+# Otherwise half of an even leak's samples are older than that. Of so many, chance leaves only stray ones
+# there in 0.2% of leaks.
+MANY_SAMPLES: Final = 16
 # By the timeline of the whole heap, this share of its bytes took the place of others.
 REPLACED_SHARE: Final = 0.25
 

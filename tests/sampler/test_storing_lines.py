@@ -27,11 +27,9 @@ BUILT = "COPIED LISTED MAPPED GATHERED SORTED DRAINED PAIRED UNIQUE QUEUED JOINE
 MISLEADING = "REBUILT MERGED APPENDED_TO_COPY REUSED LOADED OVERWRITTEN WEIGHTY SHARED CLEARED"
 
 
-@pytest.fixture(scope="module")
-def line_of(tmp_path_factory):
+def storing_lines(folder, interval):
     """A report lists only a few suspects, so this takes them before they are ranked."""
-    folder = tmp_path_factory.mktemp("stores")
-    settings = {"HPROF": 1, "HPROF_SAMPLING_INTERVAL": 32768}
+    settings = {"HPROF": 1, "HPROF_SAMPLING_INTERVAL": interval}
     running.run([sys.executable, PROGRAM, "stores.hpdump"], folder, env=settings)
     analysis = FileAnalysis(read(str(folder / "stores.hpdump")))
     history = GrowthHistory(analysis.contents, analysis.blocks)
@@ -44,9 +42,25 @@ def line_of(tmp_path_factory):
     return find
 
 
+@pytest.fixture(scope="module")
+def line_of(tmp_path_factory):
+    """With 40 samples of a container, chance puts a true line in doubt about once in 2,500 times."""
+    return storing_lines(tmp_path_factory.mktemp("stores"), 32768)
+
+
+@pytest.fixture(scope="module")
+def well_sampled_line_of(tmp_path_factory):
+    return storing_lines(tmp_path_factory.mktemp("stores"), 8192)
+
+
 @pytest.mark.parametrize(("name", "line", "is_certain"), MARKS, ids=[mark[0] for mark in MARKS])
-def test_the_storing_line_is_named(line_of, name, line, is_certain):
-    assert line_of(name) in (line, line if is_certain else None)
+def test_the_storing_line_is_named(line_of, well_sampled_line_of, name, line, is_certain):
+    assert well_sampled_line_of(name) in (line, line if is_certain else None)
+    assert line_of(name) in (line, None)
+
+
+def test_few_samples_are_nearly_always_enough(line_of):
+    assert len([name for name, _, is_certain in MARKS if is_certain and line_of(name) is None]) <= 2
 
 
 @pytest.mark.parametrize("name", [*BUILT.split(), *MISLEADING.split()])

@@ -158,3 +158,26 @@ def test_an_event_loop_does_not_wait_for_the_dumps_of_a_pool_that_it_ends(tmp_pa
     parent = int(python(tmp_path, HEAD + source, env=ON | {"HPROF_DUMP_AT_EXIT": "1"}).stdout)
     files = [names.parse(path.name) for path in files_in(tmp_path)]
     assert [file.reason for file in files if file and file.pid != parent] == [None]
+
+
+@pytest.mark.parametrize(("kills", "has_victim"), [(1, True), (0, True), (1, False)])
+def test_a_parent_keeps_its_file_only_as_the_witness_of_a_kill(tmp_path, kills, has_victim):
+    """A file stands in for the cgroup's count. tests/system/cage has the kernel's own."""
+    source = f"""
+    import ctypes, pathlib
+    from hprof.engine.process import kill_count
+    events = pathlib.Path("memory.events").absolute()
+    kill_count._counter = lambda: ("counter", str(events))
+    events.write_text("oom_kill 3")
+    hprof.start()
+    print(os.getpid())
+    if {has_victim}:
+        child = worker()
+        ctypes.CDLL(None).kill(child.pid, signal.SIGKILL)  # which hprof does not hear of
+        child.join()
+    events.write_text("oom_kill {3 + kills}")
+    """
+    parent = int(python(tmp_path, HEAD + source).stdout)
+    facts = [read_recorder(str(path)).maps["process"] for path in files_in(tmp_path)]
+    counts = {each["pid"] == parent: each["oom_kills"][1] for each in facts}
+    assert counts == ({False: 3} if has_victim else {}) | ({True: 4} if kills and has_victim else {})

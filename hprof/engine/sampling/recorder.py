@@ -10,7 +10,7 @@ import msgpack
 from hprof.dumpfile.names import dump_name, recorder_name
 from hprof.engine.context import Context, Part
 from hprof.engine.own_code import own_code
-from hprof.engine.process import heaps, identity, kills
+from hprof.engine.process import heaps, identity, kill_count, kills
 from hprof.errors import Error
 from hprof.native import _core
 from hprof.notice import warn_once
@@ -32,6 +32,7 @@ class Recorder(Part):
         super().__init__(context)
         self._place: tuple[str, int] | None = None  # the folder and the budget; None while stopped
         self._noted: object = None
+        self._kills_at_start = kill_count.reading()
         if identity.is_spawned_and_unnamed():
             self._stop_asking = context.every(_NAME_SECONDS, self._ask_for_name)
 
@@ -73,12 +74,23 @@ class Recorder(Part):
             self._tells_of_copies(folder) or kills.is_being_aborted(folder, self._context.output.run)
         ):
             return True
+        if not self._context.is_child and self._has_outlived_a_kill(folder):
+            return True
         counters = _core.counters()
         if not (counters["oom.dumps"] or counters["oom.failed_requests"]):
             return False
         own = self._context.output.run, os.getpid()
         names = [file.name for file in output_folder.own_files(folder) if file.name[:2] == own]
         return any(name.is_out_of_memory for name in names) and all(name.reason != "exit" for name in names)
+
+    def _has_outlived_a_kill(self, folder: str) -> bool:
+        """A killed child can't write down that the kernel's count rose, and no other process may follow."""
+        before, now = self._kills_at_start, kill_count.reading()
+        if not (before and now and now[1] > before[1]):
+            return False
+        files = output_folder.own_files(folder)
+        others = (file for file in files if file.name.run == self._context.output.run)
+        return any(file.name.is_recorder and file.name.pid != os.getpid() for file in others)
 
     def _tells_of_copies(self, folder: str) -> bool:
         """It stands in for an exit dump, which would have little but what the parent's has."""

@@ -19,9 +19,9 @@ PROGRAM = """
             HOARD.append(b"x" * ((1 << 19) + number % 2))
             time.sleep(0.005)
 
-    def be_killed_first():
+    def set_oom_score(score):
         with open("/proc/self/oom_score_adj", "w") as file:
-            file.write("1000")
+            file.write(str(score))
 
     def die():
         leak(400)
@@ -33,18 +33,21 @@ PROGRAM = """
         hprof.snapshot()
 
     def workers():
+        # The kernel may kill again before its first victim's pages are back. That may hit only the leaker.
+        set_oom_score(-1000)
         ready, tell = os.pipe()
         healthy = []
         for number in range(7):
             if not (pid := os.fork()):
                 if number == 0:
-                    be_killed_first()
+                    set_oom_score(1000)
                     HOARD.append(b"h" * (6 << 20))
                 os.write(tell, b".")
                 signal.pause()
             healthy.append(pid)
             os.read(ready, 1)
         if not (leaker := os.fork()):
+            set_oom_score(0)
             # It stops at the kill itself. By the time that the victim is gone, it might have caused another.
             events = open("/sys/fs/cgroup/memory.events", "rb", buffering=0)
             kills = lambda: os.pread(events.fileno(), 4096, 0).partition(b"oom_kill ")[2].split()[0]
@@ -129,6 +132,8 @@ def test_the_dump_of_one_worker_explains_the_death_of_another(told):
     first = data["suspects"][0]
     assert (first["pid"], first["path"][1]) == (leaker, "HOARD (list)")
     assert first["retained_bytes"] > 100 << 20
+    deaths = {each["pid"]: each["ending"]["how"] for group in data["deaths"] for each in group["processes"]}
+    assert deaths in ({victim: "out_of_memory"}, dict.fromkeys((victim, leaker), "out_of_memory"))
     for each in words:
         assert first["summary"] in each and "no object graph" not in each
         assert f"pid {leaker}" in each and re.search(f"pid {victim}.*(killed|out of memory)", each)

@@ -127,7 +127,7 @@ def test_every_view_has_it_when_the_table_itself_does_not_fit(tmp_path):
     running_out.program(
         tmp_path,
         """
-        start()
+        start().configure({"sampling.interval": "64KiB"})
         def remember(payload):
             HOARD.append(payload)
         for n in range(2000):
@@ -153,4 +153,16 @@ def test_no_frame_is_read_when_a_saved_stack_is_freed(tmp_path):
     include = f"-I{sysconfig.get_path('include')}"
     library = compile_library(PROGRAM.with_name("switch.c"), tmp_path / "switch.so", include)
     source = "import ctypes, sys, hprof; hprof.start(); ctypes.PyDLL(sys.argv[1]).switch_stacks()"
+    assert running.python(tmp_path, source, library).stderr == ""
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_a_table_that_went_to_libcs_free_is_not_read_past_its_end(tmp_path, native):
+    include = f"-I{sysconfig.get_path('include')}"
+    library = compile_library(PROGRAM.with_name("wrong_free.c"), tmp_path / "wrong_free.so", include)
+    source = f"""
+        import ctypes, sys, hprof
+        hprof.start({{"sampling.native": {native}}})
+        assert any(ctypes.PyDLL(sys.argv[1]).replace_with_shorter() for _ in range(8))
+    """
     assert running.python(tmp_path, source, library).stderr == ""

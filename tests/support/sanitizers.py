@@ -38,6 +38,11 @@ SKIPPED = [
     ),
     (
         BOTH,
+        "it needs a freed block's address again at once, and the sanitizer's malloc holds that back",
+        "sampler/test_storing_lines.py::test_a_table_that_went_to_libcs_free_is_not_read_past_its_end",
+    ),
+    (
+        BOTH,
         "it measures glibc's heaps, which the sanitizer's malloc does not use",
         "native/test_owners.py",
         "native/test_spaces.py::test_each_kind_of_memory_has_its_place",

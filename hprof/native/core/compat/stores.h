@@ -3,6 +3,7 @@
 
 #include "compat/objects.h"
 #include "compat/running.h"
+#include "os/readable.h"
 
 #include <opcode.h>
 
@@ -70,13 +71,21 @@ static inline bool hp_dict_table_has_entry(PyDictKeysObject *keys, size_t index)
     return index < entries.count && entries.values[index * entries.value_stride] != NULL;
 }
 
-/* `difference_update` resizes a set once a quarter of its slots are deleted ones. This looks at 128 of them. */
-static inline bool hp_set_table_has_many_deleted(const setentry *table, size_t size)
+/* `difference_update` resizes a set once a quarter of its slots are deleted ones. This looks at 128 of them.
+ * The block may be shorter than `size`: one that was there before it may have gone to libc's free, unseen. */
+static inline bool hp_set_table_was_outgrown(const setentry *table, size_t size)
 {
-    size_t slots = size / sizeof *table, deleted = 0;
-    for (size_t i = 0; i < 128; i++)
-        deleted += table[i * (slots / 128 | 1) & (slots - 1)].hash == -1;
-    return deleted > 128 / 8;
+    int saved_errno = errno;
+    hp_reader reader = hp_reader_at(table);
+    size_t slots = size / sizeof *table, deleted = 0, read = 0;
+    for (uint64_t hash; read < 128; read++) {
+        const setentry *slot = &table[read * (slots / 128 | 1) & (slots - 1)];
+        if (!hp_read_number(&reader, (uintptr_t)&slot->hash, sizeof slot->hash, &hash))
+            break;
+        deleted += (Py_hash_t)hash == -1;
+    }
+    errno = saved_errno;
+    return read == 128 && deleted <= 128 / 8;
 }
 
 static inline bool hp_is_importing(PyThreadState *thread)

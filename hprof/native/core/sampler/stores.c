@@ -128,7 +128,7 @@ static bool follow_dict(hp_followed *table, PyThreadState *thread, PyDictKeysObj
 /* A set is resized when three fifths of its slots are used. */
 static bool follow_set(hp_followed *table, PyThreadState *thread, const setentry *old)
 {
-    if (newest.size & (newest.size - 1) || newest.size <= table->size || hp_set_table_has_many_deleted(old, table->size))
+    if (newest.size & (newest.size - 1) || newest.size <= table->size || !hp_set_table_was_outgrown(old, table->size))
         return false;
     add_growth(table, thread, table->size / sizeof *old * 3 / 5);
     return true;

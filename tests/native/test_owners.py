@@ -130,8 +130,12 @@ def test_a_sparse_table_that_drew_no_sample_leads_to_its_values(structures, tmp_
 
 @pytest.mark.parametrize(
     "source",
-    ["USERS = [make('user_of_context', MIB) for _ in range(30)]", "INNOCENT = make('lose', 30 * MIB)"],
-    ids=["held by a global variable", "behind a freed block"],
+    [
+        "USERS = [make('user_of_context', MIB) for _ in range(30)]",
+        "INNOCENT = make('lose', 30 * MIB)",
+        "INNOCENT = make('lose_behind_link', 30 * MIB)",
+    ],
+    ids=["held by a global variable", "behind a freed block", "behind a freed block with an aligned link"],
 )
 def test_what_no_object_would_free_has_a_library_and_no_owner(structures, tmp_path, source):
     suspect = suspects_of(tmp_path, structures, source)[0]

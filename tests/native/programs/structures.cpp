@@ -326,4 +326,20 @@ Structure *lose(size_t bytes)
     delete freed;
     return made;
 }
+
+// Likewise, but the free block links to another, from a page whose number leaves that link aligned like a pointer.
+Structure *lose_behind_link(size_t bytes)
+{
+    auto *made = new Holding<void *>;
+    Structure *lost = arena(bytes);
+    Holding<Structure *[40]> *other = new Holding<Structure *[40]>, *freed;
+    do
+        freed = new Holding<Structure *[40]>;
+    while (reinterpret_cast<uintptr_t>(freed) >> 12 & 15);
+    freed->content[5] = lost;
+    made->content = freed;
+    delete other;
+    delete freed;
+    return made;
+}
 }

@@ -63,18 +63,22 @@ void hp_chunk_index_build(hp_chunk_index *index, volatile uint64_t *beat)
 /* A chunk in a thread's cache counts as used. It holds a link, mixed with its own address, and then a random key.
  * Only the key is cleared when it is used again, and to take a block for free would cut off all that is behind it. */
 HP_READS_ANY_MEMORY
-static bool is_cached(uintptr_t start, size_t size)
+static bool is_cached(hp_span heap, uintptr_t start, size_t size)
 {
     const uintptr_t *words = (const uintptr_t *)start, link = words[0] ^ start >> 12;
-    return size <= LARGEST_CACHED_CHUNK && words[1] >> 48 != 0 &&
-           (link == 0 || (link % HP_CHUNK_ALIGNMENT == 0 && link >> 30 == start >> 30 && words[0] % HP_CHUNK_ALIGNMENT));
+    if (size > LARGEST_CACHED_CHUNK || words[1] >> 48 == 0 || link % HP_CHUNK_ALIGNMENT != 0)
+        return false;
+    if (link == 0 || (link >> 30 == start >> 30 && words[0] % HP_CHUNK_ALIGNMENT != 0))
+        return true;
+    /* In one page of sixteen, a link is aligned as a plain pointer is. The chunk that it leads to has the same key. */
+    return link >= heap.start && link <= heap.end - HEADER && ((const uintptr_t *)link)[1] == words[1];
 }
 
 HP_READS_ANY_MEMORY
-static hp_span if_in_use(uintptr_t chunk, size_t size)
+static hp_span if_in_use(hp_span heap, uintptr_t chunk, size_t size)
 {
     bool is_used = ((const hp_chunk_header *)(chunk + size))->size & HP_PREVIOUS_CHUNK_IN_USE;
-    return is_used && !is_cached(chunk + HEADER, size) ? (hp_span){chunk + HEADER, chunk + size + 8} : (hp_span){0};
+    return is_used && !is_cached(heap, chunk + HEADER, size) ? (hp_span){chunk + HEADER, chunk + size + 8} : (hp_span){0};
 }
 
 HP_READS_ANY_MEMORY
@@ -90,7 +94,8 @@ hp_span hp_indexed_chunk_around(const hp_chunk_index *index, uintptr_t address)
         __builtin_prefetch((const void *)line); /* else each header would be waited for in turn */
     for (size_t size; (size = ((const hp_chunk_header *)chunk)->size & ~(size_t)HP_CHUNK_FLAGS) != 0; chunk += size)
         if (address - chunk < size) /* a running thread may have put anything where a size was */
-            return address - chunk < HEADER || size > index->heap.end - HEADER - chunk ? (hp_span){0} : if_in_use(chunk, size);
+            return address - chunk < HEADER || size > index->heap.end - HEADER - chunk ? (hp_span){0}
+                                                                                       : if_in_use(index->heap, chunk, size);
     return (hp_span){0};
 }
 

@@ -71,6 +71,21 @@ def test_a_frame_that_does_not_fit_is_a_failed_request(tmp_path, slots):
     assert size >= slots * 8 and function == "recurse"
 
 
+def test_a_failure_has_its_stack_when_nothing_was_sampled_and_no_page_is_left(tmp_path):
+    body = """
+        def ask():
+            limit_address_space(-8 * MIB)  # so that to give up the reserve makes no room
+            bytes(2 * MIB)
+        hprof.start({"sampling.interval": "2GiB"})
+        try:
+            ask()
+        except MemoryError:
+            os._exit(0)
+    """
+    program(tmp_path, body)
+    assert failed_request(tmp_path)[1] == "ask"
+
+
 def test_frames_of_an_arenas_size_are_seen_to_near_the_limit(tmp_path):
     body = """
         def recurse():

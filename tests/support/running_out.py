@@ -60,7 +60,13 @@ def dumps():
     return profiler.counters()["oom.dumps"]
 
 def limit_address_space(more):
-    used = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
+    "A thread that has just started may take its 64 MiB arena between the reading and the limit."
+    statm, hard = os.open("/proc/self/statm", os.O_RDONLY), resource.getrlimit(resource.RLIMIT_AS)[1]
+    used = 0
+    while (now := int(os.pread(statm, 100, 0).split()[0]) * mmap.PAGESIZE) > used + 32 * MIB or not used:
+        used = now
+        resource.setrlimit(resource.RLIMIT_AS, (used + more, hard))
+    os.close(statm)
     resource.setrlimit(resource.RLIMIT_AS, (used + more, used + more))
 """
 

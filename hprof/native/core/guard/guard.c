@@ -293,6 +293,7 @@ void hp_guard_settle(void)
     if (hp_settings.is_armed) {
         const hp_measurement *reading = measure(true);
         hp_meter_has_moved();
+        hp_make_room_for_stack(); /* the reserve is of no use under a limit that is set below the usage */
         hp_reserve_take(reading);
         hp_follow_limits(reading);
         grant_allowance(reading);

@@ -11,6 +11,7 @@
 
 #define CUT_ROOT UINT32_MAX /* the caller of a cut stack's outermost frame */
 #define MAX_FRAMES (HP_MAX_STACK_DEPTH + HP_MAX_NATIVE_FRAMES)
+#define TEXT_OF_DEEP_STACK (16 * 1024)
 #define SLOT(table, key) (&(table)[hp_hash(key) % Py_ARRAY_LENGTH(table)])
 
 HP_COUNTER(shortened, "stacks.shortened")
@@ -189,6 +190,14 @@ hp_stack_id hp_stack_child(hp_stack_id parent, const char *function, const char 
 hp_stack_id hp_stack_of_thread(PyThreadState *thread)
 {
     return hp_stack_of_thread_to_depth(thread, hp_stack_depth);
+}
+
+void hp_make_room_for_stack(void)
+{
+    hp_lock_tables();
+    hp_tree_make_room();
+    hp_symbols_make_room(TEXT_OF_DEEP_STACK);
+    hp_unlock_tables();
 }
 
 hp_stack_id hp_stack_of_caller(void)

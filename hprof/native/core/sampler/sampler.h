@@ -32,6 +32,9 @@ hp_stack_id hp_stack_of_thread(PyThreadState *thread);
 /* The calling thread's Python stack, with or without the GIL. */
 hp_stack_id hp_stack_of_caller(void);
 
+/* Maps the pages that the first stacks need, without touching them, so that one can be taken when none are left. */
+void hp_make_room_for_stack(void);
+
 /* Held across a snapshot's fork, so that the child inherits whole tables. The child calls
  * hp_sampler_release too. Between the two calls, sampling threads wait. */
 void hp_sampler_hold(void);

@@ -20,7 +20,7 @@ static void link_symbol(uint32_t id)
     *head = id;
 }
 
-static bool make_room(size_t size)
+bool hp_symbols_make_room(size_t size)
 {
     if (hp_symbol_text.count + size > hp_node_limit * TEXT_BYTES_PER_NODE ||
         !hp_array_reserve(hp_symbol_text, size) || !hp_array_reserve(hp_symbols, 2))
@@ -51,7 +51,7 @@ static uint32_t intern(const char *text, bool may_add)
         hp_count(&merged, 1);
         return intern("<generated>", true);
     }
-    if (!make_room(size)) {
+    if (!hp_symbols_make_room(size)) {
         hp_count(&dropped, 1);
         return 0;
     }

@@ -20,4 +20,7 @@ extern hp_text_array hp_symbol_text;
 hp_location hp_location_named(const char *function, const char *file, int line, unsigned flags);
 hp_location hp_location_of_code(const PyCodeObject *code, int line);
 
+/* For so many more bytes of names. False if there is no memory, or the names have had their share. */
+bool hp_symbols_make_room(size_t size);
+
 void hp_symbols_clear(void);

@@ -18,7 +18,7 @@ static void link_node(hp_stack_id id)
     *head = id;
 }
 
-static bool make_room(void)
+bool hp_tree_make_room(void)
 {
     if (!hp_array_reserve(hp_nodes, 2))
         return false;
@@ -35,7 +35,7 @@ hp_stack_id hp_tree_child(hp_stack_id parent, hp_location location, size_t ceili
     for (hp_stack_id id = buckets.size ? *bucket_of(parent, location) : 0; id; id = hp_nodes.at[id].next)
         if (hp_nodes.at[id].parent == parent && memcmp(&hp_nodes.at[id].location, &location, sizeof location) == 0)
             return id;
-    if (hp_nodes.count >= ceiling || !make_room())
+    if (hp_nodes.count >= ceiling || !hp_tree_make_room())
         return 0;
     hp_stack_id id = (hp_stack_id)hp_nodes.count++;
     hp_nodes.at[id] = (hp_node){.parent = parent, .location = location};

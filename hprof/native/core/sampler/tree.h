@@ -32,4 +32,7 @@ extern size_t hp_node_limit;
 /* Finds a node, or adds it if there are fewer than `ceiling`. 0 if neither. */
 hp_stack_id hp_tree_child(hp_stack_id parent, hp_location location, size_t ceiling);
 
+/* For one more node at least, and at first for a thousand. False if there is no memory. */
+bool hp_tree_make_room(void);
+
 void hp_tree_clear(void);

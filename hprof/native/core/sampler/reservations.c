@@ -201,7 +201,7 @@ typedef bool window_finder(uintptr_t start, uintptr_t end, hp_address_range *win
 static uintptr_t update_windows(window_finder *find, uintptr_t at, uintptr_t end, size_t most, hp_search *search,
                                 bool may_have_shrunk)
 {
-    while (most > 0 && at < end) {
+    while (most > 0 && at < end && !search->has_stopped) {
         hp_address_range window;
         hp_lock_tables();
         bool is_found = find(at, end, &window), is_done = !is_found || update_window(window, search, may_have_shrunk);
@@ -212,6 +212,7 @@ static uintptr_t update_windows(window_finder *find, uintptr_t at, uintptr_t end
         } else {
             search->stack = hp_stack_behind_faults();
             search->has_stack = true;
+            search->has_stopped = search->stack == 0 && search->can_wait;
         }
     }
     return at;

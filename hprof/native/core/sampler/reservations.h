@@ -33,6 +33,8 @@ typedef struct {
     bool has_stack;
     hp_stack_id stack;
     uint64_t found_bytes;
+    bool can_wait;    /* so it stops where it gets no stack, rather than charge the line that made the mapping */
+    bool has_stopped; /* for that reason */
 } hp_search;
 
 /* Looks where pages have been found before, and at the next part of the rest. `has_faulted` says that there may be

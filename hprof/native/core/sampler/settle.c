@@ -15,6 +15,9 @@
 #define LATEST_FOR_RESERVATIONS_NS (32 * HP_MILLISECOND)
 #define SOONEST_FOR_BLOCKS_NS (16 * HP_MILLISECOND)
 #define LATEST_NS (512 * HP_MILLISECOND)
+/* The watcher gets no stack while another thread is off the CPU in the middle of a search. So many looks in a row
+ * may stop for that: a process may also have no stack to give. */
+#define MOST_STOPPED_LOOKS 5
 
 static hp_search_budget budgets[] = {
     [HP_FOR_HOOK] = {.ratio = 100, .burst_ns = 20 * HP_MILLISECOND},
@@ -31,17 +34,23 @@ hp_stack_id (*hp_stack_behind_faults)(void) = hp_stack_of_caller;
 
 /* Returns the bytes that it found. A thread that sees the count of faults as settled may rely on that, so the count
  * is stored last. */
-static uint64_t search_pages(bool is_thorough, bool finds_reused)
+static uint64_t search_pages(bool is_thorough, bool is_watcher)
 {
+    static int stopped_looks; /* the watcher's */
     uint64_t faults = hp_process_faults();
     bool has_faulted = is_thorough || faults == 0 || faults != faults_settled;
-    hp_search search = {.is_thorough = is_thorough};
+    hp_search search = {.is_thorough = is_thorough, .can_wait = is_watcher && stopped_looks < MOST_STOPPED_LOOKS};
     if (hp_has_reservations && (has_faulted || is_unfinished))
         is_unfinished = hp_reservations_search(&search, has_faulted);
     if (hp_has_absent_parts)
         search.found_bytes += hp_large_blocks_search(has_faulted);
+    if (is_watcher)
+        stopped_looks = search.has_stopped ? stopped_looks + 1 : 0;
+    if (search.has_stopped)
+        return search.found_bytes;
     faults_settled = faults;
-    if (finds_reused && hp_has_lazily_freed && !hp_search_budget_is_spent(&reuse_budget)) {
+    search.can_wait = false; /* reused pages are told of only once */
+    if (is_watcher && hp_has_lazily_freed && !hp_search_budget_is_spent(&reuse_budget)) {
         uint64_t began = hp_search_clock();
         hp_reservations_find_reused(&search);
         hp_search_budget_spend(&reuse_budget, began, 0);

@@ -39,8 +39,11 @@ def export(wait):
 
 
 def resize(wait):
-    """Once glibc has unmapped one large block, it keeps twice as much at the end of each heap."""
-    return len(b"p" * (8 * MIB + len(KEPT)))
+    """Once glibc has unmapped one large block, it keeps twice as much at the end of each heap.
+
+    A heap that all threads share may keep two of these, if another thread allocates behind the first.
+    """
+    return len(b"p" * (7 * MIB + len(KEPT)))
 
 
 def mix(count, temporary_size, every, kept_size):

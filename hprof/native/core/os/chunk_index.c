@@ -10,6 +10,7 @@
 #define HEADER sizeof(hp_chunk_header)
 #define LEAST_CHUNKS_AFTER_PREAMBLE 16
 #define LARGEST_CACHED_CHUNK 1040
+#define LONGEST_CACHE_CHAIN 32
 
 static size_t card_count(const hp_chunk_index *index)
 {
@@ -70,8 +71,16 @@ static bool is_cached(hp_span heap, uintptr_t start, size_t size)
         return false;
     if (link == 0 || (link >> 30 == start >> 30 && words[0] % HP_CHUNK_ALIGNMENT != 0))
         return true;
-    /* In one page of sixteen, a link is aligned as a plain pointer is. The chunk that it leads to has the same key. */
-    return link >= heap.start && link <= heap.end - HEADER && ((const uintptr_t *)link)[1] == words[1];
+    /* In one page of sixteen, a link is aligned as a plain pointer is. But only a link leads, by chunks with the same
+     * key, to a last one. */
+    uintptr_t next = link;
+    for (int i = 0; i < LONGEST_CACHE_CHAIN && next != 0; i++) {
+        const uintptr_t *at = (const uintptr_t *)next;
+        if (next % HP_CHUNK_ALIGNMENT != 0 || next < heap.start || next > heap.end - HEADER || at[1] != words[1])
+            return false;
+        next = at[0] ^ next >> 12;
+    }
+    return next == 0;
 }
 
 HP_READS_ANY_MEMORY

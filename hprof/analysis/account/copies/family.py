@@ -106,7 +106,8 @@ def _is_sole_heir(family: Family) -> bool:
     if others or parent is None:
         return False
     before = [each for each in parent.readings if each.time_ns <= worker.last.time_ns]
-    least = parent.sharing.file_bytes + worker.sharing.inherited_bytes + _copied(worker) / 2
+    originals = _copied(worker) * thresholds.LEAST_SHARE_OF_ORIGINALS
+    least = parent.sharing.file_bytes + worker.sharing.inherited_bytes + originals
     return bool(before) and before[-1].rss_bytes < least
 
 

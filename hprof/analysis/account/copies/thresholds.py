@@ -58,3 +58,7 @@ SHARE_OF_OTHER: Final = 0.5
 # It goes before one that grows only if it filled the memory, and that one is less than this share of it.
 # Nor need it wait for one that only may grow, and is as small.
 LAST_STRAW_SHARE: Final = 0.25
+
+# A lone worker's pages are copies only while its parent has the originals. The parent must have room for this
+# share of them. With less, the pages that it has merely changed for itself would pass for those.
+LEAST_SHARE_OF_ORIGINALS: Final = 0.75

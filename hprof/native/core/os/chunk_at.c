@@ -2,15 +2,12 @@
 
 #include "os/glibc.h"
 
-#define LARGEST_CACHED 1040
-#define LINK_SHIFT 12 /* since glibc 2.32, a cached chunk's link is mixed with its own address, shifted so */
-
 /* A chunk in a thread's cache or a fast bin has the headers of one in use, but begins with a link. */
 HP_READS_ANY_MEMORY
 static bool is_cached(uintptr_t start, size_t size, const hp_span *within)
 {
-    uintptr_t word = *(const uintptr_t *)start, link = word ^ start >> LINK_SHIFT;
-    if (size > LARGEST_CACHED || word == 0)
+    uintptr_t word = *(const uintptr_t *)start, link = hp_cache_link(word, start);
+    if (size > HP_LARGEST_CACHED_CHUNK || word == 0)
         return false;
     if (link == 0)
         return true;

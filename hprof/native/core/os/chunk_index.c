@@ -9,7 +9,6 @@
 #define FURTHER_BACK (CARD_BYTES / HP_CHUNK_ALIGNMENT)
 #define HEADER sizeof(hp_chunk_header)
 #define LEAST_CHUNKS_AFTER_PREAMBLE 16
-#define LARGEST_CACHED_CHUNK 1040
 #define LONGEST_CACHE_CHAIN 32
 
 static size_t card_count(const hp_chunk_index *index)
@@ -66,8 +65,8 @@ void hp_chunk_index_build(hp_chunk_index *index, volatile uint64_t *beat)
 HP_READS_ANY_MEMORY
 static bool is_cached(hp_span heap, uintptr_t start, size_t size)
 {
-    const uintptr_t *words = (const uintptr_t *)start, link = words[0] ^ start >> 12;
-    if (size > LARGEST_CACHED_CHUNK || words[1] >> 48 == 0 || link % HP_CHUNK_ALIGNMENT != 0)
+    const uintptr_t *words = (const uintptr_t *)start, link = hp_cache_link(words[0], start);
+    if (size > HP_LARGEST_CACHED_CHUNK || words[1] >> 48 == 0 || link % HP_CHUNK_ALIGNMENT != 0)
         return false;
     if (link == 0 || (link >> 30 == start >> 30 && words[0] % HP_CHUNK_ALIGNMENT != 0))
         return true;
@@ -78,7 +77,7 @@ static bool is_cached(hp_span heap, uintptr_t start, size_t size)
         const uintptr_t *at = (const uintptr_t *)next;
         if (next % HP_CHUNK_ALIGNMENT != 0 || next < heap.start || next > heap.end - HEADER || at[1] != words[1])
             return false;
-        next = at[0] ^ next >> 12;
+        next = hp_cache_link(at[0], next);
     }
     return next == 0;
 }

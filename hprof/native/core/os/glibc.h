@@ -60,3 +60,11 @@ bool hp_may_be_thread_arena(uintptr_t address);
 #define HP_MARKS_THREAD_DESCRIPTORS false
 #endif
 bool hp_has_thread_descriptor(uintptr_t page, size_t page_size);
+
+#define HP_LARGEST_CACHED_CHUNK 1040
+
+/* Where the first word of a cached block at `start` leads. Since glibc 2.32, it is mixed with that address. */
+static inline uintptr_t hp_cache_link(uintptr_t word, uintptr_t start)
+{
+    return word ^ start >> 12;
+}

@@ -67,6 +67,8 @@ static void read_limits(hp_gauge *gauges)
     }
 }
 
+/* On version 2, a page that is in both RAM and swap counts twice, as it does for the kernel: once the swap is full,
+ * the kernel kills without looking for such pages. */
 static bool read_charge(level *group, const hp_gauge *gauge, uint64_t *bytes)
 {
     uint64_t swapped = 0;
@@ -96,7 +98,7 @@ static bool read_usage(level *group, hp_gauge *gauge, uint64_t rss, bool is_stal
     if (hp_cgroup_read_breakdown(&group->files, &parts) && read_charge(group, gauge, &after)) {
         gauge->counts = HP_COUNTS_UNRECLAIMABLE;
         /* The lesser of two charges, so that cache which comes or goes meanwhile raises no alarm. */
-        gauge->used = hp_excess(MIN(before, after), parts.reclaimable + (gauge->swap ? parts.in_both : 0));
+        gauge->used = hp_excess(MIN(before, after), parts.reclaimable);
         group->charged = after;
         group->is_mostly_locked = parts.locked > group->limit.bytes / 2;
     } else if (gauge->counts <= HP_COUNTS_CACHE_TOO) {

@@ -77,7 +77,6 @@ bool hp_cgroup_read_breakdown(hp_cgroup *group, hp_cgroup_breakdown *breakdown)
         *breakdown = (hp_cgroup_breakdown){
             .reclaimable = hp_labelled_number(stat, "inactive_file ") + hp_labelled_number(stat, "active_file ") +
                            hp_labelled_number(stat, "slab_reclaimable "),
-            .in_both = group->version == 2 ? hp_labelled_number(stat, "swapcached ") : 0,
             .locked = hp_labelled_number(stat, "unevictable "),
         };
     return true;

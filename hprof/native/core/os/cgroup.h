@@ -23,7 +23,6 @@ typedef struct {
 
 typedef struct {
     uint64_t reclaimable; /* the part of the charge that the kernel takes back before it kills */
-    uint64_t in_both;     /* counted as RAM and again as swap */
     uint64_t locked;      /* can't go to swap */
 } hp_cgroup_breakdown;
 

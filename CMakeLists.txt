@@ -30,7 +30,7 @@ hprof_extension(_graph hprof/native/graph)
 include(CheckSymbolExists)
 check_symbol_exists(__GLIBC__ "features.h" HPROF_HAS_GLIBC)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_P EQUAL 8
-   AND Python_VERSION VERSION_LESS 3.16 AND Python_SOABI MATCHES "^cpython-[0-9]+d?-")
+   AND Python_VERSION VERSION_LESS 3.16 AND Python_SOABI MATCHES "^cpython-([0-9]+d?|314t)-")
   hprof_extension(_core hprof/native/core)
   target_compile_definitions(_core PRIVATE _GNU_SOURCE)
   target_include_directories(_core SYSTEM PRIVATE "${Python_INCLUDE_DIRS}/internal")

@@ -7,12 +7,13 @@ import hprof
 
 _Field = hprof.TypeLayout.Field
 
-_DATA, _DIMENSIONS, _SHAPE, _BASE, _DTYPE, _FLAGS = 16, 24, 32, 48, 56, 64
+_HEAD = object.__basicsize__  # larger in a free-threaded build
+_DATA, _DIMENSIONS, _SHAPE, _BASE, _DTYPE, _FLAGS = (_HEAD + offset for offset in (0, 8, 16, 32, 40, 48))
 _OWNS_DATA = _Field(_FLAGS, width=4, mask=0x4)
-_HOLDS_OBJECTS = _Field(_DTYPE, 28, width=4, equals=17)  # NPY_OBJECT
+_HOLDS_OBJECTS = _Field(_DTYPE, _HEAD + 12, width=4, equals=17)  # NPY_OBJECT
 # NumPy 1 keeps a dtype's alignment, never 0, where NumPy 2 has the unused half of its flags.
-_IS_NUMPY_1 = _Field(_DTYPE, 36, width=4)
-_ITEM_SIZE_1, _ITEM_SIZE_2 = _Field(_DTYPE, 32, width=4), _Field(_DTYPE, 40)
+_IS_NUMPY_1 = _Field(_DTYPE, _HEAD + 20, width=4)
+_ITEM_SIZE_1, _ITEM_SIZE_2 = _Field(_DTYPE, _HEAD + 16, width=4), _Field(_DTYPE, _HEAD + 24)
 
 
 def _buffer(item_size: _Field | int, *when: _Field, holds_references: bool = False) -> hprof.TypeLayout:
@@ -35,5 +36,5 @@ def hprof_type_layouts() -> list[hprof.TypeLayout]:
         _buffer(8, _HOLDS_OBJECTS, holds_references=True),
         _buffer(_ITEM_SIZE_1, _IS_NUMPY_1),
         _buffer(_ITEM_SIZE_2),
-        hprof.TypeLayout("numpy.void", references={"dtype": _Field(32), "base": _Field(48)}),
+        hprof.TypeLayout("numpy.void", references={"dtype": _Field(_HEAD + 16), "base": _Field(_HEAD + 32)}),
     ]

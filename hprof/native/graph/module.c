@@ -15,6 +15,10 @@ PyMODINIT_FUNC PyInit__graph(void)
         hp_tree_methods, hp_cheapest_methods, hp_groups_methods, hp_branching_methods,
     };
     PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    if (module != NULL) /* the kernels keep no state */
+        PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
     for (size_t i = 0; module != NULL && i < sizeof parts / sizeof *parts; i++) {
         if (PyModule_AddFunctions(module, parts[i]) < 0)
             Py_CLEAR(module);

@@ -33,7 +33,7 @@ typedef struct {
 } entry;
 
 /* The sampler's lock guards these two, and so orders them with other events and with forks. */
-static char *queue; /* owned; NULL while no plugin wants events */
+static char *_Atomic queue; /* owned; NULL while no plugin wants events */
 static _Atomic size_t used;
 
 static size_t bytes_of(text piece)
@@ -96,9 +96,17 @@ static bool is_listening(void)
     return queue != NULL && PyInterpreterState_Get() == PyInterpreterState_Main();
 }
 
+static bool change_reported(bool (*change_set)(const void *), const PyCodeObject *code)
+{
+    hp_lock_tables();
+    bool has_changed = queue != NULL && change_set(code);
+    hp_unlock_tables();
+    return has_changed;
+}
+
 static bool code_appeared(PyCodeObject *code)
 {
-    if (hp_own_code || !is_listening() || !hp_reported_add(code))
+    if (hp_own_code || !is_listening() || !change_reported(hp_reported_add, code))
         return false;
     add_code(CREATED, code);
     return true;
@@ -107,7 +115,7 @@ static bool code_appeared(PyCodeObject *code)
 /* A plugin's own code is left out, or one that compiles in its hook would be called for ever. */
 static void code_goes(PyCodeObject *code)
 {
-    if (is_listening() && (hp_reported_remove(code) || hp_own_code == 0))
+    if (is_listening() && (change_reported(hp_reported_remove, code) || hp_own_code == 0))
         add_code(DELETED, code);
 }
 
@@ -144,7 +152,9 @@ static PyObject *want_code_events(PyObject *Py_UNUSED(module), PyObject *argumen
     if (wanted && fresh == NULL)
         return PyErr_NoMemory();
     hp_pages_unmap(swap_queue(fresh, &(size_t){0}), QUEUE_BYTES);
+    hp_lock_tables();
     hp_reported_clear();
+    hp_unlock_tables();
     hp_libraries_want(HP_REPORT_LIBRARIES, wanted);
     Py_RETURN_NONE;
 }

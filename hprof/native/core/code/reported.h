@@ -1,4 +1,4 @@
-/* The code objects whose creation was told. The main interpreter's GIL guards the set. A mark in each
+/* The code objects whose creation was told. The tables' lock guards the set. A mark in each
  * object's extra slots would make the interpreter call other tools' destructors for it. */
 #pragma once
 

@@ -54,6 +54,28 @@ static inline const PyCodeObject *hp_code_of_copy(const _PyInterpreterFrame *fra
 #endif
 }
 
+/* Which of a code object's copies of its bytecode the frame runs. 0 is the one inside that object. */
+static inline int hp_bytecode_number_of_copy(const _PyInterpreterFrame *frame)
+{
+#ifdef Py_GIL_DISABLED
+    return frame->tlbc_index;
+#else
+    (void)frame;
+    return 0;
+#endif
+}
+
+/* The address of the word that says where another one begins. */
+static inline const void *hp_bytecode_slot(const PyCodeObject *copy, int number)
+{
+#ifdef Py_GIL_DISABLED
+    return (const void *)((uintptr_t)copy->co_tlbc + offsetof(_PyCodeArray, entries) + (uintptr_t)number * sizeof(char *));
+#else
+    (void)copy, (void)number;
+    return NULL;
+#endif
+}
+
 /* Where the characters of a compact string begin. */
 static inline size_t hp_string_header_bytes(const PyASCIIObject *copy)
 {

@@ -85,7 +85,9 @@ static inline int hp_saved_slot_count(const _PyInterpreterFrame *frame)
 /* The index of the code unit that runs. */
 static inline int hp_running_instruction(const _PyInterpreterFrame *frame, PyCodeObject *code)
 {
-#if PY_VERSION_HEX >= 0x030D0000
+#ifdef Py_GIL_DISABLED
+    return (int)(frame->instr_ptr - (_Py_CODEUNIT *)code->co_tlbc->entries[frame->tlbc_index]);
+#elif PY_VERSION_HEX >= 0x030D0000
     return (int)(frame->instr_ptr - _PyCode_CODE(code));
 #else
     return (int)(frame->prev_instr - _PyCode_CODE(code));

@@ -52,5 +52,7 @@ bool hp_free_lists_find(PyInterpreterState *interpreter)
         dead[kind] = made[kind];
         Py_XDECREF(made[kind]);
     }
-    return !PyErr_Occurred() && hp_probe_find(interpreter, HP_FREE_LISTS, holds_the_dead);
+    if (PyErr_Occurred())
+        return false;
+    return HP_IS_FREE_THREADED ? holds_the_dead(interpreter) : hp_probe_find(interpreter, HP_FREE_LISTS, holds_the_dead);
 }

@@ -3,7 +3,9 @@
 
 #include "compat/layout.h"
 
-#if PY_VERSION_HEX >= 0x030D0000
+#ifdef Py_GIL_DISABLED /* those of the calling thread */
+#define FREE_LISTS(interpreter) HP_THREAD_FIELD(((void)(interpreter), PyThreadState_Get()), freelists)
+#elif PY_VERSION_HEX >= 0x030D0000
 #define FREE_LISTS(interpreter) HP_FIELD(interpreter, HP_FREE_LISTS, object_state.freelists)
 #endif
 
@@ -33,5 +35,5 @@
 #define CONTEXT_ITEMS freelist
 #endif
 
-/* Finds the group HP_FREE_LISTS. A part of the self-test, so the collector is off. */
+/* Finds the group HP_FREE_LISTS, or proves that a thread has its own. A part of the self-test, so no collection comes. */
 bool hp_free_lists_find(PyInterpreterState *interpreter);

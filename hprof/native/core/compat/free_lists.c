@@ -3,30 +3,79 @@
 
 #include <stdbool.h>
 
+#include "compat/control_lock.h"
 #include "compat/free_list_fields.h"
 
-static bool is_disabled;
-
 #if PY_VERSION_HEX >= 0x030E0000
-
-/* All lists are alike, and a size of -1 turns one off. What they hold is set aside meanwhile. */
+/* All lists are alike, and a negative size turns one off. */
 #define LIST_COUNT (sizeof(struct _Py_freelists) / sizeof(struct _Py_freelist))
 
-static struct _Py_freelist set_aside[LIST_COUNT];
-
-static struct _Py_freelist *list_of_objects(size_t number)
+static struct _Py_freelist *list_of_objects(struct _Py_freelists *all, size_t number)
 {
-    struct _Py_freelists *all = &FREE_LISTS(PyInterpreterState_Main());
     struct _Py_freelist *list = (struct _Py_freelist *)all + number;
     return list == &all->dictkeys || list == &all->object_stack_chunks || list == &all->unicode_writers
                ? NULL
                : list;
 }
+#endif
+
+#ifdef Py_GIL_DISABLED
+/* The interpreter uses -1, for a thread that is ending. */
+#define TURNED_OFF (-2)
+
+/* Changes only while the other threads are stopped. */
+static bool is_disabled;
+
+/* Each of these objects is at the start of its block. */
+static void set_lists_of(PyThreadState *thread)
+{
+    for (size_t number = 0; number < LIST_COUNT; number++) {
+        struct _Py_freelist *list = list_of_objects(&HP_THREAD_FIELD(thread, freelists), number);
+        if (list == NULL || list->size == -1 || is_disabled == (list->size == TURNED_OFF))
+            continue;
+        for (void **object; (object = list->freelist) != NULL; PyObject_Free(object))
+            list->freelist = *object;
+        list->size = is_disabled ? TURNED_OFF : 0;
+    }
+}
+
+static void set_disabled(bool disabled)
+{
+    if (disabled == is_disabled)
+        return;
+    hp_stop_other_threads();
+    is_disabled = disabled;
+    _PyMutex_LockTimed(&_PyRuntime.interpreters.mutex, -1, _Py_LOCK_DONT_DETACH);
+    for (PyThreadState *thread = PyInterpreterState_Main()->threads.head; thread != NULL; thread = thread->next)
+        set_lists_of(thread);
+    PyMutex_Unlock(&_PyRuntime.interpreters.mutex);
+    hp_resume_other_threads();
+}
+
+void hp_free_lists_disable(void)
+{
+    set_disabled(true);
+}
+
+void hp_free_lists_enable(void)
+{
+    set_disabled(false);
+}
+
+void hp_free_lists_meet_thread(void)
+{
+    PyThreadState *thread = PyThreadState_GetUnchecked();
+    if (thread != NULL && HP_THREAD_FIELD(thread, freelists).floats.size >= 0 && thread->interp == hp_found.main)
+        set_lists_of(thread);
+}
+#elif PY_VERSION_HEX >= 0x030E0000
+static bool is_disabled;
+static struct _Py_freelist set_aside[LIST_COUNT]; /* what they held */
 
 void hp_free_lists_disable(void)
 {
     for (size_t number = 0; number < LIST_COUNT && !is_disabled; number++) {
-        struct _Py_freelist *list = list_of_objects(number);
+        struct _Py_freelist *list = list_of_objects(&FREE_LISTS(PyInterpreterState_Main()), number);
         if (list != NULL) {
             set_aside[number] = *list;
             *list = (struct _Py_freelist){NULL, -1};
@@ -37,13 +86,17 @@ void hp_free_lists_disable(void)
 
 void hp_free_lists_enable(void)
 {
-    for (size_t number = 0; number < LIST_COUNT && is_disabled; number++)
-        if (list_of_objects(number) != NULL)
-            *list_of_objects(number) = set_aside[number];
+    for (size_t number = 0; number < LIST_COUNT && is_disabled; number++) {
+        struct _Py_freelist *list = list_of_objects(&FREE_LISTS(PyInterpreterState_Main()), number);
+        if (list != NULL)
+            *list = set_aside[number];
+    }
     is_disabled = false;
 }
 
 #else
+
+static bool is_disabled;
 
 /* Floats and tuples are taken from a list that is not empty, and put on one whose count is not at its most.
  * So an empty list that claims to be full is off. */

@@ -20,3 +20,16 @@ static inline void hp_unschedule_collection(void)
     _Py_atomic_store_relaxed(&PyInterpreterState_Main()->ceval.gc_scheduled, 0);
 #endif
 }
+
+/* Without a GIL, each thread adds up the containers that it makes, less those that it frees. It passes the sum on to
+ * the young generation now and then, and only then can it start a collection. This takes the caller's sum away. */
+static inline Py_ssize_t hp_take_count_of_thread(void)
+{
+#ifdef Py_GIL_DISABLED
+    Py_ssize_t *sum = &HP_THREAD_FIELD(PyThreadState_Get(), gc).alloc_count, count = *sum;
+    *sum = 0;
+    return count;
+#else
+    return 0;
+#endif
+}

@@ -76,6 +76,16 @@ static inline hp_gil *hp_gil_of_caller(void)
     return gil && hp_gil_holder(gil) ? gil : NULL;
 }
 
+/* Whether the caller may run Python now. Without a GIL, other threads may too. */
+static inline bool hp_caller_is_attached(void)
+{
+#ifdef Py_GIL_DISABLED
+    return PyThreadState_GetUnchecked() != NULL;
+#else
+    return hp_gil_of_caller() != NULL;
+#endif
+}
+
 /* With the GIL's mutex held. A holder that yields on request waits for hp_gil_note_switch. */
 static inline void hp_gil_request_drop(PyThreadState *holder, bool wanted)
 {

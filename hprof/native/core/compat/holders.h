@@ -118,6 +118,36 @@ static inline PyObject *hp_exit_handlers(PyInterpreterState *interpreter, hp_hol
 #endif
 }
 
+/* Without a GIL, a reference that is dropped may be left for the thread that made the object to count down, or
+ * for a time when no thread can be reading it. */
+static inline void hp_each_dropped_reference(PyThreadState *thread, hp_holding *visit)
+{
+#ifdef Py_GIL_DISABLED
+    const struct _brc_thread_state *merging = &HP_THREAD_FIELD(thread, brc);
+    const _PyObjectStackChunk *queues[] = {merging->objects_to_merge.head, merging->local_objects_to_merge.head};
+    for (size_t queue = 0; queue < Py_ARRAY_LENGTH(queues); queue++)
+        for (const _PyObjectStackChunk *chunk = queues[queue]; chunk != NULL; chunk = chunk->prev)
+            for (Py_ssize_t i = 0; i < Py_MIN(chunk->n, _Py_OBJECT_STACK_CHUNK_SIZE); i++)
+                visit(chunk->objs[i], "waiting to be freed");
+
+    /* No header has this struct. The lowest bit of an item tells an object from a plain block. */
+    const struct delayed_frees {
+        struct llist_node node;
+        size_t first, end;
+        struct {
+            uintptr_t item, due;
+        } each[254];
+    } *chunk;
+    const struct llist_node *head = &HP_THREAD_FIELD(thread, mem_free_queue);
+    for (chunk = (void *)head->next; chunk != NULL && &chunk->node != head; chunk = (void *)chunk->node.next)
+        for (size_t i = chunk->first; i < chunk->end && chunk->end <= Py_ARRAY_LENGTH(chunk->each); i++)
+            if (chunk->each[i].item & 1)
+                visit((PyObject *)(chunk->each[i].item - 1), "waiting to be freed");
+#else
+    (void)thread, (void)visit;
+#endif
+}
+
 static inline void hp_each_thread_holding(PyThreadState *thread, hp_holding *visit)
 {
     visit(thread->dict, "thread-local state");
@@ -142,4 +172,5 @@ static inline void hp_each_thread_holding(PyThreadState *thread, hp_holding *vis
     visit(HP_THREAD_FIELD(thread, asyncio_running_loop), "running loop");
     visit(HP_THREAD_FIELD(thread, asyncio_running_task), "running task");
 #endif
+    hp_each_dropped_reference(thread, visit);
 }

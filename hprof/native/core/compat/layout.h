@@ -33,7 +33,10 @@ typedef enum {
 #else
 #define HP_IMPORTS_ANCHOR modules
 #endif
-#if PY_VERSION_HEX >= 0x030D0000
+#ifdef Py_GIL_DISABLED /* each thread has its own free lists */
+#define HP_CODECS_ANCHOR codecs.search_path
+#define HP_FREE_LISTS_ANCHOR unique_ids
+#elif PY_VERSION_HEX >= 0x030D0000
 #define HP_CODECS_ANCHOR codecs.search_path
 #define HP_FREE_LISTS_ANCHOR object_state.freelists
 #else
@@ -48,6 +51,11 @@ extern struct hp_found {
     size_t main_bytes;                 /* always mapped; they hold its first thread's state too */
     uintptr_t small_ints;
     traverseproc class_traverse;
+#ifdef Py_GIL_DISABLED
+    const struct _stoptheworld_state *global_pause; /* in _PyRuntime */
+    uintptr_t segment_key;                          /* each segment of mimalloc's has this, xor its own address */
+    size_t block_header_bytes;                      /* what the debug allocator puts first in each block */
+#endif
 } hp_found;
 
 #define HP_FIELD(interpreter, group, field)                                                                  \

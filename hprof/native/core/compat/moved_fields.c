@@ -3,6 +3,7 @@
 #include "compat/moved_fields.h"
 
 #include "compat/free_list_fields.h"
+#include "compat/free_threading_test.h"
 #include "compat/holders.h"
 #include "compat/objects.h"
 #include "compat/pools.h"
@@ -148,6 +149,9 @@ const char *hp_find_moved_fields(PyInterpreterState *interpreter)
             return searches[i].name;
     if (!hp_free_lists_find(interpreter))
         return "free lists";
+    const char *unknown = hp_test_free_threading(interpreter);
+    if (unknown != NULL)
+        return unknown;
 #if PY_VERSION_HEX >= 0x030C0000
     if (!has_pymalloc(interpreter))
         return "allocator";

@@ -35,6 +35,29 @@ static inline size_t hp_preheader_size(PyTypeObject *type)
     return _PyType_PreHeaderSize(type);
 }
 
+/* For an object that has the collector's header. Without a GIL there is none, and no list: flags tell. */
+static inline bool hp_is_tracked(PyObject *object)
+{
+#ifdef Py_GIL_DISABLED
+    return object->ob_gc_bits & _PyGC_BITS_TRACKED;
+#else
+    return ((PyGC_Head *)object - 1)->_gc_next != 0;
+#endif
+}
+
+static inline bool hp_is_flagged_frozen(PyObject *object)
+{
+#ifdef Py_GIL_DISABLED
+    return object->ob_gc_bits & _PyGC_BITS_FROZEN;
+#else
+    (void)object;
+    return false;
+#endif
+}
+
+/* The collector's lists, where it has any. */
+#define HP_HAS_GC_LISTS (!HP_IS_FREE_THREADED)
+
 static inline PyGC_Head *hp_gc_head(PyObject *object)
 {
     return (PyGC_Head *)object - 1;
@@ -137,6 +160,17 @@ static inline hp_buffer hp_bytearray_buffer(PyByteArrayObject *array)
 #endif
 }
 
+/* Lists. Without a GIL, their items follow a word that repeats the capacity. */
+#define HP_LIST_HEADER_BYTES (HP_IS_FREE_THREADED ? sizeof(Py_ssize_t) : 0)
+
+static inline hp_buffer hp_list_buffer(const PyListObject *list)
+{
+    if (HP_IS_FREE_THREADED && list->ob_item == NULL)
+        return (hp_buffer){0};
+    return (hp_buffer){(char *)list->ob_item - HP_LIST_HEADER_BYTES,
+                       HP_LIST_HEADER_BYTES + (size_t)Py_MAX(list->allocated, 0) * sizeof(PyObject *)};
+}
+
 /* Dicts and attributes. */
 
 static inline bool hp_is_dict_type(PyTypeObject *type)
@@ -210,19 +244,19 @@ typedef struct {
 
 static inline hp_managed hp_managed_attributes(PyObject *object)
 {
-    PyObject *third = ((PyObject **)object)[-3];
+    PyObject *word = ((PyObject **)object)[HP_IS_FREE_THREADED ? -1 : -3];
 #if PY_VERSION_HEX >= 0x030D0000
     if (!(Py_TYPE(object)->tp_flags & Py_TPFLAGS_INLINE_VALUES))
-        return (hp_managed){third, NULL, false};
+        return (hp_managed){word, NULL, false};
     PyDictValues *values = (PyDictValues *)((char *)object + Py_TYPE(object)->tp_basicsize);
-    return (hp_managed){third, values, values->valid};
+    return (hp_managed){word, values, values->valid};
 #elif PY_VERSION_HEX >= 0x030C0000
-    if ((uintptr_t)third & 1)
-        return (hp_managed){NULL, (PyDictValues *)((char *)third + 1), true};
-    return (hp_managed){third, NULL, false};
+    if ((uintptr_t)word & 1)
+        return (hp_managed){NULL, (PyDictValues *)((char *)word + 1), true};
+    return (hp_managed){word, NULL, false};
 #else
     PyDictValues *values = ((PyDictValues **)object)[-4];
-    return (hp_managed){third, values, values != NULL};
+    return (hp_managed){word, values, values != NULL};
 #endif
 }
 
@@ -262,5 +296,20 @@ static inline PyObject *hp_code_cache(PyCodeObject *code, int index)
     return code->_co_cached ? ((PyObject **)code->_co_cached)[index] : NULL;
 #else
     return index == 0 ? code->_co_code : NULL;
+#endif
+}
+
+/* Without a GIL, each thread but one runs a copy of the bytecode. `visit` gets those, and the table of them. */
+static inline void hp_each_bytecode_copy(PyCodeObject *code, void (*visit)(hp_buffer buffer))
+{
+#ifdef Py_GIL_DISABLED
+    const _PyCodeArray *copies = code->co_tlbc;
+    if (copies == NULL)
+        return;
+    visit((hp_buffer){copies, offsetof(_PyCodeArray, entries) + (size_t)copies->size * sizeof(char *)});
+    for (Py_ssize_t i = 1; i < copies->size; i++)
+        visit((hp_buffer){copies->entries[i], (size_t)_PyCode_NBYTES(code)});
+#else
+    (void)code, (void)visit;
 #endif
 }

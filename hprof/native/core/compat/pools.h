@@ -8,6 +8,8 @@
 
 #include "base/sanitizers.h"
 
+#define HP_HAS_POOLS (!HP_IS_FREE_THREADED) /* else see compat/mimalloc.h */
+
 #if PY_VERSION_HEX >= 0x030C0000
 #define HP_ARENA_BYTES ((size_t)ARENA_SIZE)
 #define HP_POOL_BYTES ((size_t)POOL_SIZE)
@@ -32,8 +34,8 @@ HP_READS_ANY_MEMORY
 static inline bool hp_is_pool(const hp_pool_header *pool)
 {
     size_t block = hp_pool_block_bytes(pool), carved = pool->next_offset - sizeof *pool;
-    return (uintptr_t)pool % HP_POOL_BYTES == 0 && block <= 512 && pool->last_offset == HP_POOL_BYTES - block &&
-           carved <= HP_POOL_BYTES && carved % block == 0 && pool->block_count <= carved / block;
+    return HP_HAS_POOLS && (uintptr_t)pool % HP_POOL_BYTES == 0 && block <= 512 &&
+           pool->last_offset == HP_POOL_BYTES - block && carved <= HP_POOL_BYTES && carved % block == 0 && pool->block_count <= carved / block;
 }
 
 #if PY_VERSION_HEX >= 0x030C0000

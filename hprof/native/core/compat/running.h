@@ -33,8 +33,8 @@ static inline PyCodeObject *hp_running_code(_PyInterpreterFrame *frame)
 #endif
 }
 
-/* It lies inside the code object, so it names both the code and the place in it. */
-static inline const _Py_CODEUNIT *hp_running_instruction(const _PyInterpreterFrame *frame)
+/* It may lie in a thread's own copy of the bytecode. */
+static inline const _Py_CODEUNIT *hp_instruction_pointer(const _PyInterpreterFrame *frame)
 {
 #if PY_VERSION_HEX >= 0x030D0000
     return frame->instr_ptr;
@@ -43,9 +43,30 @@ static inline const _Py_CODEUNIT *hp_running_instruction(const _PyInterpreterFra
 #endif
 }
 
+/* It lies inside the code object, so it names both the code and the place in it. */
+static inline const _Py_CODEUNIT *hp_running_instruction(_PyInterpreterFrame *frame)
+{
+#ifdef Py_GIL_DISABLED
+    if (frame->owner < FRAME_OWNED_BY_INTERPRETER && frame->tlbc_index != 0) {
+        /* Another thread may free the table of copies while this one is detached. Its page stays mapped. */
+        PyCodeObject *code = hp_running_code(frame);
+        size_t index = ((uintptr_t)frame->instr_ptr - (uintptr_t)_PyFrame_GetBytecode(frame)) / sizeof(_Py_CODEUNIT);
+        return _PyCode_CODE(code) + (index < (size_t)Py_SIZE(code) ? index : 0);
+    }
+#endif
+    return hp_instruction_pointer(frame);
+}
+
 static inline int hp_line_of_instruction(PyCodeObject *code, const _Py_CODEUNIT *instruction)
 {
-    int line = PyCode_Addr2Line(code, (int)((const char *)instruction - code->co_code_adaptive));
+    int offset = (int)((const char *)instruction - code->co_code_adaptive);
+#ifdef Py_GIL_DISABLED /* some releases' PyCode_Addr2Line locks the code object, which needs a thread state */
+    const uint8_t *table = (const uint8_t *)PyBytes_AS_STRING(code->co_linetable);
+    PyCodeAddressRange range = {-1, 0, -1, {code->co_firstlineno, table, table + Py_SIZE(code->co_linetable)}};
+    int line = _PyCode_CheckLineNumber(offset, &range);
+#else
+    int line = PyCode_Addr2Line(code, offset);
+#endif
     return line > 0 ? line : Py_MAX(code->co_firstlineno, 0);
 }
 

@@ -63,7 +63,8 @@ static bool knows_thread(PyThreadState *thread)
 static bool knows_gil(PyInterpreterState *interpreter)
 {
     hp_gil *gil = hp_gil_of(interpreter);
-    return hp_probe_can_read(gil, sizeof *gil) && HP_GIL_FIELD(gil, locked) == 1 && hp_gil_holder(gil) != NULL;
+    return hp_probe_can_read(gil, sizeof *gil) &&
+           (HP_IS_FREE_THREADED || (HP_GIL_FIELD(gil, locked) == 1 && hp_gil_holder(gil) != NULL));
 }
 
 /* Frames, generators and code end in an array, so their sizes tell where that begins. */
@@ -102,9 +103,10 @@ static bool is_ring(const PyGC_Head *head)
 static bool knows_collector(PyInterpreterState *interpreter)
 {
     PyObject *newest = PyList_New(0);
-    bool is_known = newest != NULL && hp_gc_next(hp_gc_head(newest)) == hp_gc_list(interpreter, 0);
+    bool is_known = newest != NULL && hp_is_tracked(newest) &&
+                    (!HP_HAS_GC_LISTS || hp_gc_next(hp_gc_head(newest)) == hp_gc_list(interpreter, 0));
     Py_XDECREF(newest);
-    for (int i = 0; i < HP_GC_LISTS; i++)
+    for (int i = 0; HP_HAS_GC_LISTS && i < HP_GC_LISTS; i++)
         is_known = is_known && is_ring(hp_gc_list(interpreter, i));
     const struct _gc_runtime_state *collector = &interpreter->gc;
 #if PY_VERSION_HEX >= 0x030F0000
@@ -181,7 +183,9 @@ int hp_self_test(PyObject *module)
     static bool has_passed;
     if (has_passed)
         return 0;
-    bool collects = PyGC_Disable(); /* so that no other code runs, and no free list changes */
+    /* So that no other code runs, and no free list changes. Without a GIL, other threads would notice, and their
+     * collections wait for this one anyway. */
+    bool collects = !HP_IS_FREE_THREADED && PyGC_Disable();
     const char *unknown = first_unknown(module);
     if (collects)
         PyGC_Enable();

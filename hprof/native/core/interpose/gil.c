@@ -2,6 +2,7 @@
  * The end of that work is the last moment at which the pages that it touched can be given to the right line. */
 #include "sampler/settle.h"
 
+#include "base/clock.h"
 #include "interpose/gil.h"
 #include "interpose/imports.h"
 #include "sampler/reservations.h"
@@ -11,12 +12,20 @@ static void (*real_PyEval_RestoreThread)(PyThreadState *);
 
 HP_THREAD_LOCAL uint64_t hp_library_call;
 
-static PyThreadState *hook_PyEval_SaveThread(void)
+/* Threads that run side by side would fight over a counter's cache line. */
+static inline uint64_t next_in_order(void)
 {
     static _Atomic uint64_t calls; /* only a second GIL could make it miss one, which does no harm */
-    uint64_t call = atomic_load_explicit(&calls, memory_order_relaxed) + 2;
+    if (HP_IS_FREE_THREADED)
+        return hp_monotonic_ns();
+    uint64_t call = atomic_load_explicit(&calls, memory_order_relaxed) + 1;
     atomic_store_explicit(&calls, call, memory_order_relaxed);
-    hp_library_call = call | 1;
+    return call;
+}
+
+static PyThreadState *hook_PyEval_SaveThread(void)
+{
+    hp_library_call = 2 * next_in_order() + 1;
     return real_PyEval_SaveThread();
 }
 

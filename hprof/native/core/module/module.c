@@ -2,6 +2,7 @@
 #include "module/methods.h"
 
 #include "code/events.h"
+#include "compat/control_lock.h"
 #include "compat/self_test.h"
 #include "guard/methods.h"
 #include "interpose/process.h"
@@ -44,10 +45,16 @@ static int add_parts(PyObject *module)
     for (size_t i = 0; i < Py_ARRAY_LENGTH(parts); i++)
         if (parts[i](module) < 0)
             return -1;
-    return 0;
+    return hp_lock_around_functions(module);
 }
 
-static PyModuleDef_Slot slots[] = {{Py_mod_exec, add_parts}, {0}};
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, add_parts},
+#ifdef Py_mod_gil
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0},
+};
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hprof.native._core", .m_slots = slots};
 

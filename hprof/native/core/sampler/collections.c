@@ -3,8 +3,10 @@
 #include "sampler/sampler.h"
 
 #include "base/clock.h"
+#include "compat/control_lock.h"
 #include "compat/free_lists.h"
 #include "compat/gc_totals.h"
+#include "compat/objects.h"
 #include "sampler/blocks.h"
 #include "sampler/collections.h"
 #include "sampler/control.h"
@@ -96,7 +98,11 @@ static uint64_t number_in(PyObject *details, const char *name)
 static void call_program(PyObject *const *arguments)
 {
     for (Py_ssize_t i = 0; program_list != NULL && i < PyList_GET_SIZE(program_list); i++) {
-        PyObject *callback = Py_NewRef(PyList_GET_ITEM(program_list, i));
+        PyObject *callback = PySequence_GetItem(program_list, i);
+        if (callback == NULL) { /* another thread has just taken it off */
+            PyErr_Clear();
+            return;
+        }
         PyObject *result = PyObject_Vectorcall(callback, arguments, 2, NULL);
         if (result == NULL)
             PyErr_WriteUnraisable(callback);
@@ -109,7 +115,7 @@ static void call_program(PyObject *const *arguments)
 static bool has_new_keys(PyObject *dict)
 {
     hp_lock_tables();
-    const hp_record *own = hp_blocks_find((uintptr_t)_Py_AS_GC(dict), 0);
+    const hp_record *own = hp_blocks_find((uintptr_t)dict - hp_preheader_size(&PyDict_Type), 0);
     const hp_record *keys = hp_blocks_find((uintptr_t)((PyDictObject *)dict)->ma_keys, 0);
     bool is_new = own != NULL && keys != NULL && keys->id > own->id;
     hp_unlock_tables();
@@ -130,11 +136,11 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *const *argum
         if (began != 0)
             hp_note_gc_epilogue(0, generation, number_in(arguments[1], "collected"), began);
         began = 0;
-        if (hp_is_tracking)
+        if (hp_is_tracking && !HP_IS_FREE_THREADED)
             hp_free_lists_disable(); /* a full collection turns some on again */
         call_program(arguments);
     }
-    if (hp_is_tracking && PyList_GET_SIZE(program_list) == 0 && has_new_keys(arguments[1]))
+    if (hp_is_tracking && program_list != NULL && PyList_GET_SIZE(program_list) == 0 && has_new_keys(arguments[1]))
         hp_free_lists_clear_dict(arguments[1]);
     Py_RETURN_NONE;
 }
@@ -159,11 +165,15 @@ int hp_collections_settle(void)
     if (is_wanted && own_list == NULL && make_own_list() < 0)
         return -1;
     if (is_wanted && program_list == NULL && *callbacks != NULL) {
+        hp_stop_other_threads();
         program_list = *callbacks;
         *callbacks = Py_NewRef(own_list);
+        hp_resume_other_threads();
     } else if (!is_wanted && program_list != NULL) {
+        hp_stop_other_threads();
         Py_XSETREF(*callbacks, program_list);
         program_list = NULL;
+        hp_resume_other_threads();
     }
     set_polled(!is_wanted && hp_sampling.interval != 0);
     return 0;

@@ -1,5 +1,6 @@
 #include "sampler/hooks.h"
 
+#include "compat/free_lists.h"
 #include "sampler/allocations.h"
 #include "sampler/countdown.h"
 #include "sampler/stores.h"
@@ -62,6 +63,8 @@ OUTLINE void *serve_and_record(const hp_hook_set *set, int domain, request_kind 
     if (hp_collector_is_held && domain == PYMEM_DOMAIN_OBJ)
         hp_collector_hold_off();
     bool is_tracked = is_tracking() && hp_own_code == 0;
+    if (is_tracked && domain == PYMEM_DOMAIN_OBJ)
+        hp_free_lists_meet_thread();
     hp_allocation allocation = {
         .size = size,
         .interval = is_tracked ? 0 : decision.interval,

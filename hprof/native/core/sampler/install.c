@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "compat/control_lock.h"
 #include "sampler/blocks.h"
 #include "sampler/control.h"
 #include "sampler/hooks.h"
@@ -46,10 +47,12 @@ static PyMemAllocatorEx hooks_of(int number, int domain)
 
 static void put_on_top(int number)
 {
+    hp_stop_other_threads();
     for (int domain = 0; domain < HP_DOMAINS; domain++) {
         top[domain] = hooks_of(number, domain);
         PyMem_SetAllocator(domain, &top[domain]);
     }
+    hp_resume_other_threads();
 }
 
 /* The set that is on top in every domain, or -1. */

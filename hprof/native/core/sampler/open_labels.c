@@ -7,6 +7,7 @@
 #include "sampler/labels.h"
 
 #include "compat/contexts.h"
+#include "compat/control_lock.h"
 #include "sampler/array.h"
 
 /* Tasks that each start the next one inside a label would make a chain without end. */
@@ -106,19 +107,20 @@ static void make_innermost(const PyThreadState *thread, link_fields fields)
 /* -1 with an exception. */
 static long merged(uint16_t outer, uint16_t inner)
 {
-    static struct known_merge {
-        uint16_t outer, inner, all;
-    } known[1024];
+    static _Atomic uint64_t known[1024]; /* the two sets, and below them the merged one */
     if (outer == 0 || inner == 0)
         return outer | inner;
-    struct known_merge *slot = &known[hp_hash((uint64_t)outer << 16 | inner) % Py_ARRAY_LENGTH(known)];
-    if (slot->outer == outer && slot->inner == inner)
-        return slot->all;
-    PyObject *result = PyObject_CallFunction(merge_sets, "ii", outer, inner);
+    uint64_t both = (uint64_t)outer << 16 | inner;
+    _Atomic uint64_t *slot = &known[hp_hash(both) % Py_ARRAY_LENGTH(known)];
+    uint64_t entry = *slot;
+    if (entry >> 16 == both)
+        return (uint16_t)entry;
+    PyObject *merge = hp_new_reference_to(&merge_sets), *result = PyObject_CallFunction(merge, "ii", outer, inner);
+    Py_DECREF(merge);
     long all = result ? PyLong_AsLong(result) : -1;
     Py_XDECREF(result);
     if (all >= 0)
-        *slot = (struct known_merge){outer, inner, (uint16_t)all};
+        *slot = both << 16 | (uint16_t)all;
     return all;
 }
 

@@ -1,24 +1,63 @@
 /* A collection falls to the thread whose new object takes the young count past its threshold. So before each
- * of the pump's objects the count is put back to what the program left, and just short of the threshold. */
+ * of the pump's objects the count is put back to what the program left, and just short of the threshold.
+ * Without a GIL it is simpler: the pump has a count of its own, which is kept from reaching the young one. */
 #include "compat/gc_trigger.h"
 
+#include "compat/gc_totals.h"
 #include "compat/gil.h"
 #include "service/collector.h"
+
+#include <stdatomic.h>
 
 /* A program that makes no objects never collects, and its plugins' garbage must not pile up for ever. */
 #define MOST_YOUNG_OBJECTS 100000
 #define REQUESTS_BETWEEN_COUNTS 100000
 
 HP_THREAD_LOCAL bool hp_collector_is_held;
-static HP_THREAD_LOCAL int program_count;
-static HP_THREAD_LOCAL unsigned long noted_at_switch;
-static unsigned long requests; /* since the last count; guarded by the GIL */
 static void (*alert_hooks)(void);
 
 void hp_collector_register_hooks(void (*alert)(void))
 {
     alert_hooks = alert;
 }
+
+static void hold(void)
+{
+    hp_collector_is_held = true;
+    if (alert_hooks != NULL)
+        alert_hooks();
+}
+
+#if HP_IS_FREE_THREADED
+/* What the pump has made and not freed, since the last collection. A replaced pump may still add to it. */
+static _Atomic Py_ssize_t kept_back, collections_before;
+
+void hp_collector_begin_round(void)
+{
+    Py_ssize_t collections = 0;
+    for (int generation = 0; generation < NUM_GENERATIONS; generation++)
+        collections += hp_gc_totals_of(generation).collections;
+    if (atomic_exchange(&collections_before, collections) != collections)
+        kept_back = 0;
+    if (kept_back < MOST_YOUNG_OBJECTS || !hp_collects_by_itself())
+        hold();
+}
+
+void hp_collector_hold_off(void)
+{
+    kept_back += hp_take_count_of_thread();
+}
+
+void hp_collector_end_round(void)
+{
+    if (hp_collector_is_held)
+        hp_collector_hold_off();
+    hp_collector_is_held = false;
+}
+#else
+static HP_THREAD_LOCAL int program_count;
+static HP_THREAD_LOCAL unsigned long noted_at_switch;
+static unsigned long requests; /* since the last count; guarded by the GIL */
 
 static unsigned long gil_switches(void)
 {
@@ -51,10 +90,8 @@ void hp_collector_begin_round(void)
             return;
         }
     }
-    hp_collector_is_held = true;
     note_program_count();
-    if (alert_hooks != NULL)
-        alert_hooks();
+    hold();
 }
 
 void hp_collector_hold_off(void)
@@ -72,3 +109,4 @@ void hp_collector_end_round(void)
         hp_young_generation()->count = program_count;
     hp_collector_is_held = false;
 }
+#endif

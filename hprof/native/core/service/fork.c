@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "compat/control_lock.h"
 #include "compat/gil.h"
 #include "compat/threads.h"
 #include "os/threads.h"
@@ -69,9 +70,20 @@ static int begin(void)
     return tells_at_once || own.is_ours || own.is_secondary ? tell() : 0;
 }
 
+static int lock_and_begin(void)
+{
+    int status = 0;
+    if (news == NEW) {
+        HP_BEGIN_CONTROL
+        status = begin();
+        HP_END_CONTROL
+    }
+    return status;
+}
+
 void hp_fork_has_returned(void)
 {
-    if (begin() < 0)
+    if (lock_and_begin() < 0)
         PyErr_WriteUnraisable(NULL);
 }
 
@@ -107,7 +119,7 @@ bool hp_fork_is_under_way(void)
 static int begin_from_bytecode(void *Py_UNUSED(unused))
 {
     is_call_pending = false;
-    if (hp_interpreter_is_ending() || PyInterpreterState_Get() != PyInterpreterState_Main() || begin() == 0)
+    if (hp_interpreter_is_ending() || PyInterpreterState_Get() != PyInterpreterState_Main() || lock_and_begin() == 0)
         return 0;
     if (!PyErr_ExceptionMatches(PyExc_Exception)) /* one of the program's signal handlers raised it */
         return -1;

@@ -4,6 +4,7 @@
  * tracebacks or warnings, and references taken earlier (gevent's) are covered too. It is never undone. */
 #include "service/intercept.h"
 
+#include "compat/control_lock.h"
 #include "compat/threads.h"
 #include "service/child.h"
 #include "service/fork.h"
@@ -33,7 +34,9 @@ static PyObject *listener; /* gets the name and two arguments, and may return a 
 static PyObject *tell_listener(const char *name, PyObject *const *arguments, Py_ssize_t count)
 {
     PyObject *first = count > 0 ? arguments[0] : Py_None, *second = count > 1 ? arguments[1] : Py_None;
-    PyObject *afterwards = PyObject_CallFunction(listener, "sOO", name, first, second);
+    PyObject *function = hp_new_reference_to(&listener);
+    PyObject *afterwards = PyObject_CallFunction(function, "sOO", name, first, second);
+    Py_DECREF(function);
     if (afterwards == Py_None)
         Py_CLEAR(afterwards);
     return afterwards;
@@ -92,8 +95,11 @@ static PyObject *call_around(const interception *call, PyObject *const *argument
         hp_fork_has_returned();
     if (afterwards != NULL)
         result = call_afterwards(afterwards, result);
-    if (pauses)
+    if (pauses) {
+        HP_BEGIN_CONTROL
         hp_pump_put_off(hp_resume_threads);
+        HP_END_CONTROL
+    }
     return result;
 }
 
@@ -125,8 +131,10 @@ static int redirect(PyCFunctionObject *function, size_t i, occasion when)
         return -1;
     call->original = PyCFunction_NewEx(function->m_ml, function->m_self, function->m_module);
     if (call->original != NULL) {
+        hp_stop_other_threads();
         function->m_ml = &call->definition;
         function->vectorcall = ((PyCFunctionObject *)model)->vectorcall;
+        hp_resume_other_threads();
     }
     Py_DECREF(model);
     return call->original != NULL ? 0 : -1;

@@ -26,7 +26,7 @@ void hp_pauses_begin_in_child(void)
 
 static PyThreadState *release_gil(void)
 {
-    return hp_gil_of_caller() != NULL ? PyEval_SaveThread() : NULL;
+    return hp_caller_is_attached() ? PyEval_SaveThread() : NULL;
 }
 
 static void take_gil_back(PyThreadState *released)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/self.h"
+#include "compat/control_lock.h"
 #include "service/collector.h"
 #include "service/fork.h"
 #include "service/pump.h"
@@ -49,9 +50,9 @@ static uint64_t nanoseconds(double seconds)
 /* Returns the nanoseconds until the next round, or HP_NEVER. */
 static uint64_t call_round(void)
 {
-    if (round_function == NULL)
+    PyObject *function = hp_new_reference_to(&round_function);
+    if (function == NULL)
         return HP_NEVER;
-    PyObject *function = Py_NewRef(round_function);
     PyObject *result = PyObject_CallNoArgs(function);
     Py_DECREF(function);
     if (result == NULL) {

@@ -28,9 +28,11 @@ hp_snapshot_settings hp_standing_settings = {.options = {.is_private = true, .in
 
 static void write_dump_somehow(hp_job *job, bool sync)
 {
+    /* Without a GIL, a pause that fails may not know which threads still run Python. */
+    bool stops_all = job->request.hold_all || (HP_IS_FREE_THREADED && !job->is_consistent);
     hp_spaces_prepare(sync);
     hp_sampler_hold(); /* first, so that no thread is stopped with the sampler's lock */
-    hp_stop_threads(job->request.hold_all);
+    hp_stop_threads(stops_all);
     hp_settle(HP_BEFORE_SNAPSHOT);
     job->time_ns = hp_unix_ns();
     if (!hp_write_in_child(job)) {
@@ -40,7 +42,7 @@ static void write_dump_somehow(hp_job *job, bool sync)
     }
     hp_sampler_release();
     while (sync && !hp_job_wait(job, 5 * HP_MILLISECOND))
-        hp_stop_threads(job->request.hold_all); /* some may have woken */
+        hp_stop_threads(stops_all); /* some may have woken */
     hp_release_threads();
 }
 

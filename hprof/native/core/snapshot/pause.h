@@ -8,7 +8,8 @@
 bool hp_snapshot_lock(void);
 void hp_snapshot_unlock(void);
 
-/* Gets every GIL that the caller does not hold. False if a holder did not yield in time; it then runs on. */
+/* Gets every GIL that the caller does not hold or, in a free-threaded build, has every other thread wait. There each
+ * attached thread counts as a holder. False if a holder did not yield in time; it then runs on. */
 bool hp_pause_interpreters(uint64_t patience_ns);
 void hp_resume_interpreters(void);
 

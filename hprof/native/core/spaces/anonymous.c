@@ -169,7 +169,7 @@ static uintptr_t attribute_region(attribution *job, const hp_region *region, uin
     for (; at < region->end; hp_heartbeat++) {
         uintptr_t end = claim_known(job, at);
         bool has_contents = end == 0 && hp_is_resident(&job->run, at);
-        if (has_contents && (end = claim_pool(job, at)) == 0)
+        if (has_contents && (end = HP_HAS_POOLS ? claim_pool(job, at) : hp_claim_segment(&job->run, at)) == 0)
             end = hp_claim_malloc(&job->run, at);
         if (end != 0) {
             claim_leftover(job, unclaimed, at);

@@ -62,5 +62,11 @@ static void count(void *context)
 
 bool hp_count_generations(uint64_t tracked)
 {
+    if (!HP_HAS_GC_LISTS) { /* nor generations */
+        hp_space *space = hp_interpreter_space(0, "gc/tracked");
+        space->knows_blocks = true;
+        space->blocks = tracked;
+        return true;
+    }
     return hp_attempt(count, &tracked);
 }

@@ -57,6 +57,9 @@ void hp_attribute_regions(const hp_region *regions, size_t count, hp_residency *
 /* If a heap or a mapped block of glibc's malloc starts on this resident page, counts it and returns its end. */
 uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);
 
+/* Likewise for a segment of a free-threaded interpreter's mimalloc. */
+uintptr_t hp_claim_segment(const hp_run *run, uintptr_t page);
+
 /* Counts the heap that glibc grows with brk. */
 void hp_claim_main_heap(const hp_run *run, uintptr_t start, uintptr_t end);
 

@@ -72,13 +72,16 @@ static int line_at(const PyCodeObject *copy, Py_ssize_t index)
     return line > 0 && line <= INT_MAX ? (int)line : copy->co_firstlineno;
 }
 
-static bool read_location(hp_code_location *location, const PyCodeObject *code, const void *instruction)
+static bool read_location(hp_code_location *location, const PyCodeObject *code, int bytecode, const void *instruction)
 {
     PyCodeObject copy;
     if (!hp_copy_cached(&copy, code, offsetof(PyCodeObject, co_code_adaptive)) ||
         copy.ob_base.ob_base.ob_type != &PyCode_Type)
         return false;
-    Py_ssize_t index = (Py_ssize_t)((uintptr_t)instruction - (uintptr_t)code->co_code_adaptive) / 2;
+    const char *first = code->co_code_adaptive;
+    if (bytecode != 0 && !hp_copy_cached(&first, hp_bytecode_slot(&copy, bytecode), sizeof first))
+        return false;
+    Py_ssize_t index = (Py_ssize_t)((uintptr_t)instruction - (uintptr_t)first) / 2;
     if (index < -1 || index >= copy.ob_base.ob_size) /* the frame was copied while it changed hands */
         return false;
     location->has_begun = index >= copy._co_firsttraceable;
@@ -88,7 +91,8 @@ static bool read_location(hp_code_location *location, const PyCodeObject *code, 
            read_text(copy.co_filename, location->file, sizeof location->file);
 }
 
-const hp_code_location *hp_location_in_code(const PyCodeObject *code, const void *instruction, uint64_t read_at)
+const hp_code_location *hp_location_in_code(const PyCodeObject *code, int bytecode, const void *instruction,
+                                            uint64_t read_at)
 {
     if (locations == NULL && (locations = hp_pages_map(LOCATIONS * sizeof *locations)) == NULL)
         return NULL;
@@ -96,7 +100,7 @@ const hp_code_location *hp_location_in_code(const PyCodeObject *code, const void
     if (location->code == code && location->instruction == instruction &&
         !hp_code_was_freed_since(code, location->read_at))
         return location;
-    bool is_read = read_location(location, code, instruction) && !hp_code_was_freed_since(code, read_at);
+    bool is_read = read_location(location, code, bytecode, instruction) && !hp_code_was_freed_since(code, read_at);
     location->code = is_read ? code : NULL;
     location->instruction = instruction;
     location->read_at = read_at;

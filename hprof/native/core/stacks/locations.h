@@ -15,8 +15,9 @@ typedef struct {
     char function[200], file[792];
 } hp_code_location;
 
-/* `read_at` is hp_code_clock() from before the frame was copied. The result lasts until the next call.
- * NULL if this is no live code object, or it was freed since. */
-const hp_code_location *hp_location_in_code(const PyCodeObject *code, const void *instruction, uint64_t read_at);
+/* `bytecode` is from hp_bytecode_number_of_copy, and `read_at` is hp_code_clock() from before the frame was copied.
+ * The result lasts until the next call. NULL if this is no live code object, or it was freed since. */
+const hp_code_location *hp_location_in_code(const PyCodeObject *code, int bytecode, const void *instruction,
+                                            uint64_t read_at);
 
 void hp_locations_free(void);

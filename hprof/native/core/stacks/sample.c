@@ -42,6 +42,7 @@ static struct {
     struct {
         const PyCodeObject *code;
         const void *instruction;
+        int bytecode;
         bool is_generator;
     } frames[HP_MAX_SAMPLE_DEPTH];
     int count;
@@ -79,7 +80,8 @@ static bool copy_frames(const void *slot, int skipped, int depth, bool is_last_a
         if ((path.is_cut = path.count == depth))
             break;
         path.frames[path.count].code = code;
-        path.frames[path.count].instruction = hp_running_instruction(&frame);
+        path.frames[path.count].instruction = hp_instruction_pointer(&frame);
+        path.frames[path.count].bytecode = hp_bytecode_number_of_copy(&frame);
         path.frames[path.count++].is_generator = is_generator;
     }
     return true;
@@ -91,7 +93,7 @@ static bool name_frames(uint64_t read_at, hp_stack_id *stack, uint8_t *opcode)
     *stack = 0;
     for (int i = path.count; i-- > 0;) {
         const hp_code_location *location =
-            hp_location_in_code(path.frames[i].code, path.frames[i].instruction, read_at);
+            hp_location_in_code(path.frames[i].code, path.frames[i].bytecode, path.frames[i].instruction, read_at);
         if (location == NULL)
             return false;
         *opcode = location->has_begun ? location->opcode : 0;

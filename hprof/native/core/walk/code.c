@@ -86,7 +86,7 @@ static void part(PyObject *target, const char *name, int depth)
     }
     bool is_plain = PyTuple_CheckExact(target) || PyCode_Check(target) || PyBytes_CheckExact(target) ||
                     PyUnicode_CheckExact(target);
-    if (!is_plain || target->ob_refcnt != 1 || depth > MAX_ABSORBED_DEPTH ||
+    if (!is_plain || hp_is_immortal(target) || hp_refcount(target) != 1 || depth > MAX_ABSORBED_DEPTH ||
         !hp_mark(&hp_walk.reached, HP_GRAIN, target)) {
         if (!hp_is_immortal(target))
             hp_reference(target, HP_EDGE_INTERNAL, 0);
@@ -104,6 +104,7 @@ static void part(PyObject *target, const char *name, int depth)
 
 static void describe_parts(PyCodeObject *code, int depth)
 {
+    hp_each_bytecode_copy(code, hp_owns);
     hp_appears_in_code(code->co_names);
     hp_appears_in_code(code->co_localsplusnames);
     part(code->co_consts, "co_consts", depth);

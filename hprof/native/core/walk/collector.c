@@ -1,7 +1,8 @@
 /* Finds the objects that the collector tracks, and that no root reaches.
  *
  * Following its lists would read most of the heap a second time, in a bad order. Instead, each object
- * that is described notes its follower in the list: those never reached begin the stretches that are left. */
+ * that is described notes its follower in the list: those never reached begin the stretches that are left.
+ * Without a GIL there are no lists, but such objects have slabs of their own. */
 #include "walk/walk.h"
 
 #include "compat/frame_slots.h"
@@ -40,6 +41,9 @@ static void tag_list(void *list)
 
 void hp_collector_begin(void)
 {
+    hp_forget_free_blocks();
+    if (!HP_HAS_GC_LISTS)
+        return;
     HP_EACH_INTERPRETER_NOW(interpreter) {
         for (int i = 0; i < HP_GC_LISTS; i++)
             hp_tag(object_after(hp_gc_list(interpreter, i)), 0); /* a list's head is no object */
@@ -114,10 +118,23 @@ static void reach_objects_being_collected(void *interpreter)
             hp_attempt(search_stack, (void *)hp_innermost_entry(thread));
 }
 
+static void mark_if_tracked(PyObject *object, const hp_python_slab *Py_UNUSED(slab))
+{
+    if (hp_is_tracked(object))
+        hp_mark(&hp_walk.unreached, 3, object);
+}
+
+static void search_slab(const hp_python_slab *slab)
+{
+    if (slab->has_containers)
+        hp_each_unreached_in(slab, mark_if_tracked);
+}
+
 void hp_walk_collector_lists(void)
 {
+    hp_each_python_slab(search_slab);
     HP_EACH_INTERPRETER_NOW(interpreter)
-        if (interpreter->gc.collecting)
+        if (HP_HAS_GC_LISTS && interpreter->gc.collecting)
             hp_attempt(reach_objects_being_collected, interpreter);
     for (uint64_t described = 0; described != hp_walk.objects.rows;) {
         described = hp_walk.objects.rows;

@@ -4,7 +4,7 @@
 
 #include "compat/frame_slots.h"
 
-#define STATE_POINTER_OFFSET 32
+#define STATE_POINTER_OFFSET (sizeof(PyObject) + 2 * sizeof(void *))
 #define STATE_WORDS 40
 
 typedef struct {

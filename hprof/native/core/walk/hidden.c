@@ -107,7 +107,7 @@ static bool write_guess(const lead *way, const void *place, PyObject *target)
     hp_table_put(table, 6, library);
     hp_table_end_row(table);
     hp_reach(target);
-    if (Py_REFCNT(target) <= FEW_REFERENCES) {
+    if (hp_refcount(target) <= FEW_REFERENCES) {
         search.finds++;
         search.words_left += WORDS_PER_FIND;
     }

@@ -10,6 +10,9 @@
 #include "os/spans.h"
 #include "sampler/reservations.h"
 
+/* The offset of a word after the header, whose size depends on the build. */
+#define WORD(number) (sizeof(PyObject) + (number) * sizeof(void *))
+
 #define CERTAIN HP_EDGE_SLOT
 #define HIDDEN (HP_EDGE_SLOT | HP_EDGE_HIDDEN)
 #define GUESSED (HP_EDGE_SLOT | HP_EDGE_GUESSED)
@@ -43,7 +46,7 @@ static void describe_deque(PyObject *object)
 /* From 3.13 on it has a table of its own in place of a list, in one field or another. */
 static void describe_simple_queue(PyObject *object)
 {
-    for (size_t offset = sizeof(PyObject); offset < Py_MIN((size_t)Py_TYPE(object)->tp_basicsize, 64); offset += 8) {
+    for (size_t offset = sizeof(PyObject); offset < Py_MIN((size_t)Py_TYPE(object)->tp_basicsize, WORD(6)); offset += 8) {
         const void *word = *(void **)((char *)object + offset);
         hp_charge_block(word);
         hp_describe_growths((hp_buffer){word, 0}, (hp_entries){0});
@@ -192,7 +195,7 @@ static void describe_context_node(PyObject *object)
 /* Each thread has a dict of attributes. */
 static void describe_thread_local(PyObject *object)
 {
-    for (Py_ssize_t offset = sizeof(PyObject); offset < 72 && offset < Py_TYPE(object)->tp_basicsize; offset += 8) {
+    for (Py_ssize_t offset = sizeof(PyObject); offset < (Py_ssize_t)WORD(7) && offset < Py_TYPE(object)->tp_basicsize; offset += 8) {
         PyObject *table = *(PyObject **)((char *)object + offset);
         if (offset == Py_TYPE(object)->tp_weaklistoffset || !hp_is_live_object(table) || !PyDict_CheckExact(table))
             continue;
@@ -234,16 +237,16 @@ static const hp_library_type types[] = {
     {"builtin_function_or_method", .fields = {FIELD("__self__", PyCFunctionObject, m_self)}},
     {"memoryview", .fields = {FIELD("buffer", PyMemoryViewObject, mbuf)}},
     {"managedbuffer", .fields = {FIELD("obj", _PyManagedBufferObject, master.obj)}},
-    {"range", .fields = {{"length", 40, HIDDEN}}, .type = &PyRange_Type},
+    {"range", .fields = {{"length", WORD(3), HIDDEN}}, .type = &PyRange_Type},
     {"functools._lru_cache_wrapper", HP_EDGE_MEMBER, .describe_more = describe_lru_cache,
-     .fields = {{"cache", 72, GUESSED}, {"__wrapped__", 88, GUESSED}, {"kwd_mark", 112, GUESSED},
-                {"element type", 120, GUESSED}, {"cache_info type", 128, GUESSED}}},
+     .fields = {{"cache", WORD(7), GUESSED}, {"__wrapped__", WORD(9), GUESSED}, {"kwd_mark", WORD(12), GUESSED},
+                {"element type", WORD(13), GUESSED}, {"cache_info type", WORD(14), GUESSED}}},
     {"_abc._abc_data", .fields =
-     {{"_abc_registry", 16, GUESSED}, {"_abc_cache", 24, GUESSED}, {"_abc_negative_cache", 32, GUESSED}}},
+     {{"_abc_registry", WORD(0), GUESSED}, {"_abc_cache", WORD(1), GUESSED}, {"_abc_negative_cache", WORD(2), GUESSED}}},
     {"_asyncio.Future", .fields =
-     {{"_loop", 16, GUESSED}, {"_callbacks", 24, GUESSED}, {"callback context", 32, GUESSED},
-                                   {"_callbacks", 40, GUESSED}, {"_exception", 48, GUESSED},
-                                   {"_exception_tb", 56, GUESSED}, {"_result", 64, GUESSED}}},
+     {{"_loop", WORD(0), GUESSED}, {"_callbacks", WORD(1), GUESSED}, {"callback context", WORD(2), GUESSED},
+                                   {"_callbacks", WORD(3), GUESSED}, {"_exception", WORD(4), GUESSED},
+                                   {"_exception_tb", WORD(5), GUESSED}, {"_result", WORD(6), GUESSED}}},
     {"_queue.SimpleQueue", HP_EDGE_MEMBER, .describe_more = describe_simple_queue},
     {"_contextvars.Context", .fields =
      {FIELD("variables", PyContext, ctx_vars), FIELD("previous", PyContext, ctx_prev)}},
@@ -258,12 +261,12 @@ static const hp_library_type types[] = {
     {"collections.OrderedDict", HP_EDGE_KEY, .describe_more = describe_ordered_dict},
     {"array.array", .describe_more = describe_array},
     {"mmap.mmap", .describe_more = describe_mmap},
-    {"_io.BytesIO", .fields = {{"buffer", 16, CERTAIN}}},
+    {"_io.BytesIO", .fields = {{"buffer", WORD(0), CERTAIN}}},
     {"_io.StringIO", .describe_more = describe_string_io},
     {"_ctypes._CData", .describe_more = describe_ctypes_value},
     {"datetime.datetime", .describe_more = describe_datetime},
     {"datetime.time", .describe_more = describe_time},
-    {"datetime.timezone", .fields = {{"offset", 16, HIDDEN}, {"name", 24, HIDDEN}}},
+    {"datetime.timezone", .fields = {{"offset", WORD(0), HIDDEN}, {"name", WORD(1), HIDDEN}}},
 };
 
 const hp_library_type *hp_library_type_of(const PyTypeObject *type)

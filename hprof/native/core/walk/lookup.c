@@ -4,8 +4,6 @@
 #include "base/sanitizers.h"
 #include "compat/holders.h"
 
-#define MAX_REFCOUNT (1 << 28) /* a freed block starts with 0 or an address */
-
 bool hp_text_equals(PyObject *text, const char *ascii)
 {
     return text != NULL && PyUnicode_Check(text) && PyUnicode_IS_COMPACT_ASCII(text) &&
@@ -46,12 +44,8 @@ static void check_header(void *address)
     PyObject *object = address;
     if (HP_IS_FORBIDDEN(address)) /* ASan's free leaves a small number where the count was */
         hp_give_up();
-    bool is_counted = (uint64_t)object->ob_refcnt - 1 < MAX_REFCOUNT && *(uint64_t *)object >> 32 == 0;
-    if (!(is_counted || hp_is_immortal(object)) || !hp_is_type(object->ob_type) ||
+    if (!(hp_has_plausible_count(object) || hp_is_plausibly_immortal(object)) || !hp_is_type(object->ob_type) ||
         !(object->ob_type->tp_flags & Py_TPFLAGS_READY))
-        hp_give_up();
-    /* Half of all addresses read as an immortal count, but an immortal object is never in a freed block. */
-    if (!is_counted && (*(uint64_t *)object >> 32 & 0xFFFF) != 0 && (*(uint64_t *)object >> 48) == 0)
         hp_give_up();
 }
 

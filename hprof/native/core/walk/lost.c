@@ -1,7 +1,8 @@
 /* Finds cycles of which the collector tracks no part, such as a NumPy array of objects that holds itself.
  *
  * No list has them, and a sample falls on their payload, from which nothing leads back. But each has an
- * object without GC support that refers to others, and that is found by sweeping pymalloc's pools. */
+ * object without GC support that refers to others, and that is found by sweeping pymalloc's pools, or
+ * mimalloc's slabs. */
 #include "walk/hidden.h"
 
 #include "compat/pools.h"
@@ -42,13 +43,12 @@ void hp_check_static_type(PyTypeObject *type)
             hp_may_be_lost(type);
 }
 
-/* A freed block starts with 0 or an address. */
 HP_READS_ANY_MEMORY
 static bool is_lost(PyObject *object)
 {
-    return *(uint64_t *)object - 1 < UINT32_MAX >> 4 && !hp_is_marked(&hp_walk.reached, object) &&
+    return hp_has_plausible_count(object) && !hp_is_marked(&hp_walk.reached, object) &&
            hp_is_marked(&hp_walk.reached, object->ob_type) && hp_is_live_object(object) &&
-           hp_preheader_size(object->ob_type) == 0;
+           !PyType_IS_GC(object->ob_type) && hp_preheader_size(object->ob_type) == 0;
 }
 
 static void count_block(const hp_block *block, void *Py_UNUSED(context))
@@ -142,6 +142,23 @@ static void sweep_region(void *region)
     hp_attempt(sweep_if_pools, region);
 }
 
+static void reach_if_lost(PyObject *object, const hp_python_slab *slab)
+{
+    if (is_lost(object) && may_close_a_cycle(object, slab->block_bytes))
+        hp_reach(object);
+}
+
+/* A block may be up to a quarter larger than its object. */
+static void sweep_slab(const hp_python_slab *slab)
+{
+    size_t size = slab->block_bytes - slab->object_offset;
+    if (!slab->has_objects || slab->has_containers || size - 1 >= 512)
+        return;
+    uint32_t up_to_size = UINT32_MAX >> (31 - (size - 1) / 16), from_least = UINT32_MAX << (size * 3 / 4) / 16;
+    if (sweep.classes & up_to_size & from_least)
+        hp_each_unreached_in(slab, reach_if_lost);
+}
+
 /* Unless samples show lost objects, only the sizes of the types that have been seen are swept, and only if
  * there is something that they might hold: objects without a root, or native blocks. */
 void hp_reach_lost(bool has_lost_objects, bool has_unrooted)
@@ -151,9 +168,10 @@ void hp_reach_lost(bool has_lost_objects, bool has_unrooted)
     sweep.classes = has_lost_objects ? UINT32_MAX : has_unrooted || has_unclaimed ? sweep.known_classes : 0;
     if (sweep.classes == 0)
         return;
+    hp_each_python_slab(sweep_slab);
     sweep.waiting.grain = sweep.seen.grain = REGION_GRAIN;
     const hp_map *regions = &hp_walk.reached.regions;
-    for (size_t i = 0; i < regions->capacity; i++)
+    for (size_t i = 0; HP_HAS_POOLS && i < regions->capacity; i++)
         if (regions->entries[i].key != 0)
             add_region((regions->entries[i].key - 1) * REGION_BYTES);
     hp_marks_drain(&sweep.waiting, sweep_region);

@@ -300,9 +300,27 @@ static bool is_free_in(const hp_pool_header *pool, uintptr_t start)
     return next == start;
 }
 
+static bool segment_block_around(uintptr_t address, hp_span *block)
+{
+    uintptr_t segment = address & -HP_SEGMENT_BYTES;
+    size_t size = hp_heap_span_at(segment) ? hp_segment_at(segment, UINTPTR_MAX - segment) : 0;
+    if (address - segment >= size)
+        return false;
+    hp_python_slab slab;
+    *block = (hp_span){0};
+    if (hp_slab_around(segment, address, &slab) && address >= slab.first) {
+        size_t index = (address - slab.first) / slab.block_bytes;
+        if (!hp_is_free_block(&slab, index))
+            *block = (hp_span){slab.first + index * slab.block_bytes, slab.first + (index + 1) * slab.block_bytes};
+    }
+    return true;
+}
+
 HP_READS_ANY_MEMORY
 bool hp_pool_block_around(uintptr_t address, const hp_span *within, hp_span *block)
 {
+    if (!HP_HAS_POOLS)
+        return segment_block_around(address, block);
     const hp_pool_header *pool = (const hp_pool_header *)(address & -HP_POOL_BYTES);
     if ((uintptr_t)pool < within->start || (uintptr_t)pool + HP_POOL_BYTES > within->end || !hp_is_pool(pool))
         return false;

@@ -34,7 +34,7 @@ const hp_span *hp_heap_span_at(uintptr_t address);
 /* False for a page that was never touched, or is swapped out. It costs a system call. */
 bool hp_may_be_resident(uintptr_t address);
 
-/* False unless the address is in a pool of Python's allocator. `block` is empty if none is in use there. */
+/* False unless the address is in a pool or a segment of Python's allocator. `block` is empty if none is in use there. */
 bool hp_pool_block_around(uintptr_t address, const hp_span *within, hp_span *block);
 
 /* Likewise for jemalloc and mimalloc, but always false before hp_native_blocks_begin. */

@@ -111,7 +111,7 @@ static void describe_shape(PyObject *object, const hp_type *type)
     case HP_SHAPE_LIST: {
         PyListObject *list = (PyListObject *)object;
         hp_walk.row.length = (uint64_t)Py_SIZE(list);
-        hp_owns_table((hp_buffer){list->ob_item, (size_t)Py_MAX(list->allocated, 0) * sizeof(PyObject *)},
+        hp_owns_table(hp_list_buffer(list),
                       (hp_entries){.values = list->ob_item, .value_stride = 1, .count = (size_t)Py_SIZE(list)});
         if (!type->traverses_items)
             hp_describe_items(list->ob_item, Py_SIZE(list));
@@ -193,9 +193,10 @@ static bool has_gc_head(PyObject *object, const hp_type *type)
 static uint32_t flags_of(PyObject *object, const hp_type *type)
 {
     uint32_t flags = hp_is_immortal(object) ? HP_IS_IMMORTAL : 0;
-    if (has_gc_head(object, type) && hp_gc_head(object)->_gc_next != 0)
-        flags |= HP_IS_TRACKED | (hp_walk.has_frozen && hp_has_tag(object, HP_TAG_FROZEN) ? HP_IS_FROZEN : 0);
-    return flags;
+    if (!has_gc_head(object, type) || !hp_is_tracked(object))
+        return flags;
+    bool is_frozen = hp_is_flagged_frozen(object) || (hp_walk.has_frozen && hp_has_tag(object, HP_TAG_FROZEN));
+    return flags | HP_IS_TRACKED | (is_frozen ? HP_IS_FROZEN : 0);
 }
 
 static void describe_fields(PyObject *object, const hp_type *type)
@@ -233,10 +234,10 @@ void hp_describe(PyObject *object)
         hp_note_follower(object);
         hp_walk.totals.tracked++;
     }
-    if (hp_unlikely(object->ob_refcnt == 0)) /* it is being freed, and what it points to may be gone */
+    if (hp_unlikely(hp_is_being_freed(object)))
         return;
     hp_row_begin(object, type->id, flags);
-    hp_walk.row.refcount = hp_walk.row.flags & HP_IS_IMMORTAL ? 0 : (uint64_t)object->ob_refcnt;
+    hp_walk.row.refcount = hp_walk.row.flags & HP_IS_IMMORTAL ? 0 : hp_refcount(object);
     hp_walk.row.size = type->fixed_size;
     hp_walk.row.size = inline_size(object, type);
     if (hp_walk.has_blocks)

@@ -31,11 +31,11 @@ HP_READS_ANY_MEMORY
 static bool is_new_object(PyObject *object, hp_pointee kind, const hp_span *block)
 {
     uintptr_t address = (uintptr_t)object;
-    if (address % 16 != 0 || block->end - address < sizeof *object || *(uint64_t *)object - 1 >= UINT32_MAX >> 4 ||
+    if (address % 16 != 0 || block->end - address < sizeof *object || !hp_has_plausible_count(object) ||
         !hp_is_marked(&hp_walk.reached, object->ob_type) || !hp_is_live_object(object))
         return false;
     PyTypeObject *type = object->ob_type;
-    if (PyType_Check(object) || (PyType_IS_GC(type) && hp_gc_head(object)->_gc_next != 0))
+    if (PyType_Check(object) || (PyType_IS_GC(type) && hp_is_tracked(object)))
         return false;
     if (kind == HP_TO_UNKNOWN)
         return true;

@@ -2,7 +2,8 @@
  * later: its edges are written as they are found, and then its row. */
 #pragma once
 
-#include "compat/objects.h"
+#include "compat/mimalloc.h"
+#include "compat/refcounts.h"
 
 #include "format/table.h"
 #include "walk/heap.h"
@@ -277,6 +278,8 @@ void hp_walk_collector_lists(void);
 /* For every tracked object that is marked as reached. */
 static inline void hp_note_follower(PyObject *object)
 {
+    if (!HP_HAS_GC_LISTS)
+        return;
     PyObject *follower = (PyObject *)(hp_gc_next(hp_gc_head(object)) + 1);
     if (hp_is_marked(&hp_walk.reached, follower))
         return;
@@ -285,6 +288,10 @@ static inline void hp_note_follower(PyObject *object)
     else
         hp_mark(&hp_walk.left_for_last, 3, follower);
 }
+
+/* slabs.c: the heaps of a free-threaded interpreter. A fault costs the rest of one segment. */
+void hp_each_python_slab(void (*visit)(const hp_python_slab *slab));
+void hp_each_unreached_in(const hp_python_slab *slab, void (*visit)(PyObject *object, const hp_python_slab *slab));
 
 /* blocks.c */
 void hp_blocks_begin(void);

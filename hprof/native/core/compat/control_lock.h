@@ -1,0 +1,47 @@
+/* What stands in for the GIL in a free-threaded build. With a GIL, none of this does anything. */
+#pragma once
+
+#include "compat/python.h"
+
+#ifdef Py_GIL_DISABLED
+/* The control lock guards the core's settings. As with the GIL, its holder has an attached thread state, lets go of
+ * it whenever it detaches, and may take it again. No allocator hook takes it. */
+extern PyMutex hp_control_lock;
+
+#define HP_BEGIN_CONTROL Py_BEGIN_CRITICAL_SECTION_MUTEX(&hp_control_lock);
+#define HP_END_CONTROL Py_END_CRITICAL_SECTION();
+
+/* Has each of the module's functions hold that lock. 0, or -1 with an exception set. */
+int hp_lock_around_functions(PyObject *module);
+
+/* Between these, the main interpreter's other threads wait at a safe point: for changing what they read without a
+ * lock. The caller is attached. It must run no Python meanwhile, and take no lock that such a thread may hold. */
+void hp_stop_other_threads(void);
+void hp_resume_other_threads(void);
+#else
+#define HP_BEGIN_CONTROL {
+#define HP_END_CONTROL }
+
+static inline int hp_lock_around_functions(PyObject *Py_UNUSED(module))
+{
+    return 0;
+}
+
+static inline void hp_stop_other_threads(void)
+{
+}
+
+static inline void hp_resume_other_threads(void)
+{
+}
+#endif
+
+/* A new reference to an object that the control lock guards, or NULL. */
+static inline PyObject *hp_new_reference_to(PyObject *const *guarded)
+{
+    PyObject *object;
+    HP_BEGIN_CONTROL
+    object = Py_XNewRef(*guarded);
+    HP_END_CONTROL
+    return object;
+}

@@ -1,5 +1,5 @@
-/* For the self-test: questions about a word that may be anything, and the search for a group of fields.
- * None can fault. All need the main interpreter's GIL. */
+/* Questions about a word that may be anything, and the self-test's search for a group of fields.
+ * None can fault. The search needs the main interpreter's GIL. */
 #pragma once
 
 #include "compat/layout.h"

@@ -36,6 +36,12 @@ static inline bool hp_is_dict_table_size(size_t size)
     return size == sizes[hp_octave(size)][0] || size == sizes[hp_octave(size)][1];
 }
 
+/* Without a GIL, a list too gets a new table from malloc and then frees the old one. It has a multiple of four items. */
+static inline bool hp_is_size_of_list_from_malloc(size_t size)
+{
+    return HP_IS_FREE_THREADED && size % 32 == HP_LIST_HEADER_BYTES;
+}
+
 /* Of a block that is about to be freed. A dict that dies or is cleared gives up its reference first. One that is
  * resized does not, and has just filled its new table. With 11 entries or more, that one is above 512 bytes. */
 static inline bool hp_dict_table_was_outgrown(PyDictKeysObject *keys, size_t size)

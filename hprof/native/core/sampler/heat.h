@@ -3,9 +3,13 @@
  * the latter's are followed. Threads may race for a count, which at worst loses it. */
 #pragma once
 
+#include "compat/python.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/self.h"
 
 #define HP_HEAT_BITS 12
 #define HP_HEAT_TRIES 4
@@ -16,7 +20,9 @@ extern _Atomic uint32_t hp_heat[(1 << HP_HEAT_BITS) + HP_HEAT_TRIES];
 /* Counts one. True of the first few, and then of `per_doubling` in each doubling of their number. */
 static inline bool hp_heat_allows(const void *instruction, unsigned octave, unsigned per_doubling)
 {
-    uint32_t hash = ((uint32_t)(uintptr_t)instruction * 32 + octave) * UINT32_C(0x9E3779B1);
+    /* Threads that run side by side count apart, or they would fight over a cache line. */
+    uint32_t thread = HP_IS_FREE_THREADED ? (uint32_t)((uintptr_t)&hp_own_code >> 12) * UINT32_C(0x85EBCA6B) : 0;
+    uint32_t hash = ((uint32_t)(uintptr_t)instruction * 32 + octave + thread) * UINT32_C(0x9E3779B1);
     _Atomic uint32_t *slot = &hp_heat[hash >> (32 - HP_HEAT_BITS)];
     uint32_t value = atomic_load_explicit(slot, memory_order_relaxed);
     /* If all are taken it shares the last: two that took a slot from each other would always be allowed. */

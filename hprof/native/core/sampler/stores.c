@@ -1,6 +1,7 @@
 #include "sampler/stores.h"
 
 #include "base/clock.h"
+#include "compat/shared_tables.h"
 #include "sampler/capture.h"
 #include "sampler/countdown.h"
 #include "sampler/followed.h"
@@ -70,6 +71,37 @@ static bool add_growth(hp_followed *table, PyThreadState *thread, size_t entries
     return true;
 }
 
+/* `old` is the table that a dict has outgrown. */
+static void check_last_cause(hp_followed *table, PyDictKeysObject *old)
+{
+    if (table->has_cause) {
+        hp_growth *last = &table->growths[table->count - 1];
+        last->was_undone = !hp_dict_table_has_entry(old, last->entries);
+    }
+}
+
+/* Steps of less than a sixteenth are no container's, and there might be no end of them. */
+static bool is_growth(const hp_followed *table, size_t size)
+{
+    return size > table->size + table->size / 16;
+}
+
+/* False unless `block` is the next table of a shared container that is followed. */
+static bool follow_shared(PyThreadState *thread, void *block, size_t size)
+{
+    hp_full_container full = hp_full_shared_container(thread);
+    hp_followed *table = full.table ? hp_followed_at((uintptr_t)full.table) : NULL;
+    bool is_dict = hp_is_dict_table_size(size);
+    if (table == NULL || !is_growth(table, size) || is_dict != hp_is_dict_table_size(table->size) ||
+        !(is_dict || hp_is_size_of_list_from_malloc(size)))
+        return false;
+    check_last_cause(table, full.table);
+    table->has_cause = add_growth(table, thread, full.entries) && is_dict;
+    table->size = size;
+    hp_followed_move(table, (uintptr_t)block);
+    return true;
+}
+
 /* Most tables never grow, so a new one costs no stack. A deque's block is a growth in itself. A block that shared
  * the filter's slot with NULL would slow down every list's first realloc. */
 __attribute__((noinline)) static void *begin_to_follow(void *block, size_t size, bool is_from_realloc)
@@ -82,7 +114,8 @@ __attribute__((noinline)) static void *begin_to_follow(void *block, size_t size,
     hp_lock_tables();
     uint64_t now_ns = hp_read_clock(CLOCK_REALTIME_COARSE);
     hp_heat_cool_if_due(now_ns);
-    hp_followed *table = hp_follow((uintptr_t)block, size, now_ns);
+    bool is_known = HP_IS_FREE_THREADED && follow_shared(thread, block, size);
+    hp_followed *table = is_known ? NULL : hp_follow((uintptr_t)block, size, now_ns);
     if (table != NULL)
         table->is_from_realloc = is_from_realloc;
     if (table != NULL && size == HP_DEQUE_BLOCK_BYTES)
@@ -100,7 +133,9 @@ void *hp_note_new_table(void *block, size_t size)
     newest.size = size;
     newest.instruction = instruction;
     newest.countdown = hp_countdown;
-    return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size, false) : block;
+    /* A shared list is followed only through sizes that are all allowed, so each has a count of its own. */
+    unsigned step = hp_is_size_of_list_from_malloc(size) ? (unsigned)size : hp_octave(size);
+    return hp_unlikely(hp_heat_allows(instruction, step, 1)) ? begin_to_follow(block, size, false) : block;
 }
 
 void *hp_note_list_table(void *block, size_t size)
@@ -109,15 +144,12 @@ void *hp_note_list_table(void *block, size_t size)
     return hp_unlikely(hp_heat_allows(instruction, hp_octave(size), 1)) ? begin_to_follow(block, size, true) : block;
 }
 
-/* These two are false if the table is not to be followed to `newest`. */
+/* These three are false if the table is not to be followed to `newest`. */
 static bool follow_dict(hp_followed *table, PyThreadState *thread, PyDictKeysObject *old)
 {
     if (!hp_is_dict_table_size(newest.size) || !hp_dict_table_was_outgrown(old, table->size))
         return false;
-    if (table->has_cause) {
-        hp_growth *last = &table->growths[table->count - 1];
-        last->was_undone = !hp_dict_table_has_entry(old, last->entries);
-    }
+    check_last_cause(table, old);
     table->stalls = newest.size > table->size ? 0 : (uint8_t)Py_MIN(table->stalls + 1, MOST_STALLS);
     /* hp_note_new_table has followed the new table by itself if it was due. */
     bool is_noted = table->stalls < MOST_STALLS || hp_followed_at((uintptr_t)newest.block) != NULL;
@@ -134,6 +166,14 @@ static bool follow_set(hp_followed *table, PyThreadState *thread, const setentry
     return true;
 }
 
+static bool follow_list(hp_followed *table, PyThreadState *thread)
+{
+    if (!hp_is_size_of_list_from_malloc(newest.size) || !is_growth(table, newest.size))
+        return false;
+    add_growth(table, thread, (table->size - HP_LIST_HEADER_BYTES) / sizeof(PyObject *));
+    return true;
+}
+
 /* greenlet frees its copy of a stack, which it got from realloc, while the thread's frames are overwritten. */
 static bool follow_to_newest(hp_followed *table, void *old)
 {
@@ -144,6 +184,8 @@ static bool follow_to_newest(hp_followed *table, void *old)
         return false;
     if (hp_is_dict_table_size(table->size))
         return follow_dict(table, thread, old);
+    if (hp_is_size_of_list_from_malloc(table->size))
+        return follow_list(table, thread);
     return (table->size & (table->size - 1)) == 0 && follow_set(table, thread, old);
 }
 
@@ -175,8 +217,7 @@ bool hp_table_resize_begin(void *old)
     return table != NULL;
 }
 
-/* A list that shrinks has lost half of its entries, and what stored them is no longer of interest. Steps of less
- * than a sixteenth are no list's, and there might be no end of them. */
+/* A list that shrinks has lost half of its entries, and what stored them is no longer of interest. */
 void hp_table_resize_end(void *old, void *block, size_t size)
 {
     hp_lock_tables();
@@ -184,8 +225,7 @@ void hp_table_resize_end(void *old, void *block, size_t size)
     hp_followed *table = hp_followed_at(WAITING(old));
     if (table != NULL && block == NULL) {
         hp_followed_move(table, (uintptr_t)old);
-    } else if (table != NULL && size % 32 == 0 && size > table->size + table->size / 16 &&
-               may_store(instruction_of(thread))) {
+    } else if (table != NULL && size % 32 == 0 && is_growth(table, size) && may_store(instruction_of(thread))) {
         add_growth(table, thread, table->size / sizeof(PyObject *));
         table->size = size;
         table->has_cause = false;

@@ -14,6 +14,8 @@ static inline bool hp_may_be_new_table(int domain, size_t size)
         return false;
     if (domain == PYMEM_DOMAIN_MEM && (size == HP_DEQUE_BLOCK_BYTES || (size & (size - 1)) == 0))
         return true;
+    if (domain == PYMEM_DOMAIN_MEM && size >= 1024 && hp_is_size_of_list_from_malloc(size))
+        return true;
     return domain == HP_DICT_TABLE_DOMAIN && size % 8 == 0 && hp_is_dict_table_size(size);
 }
 

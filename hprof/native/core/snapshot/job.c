@@ -59,6 +59,13 @@ static void fork_if_harmless(hp_job *job)
     }
 }
 
+static void drop_status(hp_job *job)
+{
+    if (job->status_is_shared)
+        munmap(job->status, sizeof *job->status);
+    job->status = NULL;
+}
+
 int hp_job_start(hp_job *job, bool sync, bool standing)
 {
     static hp_job_status unshared; /* for when even one page is refused */
@@ -79,16 +86,17 @@ int hp_job_start(hp_job *job, bool sync, bool standing)
     job->process = getpid();
     job->caller = hp_kernel_thread_id();
     job->caller_stack = __builtin_frame_address(0);
-    hp_count(&taken, 1);
     hp_sharing_catch_up();
 
     job->is_consistent = hp_pause_interpreters(job->request.patience_ns);
+    bool is_put_off = job->can_retry && !job->is_consistent;
+    hp_count(&taken, !is_put_off);
     if (standing)
         job->settings = hp_standing_settings;
     hp_catch_refusals();
     if (job->write_later != NULL)
         fork_if_harmless(job);
-    else
+    else if (!is_put_off)
         write_dump_somehow(job, sync);
     hp_end_catching_refusals();
     hp_resume_interpreters();
@@ -97,7 +105,9 @@ int hp_job_start(hp_job *job, bool sync, bool standing)
     hp_own_code--;
     pthread_setcancelstate(cancel_state, NULL);
     hp_snapshot_unlock();
-    return 0;
+    if (is_put_off)
+        drop_status(job);
+    return is_put_off ? EAGAIN : 0;
 }
 
 static bool reap(hp_job *job, int flags)
@@ -136,9 +146,7 @@ int hp_job_end(hp_job *job)
     int error = job->status->has_ended ? job->status->error : ECANCELED;
     bool is_unwanted = job->write_later != NULL && error == ECANCELED;
     hp_count(&failed, error != 0 && !is_unwanted && job->process == getpid());
-    if (job->status_is_shared)
-        munmap(job->status, sizeof *job->status);
-    job->status = NULL;
+    drop_status(job);
     return error;
 }
 

@@ -37,6 +37,7 @@ typedef struct hp_job {
     /* If set, the child calls this in place of writing at once, and the job fails rather than go without a child. */
     int (*write_later)(struct hp_job *job);
 
+    bool can_retry; /* then it fails with EAGAIN, rather than stop a thread that is at no safe point */
     bool is_consistent;
     uint64_t time_ns;
     const void *caller_stack;

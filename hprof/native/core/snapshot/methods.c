@@ -9,6 +9,8 @@
 #include "snapshot/signals.h"
 
 #define JOB_NAME "hprof.snapshot"
+#define FIRST_PATIENCE_NS (125 * HP_MILLISECOND)
+#define LAST_PATIENCE_NS (8 * HP_SECOND)
 
 /* (records, layouts, private, numeric_values, simplify, internals); the result borrows from it. */
 static int read_settings(PyObject *packed, void *result)
@@ -62,6 +64,22 @@ static void free_job(PyObject *capsule)
     PyMem_RawFree(PyCapsule_GetPointer(capsule, JOB_NAME));
 }
 
+/* With a GIL, Python's call comes at a safe point. Without one, another thread may be in a long C call. The others
+ * must not wait for that, so they run on between tries that are ever more patient. */
+static int start_at_safe_point(hp_job *job, bool sync)
+{
+    for (job->request.patience_ns = FIRST_PATIENCE_NS;; job->request.patience_ns *= 2) {
+        job->can_retry = job->request.patience_ns < LAST_PATIENCE_NS;
+        int error = hp_job_start(job, sync, false);
+        if (error != EAGAIN)
+            return error;
+        Py_BEGIN_ALLOW_THREADS
+        for (uint64_t until = hp_monotonic_ns() + job->request.patience_ns; hp_monotonic_ns() < until;)
+            hp_nap(10 * HP_MILLISECOND);
+        Py_END_ALLOW_THREADS
+    }
+}
+
 static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     hp_job wanted = {.request.is_expendable = true};
@@ -87,7 +105,7 @@ static PyObject *start_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments
     PyEval_RestoreThread(thread);
     job->request.usage = hp_current_usage();
     hp_drop_cached_names();
-    if ((errno = hp_job_start(job, sync, false)) == 0)
+    if ((errno = HP_IS_FREE_THREADED ? start_at_safe_point(job, sync) : hp_job_start(job, sync, false)) == 0)
         return capsule;
     PyErr_SetFromErrno(PyExc_OSError);
     Py_DECREF(capsule);

@@ -54,7 +54,7 @@ def _sparse(survey: Survey, whole: Sample, lengths: Array) -> Iterator[Piece]:
     is_used, count = survey.heap.column("type", items) != "NoneType", len(sample.nodes)
     used = sums(source, is_used, count) / np.maximum(sums(source, np.ones(len(items)), count), 1)
     entries = (used * lengths).round().astype(np.int64)
-    savings = sample.size - _dict_bytes(entries) - _INT_BYTES * entries
+    savings = sample.size - _dict_bytes(entries) - (_INT_BYTES + survey.extra_header_bytes) * entries
     is_sparse = savings >= sample.size / 2
     # A list that is filled from its start, or not at all yet, is a buffer.
     has_gap = (is_used[1:] & ~is_used[:-1] & (source[1:] == source[:-1]) & is_sparse[source[1:]]).any()

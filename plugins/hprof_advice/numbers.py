@@ -22,8 +22,8 @@ def _number_lists(survey: Survey, sample: Sample, whole: Sample) -> Iterator[Pie
     heap, count = survey.heap, len(sample.nodes)
     items, source = survey.items(sample)
     types, sizes, refcounts = (heap.column(name, items) for name in ("type", "size", "refcount"))
-    is_float = types == "float"
-    is_number = is_float | ((types == "int") & (sizes <= _LONG_INT_BYTES))
+    is_float, plain = types == "float", sizes.astype(np.int64) - survey.extra_header_bytes
+    is_number = is_float | ((types == "int") & (plain <= _LONG_INT_BYTES))
     seen, own = sums(source, is_number, count), sums(source, block(sizes) * (refcounts == 1), count)
     fits = (seen > 0) & (sums(source, ~is_number, count) == 0)
     if not fits.any():
@@ -44,7 +44,7 @@ def _number_lists(survey: Survey, sample: Sample, whole: Sample) -> Iterator[Pie
         f"{'' if is_small else ', each an object'}"
     )
     proviso = ", if they stay so small" * is_small
-    proviso += ", if they fit in 64 bits" * bool(code == "q" and (sizes[is_in] > _SHORT_INT_BYTES).any())
+    proviso += ", if they fit in 64 bits" * bool(code == "q" and (plain[is_in] > _SHORT_INT_BYTES).any())
     change = f'Keep them in an `array.array("{code}")` or a NumPy array{proviso}.'
     if lists.type == "tuple":
         change += " An array can't be a dict's key or a set's member: there, use its `.tobytes()`."

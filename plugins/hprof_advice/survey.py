@@ -58,7 +58,10 @@ class Survey:
 
     def __init__(self, heap: hprof.Inspection, least: float) -> None:
         self.heap, self.least = heap, least
-        self.python = ".".join(str(heap.record("process").get("python")).split(".")[:2])  # such as 3.11
+        version = str(heap.record("process").get("python"))
+        self.python = ".".join(version.split(".")[:2])  # such as 3.11
+        # Without a GIL every object has a longer header, and a container has none for the collector.
+        self.extra_header_bytes = 16 * version.endswith("t")
         self._interval = least / thresholds.SAMPLES
 
     def groups(self, *types: str) -> Iterator[Sample]:

@@ -1,6 +1,7 @@
 """Advice is given only where the change is the user's to make, and would save memory."""
 
 import hprof
+from builds import needs_untouched_bytes
 from handmade import HandmadeHeap
 from hprof.dumpfile.schema import EdgeKind
 from running import hprof as run_hprof
@@ -100,6 +101,7 @@ def test_damaged_counts_are_no_fault_of_the_plugin(tmp_path, capfd):
     assert capfd.readouterr().err == ""
 
 
+@needs_untouched_bytes
 def test_without_samples_a_buffer_may_be_untouched(tmp_path):
     source = """
         import hprof

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from builds import PYTHONS_ALLOCATOR, allocators
 from libraries import compile_library
 
 PT_LOAD, PT_GNU_EH_FRAME = 1, 0x6474E550
@@ -114,7 +115,7 @@ def test_a_mapping_that_was_no_sample_is_seen_once_it_grows(check):
     """)
 
 
-@pytest.mark.parametrize("allocator", ["pymalloc", "malloc"])
+@pytest.mark.parametrize("allocator", allocators(PYTHONS_ALLOCATOR, "malloc"))
 def test_python_memory_is_not_native_too(check, allocator):
     source = """
         profiler = start()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from builds import needs_untouched_bytes
 from libraries import compile_library
 from running_out import MIB, report_of
 
@@ -100,6 +101,7 @@ def test_pages_that_were_only_read_are_not_live(run):
     """)
 
 
+@needs_untouched_bytes
 def test_a_large_block_counts_as_it_is_filled_and_keeps_its_line(run):
     run("""
         def make():

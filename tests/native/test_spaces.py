@@ -7,11 +7,13 @@ import textwrap
 import pytest
 
 import hprof
+from builds import FREE_THREADED, PYTHONS_ALLOCATOR, needs_objects_in_malloc, with_gil_only
 from handmade import HandmadeHeap
 from hprof.analysis.rss import spaces
 from hprof.report import sentences
 
 MIB = 1 << 20
+SMALL_OBJECTS = f"python/interpreter 0/{PYTHONS_ALLOCATOR}"
 
 
 def assert_adds_up(node):
@@ -75,19 +77,20 @@ def test_each_kind_of_memory_has_its_place(dumps):
         threading.Thread(target=work, daemon=True).start(), done.wait()
         ctypes.memset(library.by_malloc(100 * MIB), 1, 14 * MIB)
         ctypes.memset(library.by_mmap(100 * MIB), 1, 16 * MIB)
-        only_read = bytes(50 * MIB)
+        only_read = bytes(0 if "t" in sys.abiflags else 50 * MIB)  # which would write to it
         only_read.count(1)
         shared = mmap.mmap(-1, 18 * MIB)
-        shared.write(bytes(18 * MIB))
+        for _ in range(18 * 16):
+            shared.write(bytes(MIB // 16))
         with open("secret-name", "w+b") as file:
-            file.write(bytes(10 * MIB)), file.flush()
+            file.writelines([bytes(MIB // 16)] * 160), file.flush()
             mapped = mmap.mmap(file.fileno(), 0)
         mapped.find(b"x")
         dump()
     """)
     old, new = by_path(before.spaces()), by_path(after.spaces())
     expected = {
-        "python/interpreter 0/pymalloc": 11.5,
+        SMALL_OBJECTS: 11.5,
         "malloc/main heap": 8,
         "malloc/thread heaps": 12,
         "malloc/large blocks": 14,
@@ -100,7 +103,7 @@ def test_each_kind_of_memory_has_its_place(dumps):
     grown = {path: mib(new[path]) - (mib(old[path]) if path in old else 0) for path in expected}
     assert grown == {path: about(size, 3) for path, size in expected.items()}
     assert mib(new["mmap/private"], "size_bytes") == about(100)
-    assert new["python/interpreter 0/pymalloc"]["objects"] > 50_000
+    assert new[SMALL_OBJECTS]["objects"] > 50_000
     assert new["files/code/liballocate.so"]["resident_bytes"] > 0 and 0 < mib(new["hprof"]) < 8
     assert mib(new["other_spaces"]) < 1 and "secret-name" not in str(new)
 
@@ -141,12 +144,14 @@ def test_fragmentation_is_named(dumps):
     """)
     found = by_path(dump.spaces())
     assert mib(found["malloc/main heap"]["attributes"]["fragmentation"], "value") == about(34.5)
-    assert mib(found["python"]["attributes"]["fragmentation"], "value") == about(41.5)
+    in_python = about(48.5 if FREE_THREADED else 41.5)  # whose blocks are of 512 bytes, or of 448
+    assert mib(found["python"]["attributes"]["fragmentation"], "value") == in_python
     free = {each["type"]: each for each in dump.report()["suspects"] if each["kind"] == "free"}
     assert mib(free["glibc's malloc"], "retained_bytes") == about(34.5)
-    assert mib(free["pymalloc"], "retained_bytes") == about(41.5)
+    assert mib(free["Python's mimalloc" if FREE_THREADED else "pymalloc"], "retained_bytes") == in_python
 
 
+@with_gil_only("the collector has no generations")
 def test_generations_are_counted(dumps):
     _, dump = dumps("""
         import gc
@@ -176,11 +181,11 @@ def test_each_interpreter_has_its_own_spaces(dumps):
         _interpreters.destroy(other)
     """)
     found = by_path(dump.spaces())
-    assert (
-        mib(found["python/interpreter 1/pymalloc"]) == about(24) and mib(found["python/interpreter 0"]) < 10
-    )
+    assert mib(found[f"python/interpreter 1/{PYTHONS_ALLOCATOR}"]) == about(24)
+    assert mib(found["python/interpreter 0"]) < 10
 
 
+@needs_objects_in_malloc
 def test_under_a_preloaded_jemalloc(dumps):
     jemalloc = ctypes.util.find_library("jemalloc") or pytest.skip("jemalloc is not installed")
     [dump] = dumps(

@@ -85,6 +85,7 @@ def test_names_outlive_their_code(check_stacks):
             space[f"made_{number:02}"]()
             addresses.append(id(space[f"made_{number:02}"].__code__))
             space.clear()
+            __import__("gc").collect()  # without a GIL, only this frees code
         assert len(set(addresses)) < 30
         assert [each.stack[0].function for each in stacks()] == [f"made_{number:02}" for number in range(30)]
     """)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from builds import with_gil_only
 from running_out import MIB, facts, functions, oom_dumps, program, report_of
 
 START_THREADS = """
@@ -30,6 +31,7 @@ def failed_request(folder):
 
 
 @pytest.mark.parametrize("resource", ["RLIMIT_AS", "RLIMIT_DATA"])
+@with_gil_only("a thread also takes 32 MiB for its objects, and either request may be the one that fails")
 def test_a_stack_that_does_not_fit_is_a_failed_request(tmp_path, resource):
     body = f"""
     start()
@@ -71,6 +73,7 @@ def test_a_frame_that_does_not_fit_is_a_failed_request(tmp_path, slots):
     assert size >= slots * 8 and function == "recurse"
 
 
+@with_gil_only("small requests are served from the 1 GiB that Python reserves as it starts")
 def test_a_failure_has_its_stack_when_nothing_was_sampled_and_no_page_is_left(tmp_path):
     body = """
         def ask():

@@ -5,6 +5,7 @@ import os
 import pytest
 
 import hprof
+from builds import needs_untouched_bytes
 from running_out import MIB, facts, functions, oom_dumps, program, report_of
 
 
@@ -75,6 +76,7 @@ def test_a_caught_memory_error_in_a_thread_is_dumped_once(tmp_path):
     assert facts(tmp_path)[0]["limit_kind"] == "address_space"
 
 
+@needs_untouched_bytes
 def test_untouched_requests_leave_the_real_death_its_dump(tmp_path):
     program(
         tmp_path,

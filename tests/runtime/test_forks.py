@@ -49,9 +49,8 @@ def test_a_brief_child_runs_no_python_and_makes_no_file(tmp_path, env):
         sys.setprofile(None)
         print(files, time.monotonic() - began < 1, file=sys.stderr)
     """
-    done = wait_until(
-        lambda: (each := run(tmp_path, body, env)).stderr.endswith("True\n") and each, "a brief child"
-    )
+    source = "import os, sys, time" + textwrap.dedent(body)  # ctypes may import threading, which runs there
+    done = wait_until(lambda: (each := python(tmp_path, source, env=env)).stderr.endswith("True\n") and each)
     assert (done.stdout, done.stderr) == ("", "1 True\n")
 
 

@@ -6,12 +6,13 @@ import textwrap
 
 import pytest
 
+from builds import allocators
 from running import python, run, script
 
 # As if a release had added a field to frames. They only get a spare word, so the interpreter works on.
 GROW_FRAMES = """
 import ctypes, sys, types
-basic_size = ctypes.c_ssize_t.from_address(id(types.FrameType) + 4 * ctypes.sizeof(ctypes.c_void_p))
+basic_size = ctypes.c_ssize_t.from_address(id(types.FrameType) + object.__basicsize__ + 16)
 assert basic_size.value == types.FrameType.__basicsize__
 basic_size.value += 8
 """
@@ -103,6 +104,6 @@ def test_nothing_that_a_program_does_makes_it_fail(tmp_path, name):
     load_core(tmp_path, CIRCUMSTANCES[name])
 
 
-@pytest.mark.parametrize("allocator", ["malloc", "debug"])
+@pytest.mark.parametrize("allocator", allocators("malloc", "debug"))
 def test_it_passes_with_any_allocator(tmp_path, allocator):
     load_core(tmp_path, "load()", env={"PYTHONMALLOC": allocator})

@@ -2,6 +2,7 @@
 
 import pytest
 
+from builds import allocators
 from estimates import assert_unbiased, build_allocator, estimate
 
 KIB, MIB = 1024, 1024**2
@@ -26,7 +27,7 @@ def test_every_way_to_allocate_is_estimated_and_freed(tmp_path, library):
     assert_unbiased(cases, estimate(tmp_path, library, cases))
 
 
-@pytest.mark.parametrize("allocator", ["malloc", "debug", "malloc_debug"])
+@pytest.mark.parametrize("allocator", allocators("malloc", "debug", "malloc_debug"))
 def test_other_allocators(tmp_path, library, allocator):
     cases = [["object", way, 256, [SHORT], 4, 12 * MIB] for way in WAYS]
     cases += [["mem", "malloc", 400, [LEAN], 4, 80 * MIB]]

@@ -86,7 +86,7 @@ import struct
 events = list(struct.iter_unpack("=6Q4IHB?4x", _core.take_events()))
 assert len(events) == 2**17 and {event[11] for event in events} == {1}
 dropped = p.counters()["events.dropped"]
-assert dropped >= 140_000 - sum(event[4] == 1033 for event in events) > 0
+assert dropped >= 140_000 - sum(event[4] == bytes(1000).__sizeof__() for event in events) > 0
 release.set()
 """,
     )

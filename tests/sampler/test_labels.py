@@ -10,14 +10,15 @@ import pytest
 
 import hprof
 import running
+from builds import FREE_THREADED
 
 RULES = {
     "before the start": ["early=1"],
     "nested": ["a=1 b=3 c=4", "a=1 b=2", ""],
     "native": ["a=native"],
     "many variables": ["a=crowded", "", "a=crowded"],
-    "threads": ["", "", "a=thread"],
-    "threads inherit": [False],
+    "threads": ["a=thread" * FREE_THREADED, "a=thread" * FREE_THREADED, "a=thread"],
+    "threads inherit": [FREE_THREADED],
     "tasks": ["a=shared b=x", "a=shared b=y", "a=ended"],
     "async": ["a=coroutine", "a=stream", "", "a=stream"],
     "generator": ["", "a=generator b=inside", "sent", "a=generator", "result"],

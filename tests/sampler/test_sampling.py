@@ -73,6 +73,7 @@ for n in range(200):
     kept.append(function())
     addresses.add(id(function.__code__))
     del function
+    __import__("gc").collect()  # without a GIL, only this frees code
 assert len(addresses) < 100
 found = {site.stack[0][:3] for site in sampler.sites() if site.live_bytes >= 400_000}
 # New names may make compile() enlarge the table of interned strings, which is as large.

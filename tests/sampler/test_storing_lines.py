@@ -10,6 +10,7 @@ import pytest
 import hprof
 import running
 import running_out
+from builds import FREE_THREADED, needs_objects_in_malloc
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.suspects import owned
 from hprof.analysis.suspects.growth import GrowthHistory
@@ -80,6 +81,7 @@ def serve(first, count):
     for n in range(first, first + count):
         remember(n, b"%4000d" % n)
 """
+OTHER_ALLOCATOR = "debug" if FREE_THREADED else "malloc_debug"
 STORE = "PENDING[n] = payload"
 CROWD = """
 hprof.start()
@@ -107,7 +109,11 @@ profiler.flush()
 @pytest.mark.parametrize(
     ("rest", "variables", "source"),
     [
-        ("hprof.start(); serve(0, 1500)", {"PYTHONMALLOC": "malloc_debug"}, STORE),
+        (
+            "hprof.start(); serve(0, 1500)",
+            {"PYTHONMALLOC": OTHER_ALLOCATOR},
+            STORE,
+        ),
         ("hprof.start({'tracking': {'enabled': True}}); serve(0, 1500)", {}, STORE),
         ("serve(0, 400); hprof.start(); serve(400, 2400)", {}, STORE),
         (CROWD, {}, STORE),
@@ -157,6 +163,7 @@ def test_no_frame_is_read_when_a_saved_stack_is_freed(tmp_path):
 
 
 @pytest.mark.parametrize("native", [True, False])
+@needs_objects_in_malloc
 def test_a_table_that_went_to_libcs_free_is_not_read_past_its_end(tmp_path, native):
     include = f"-I{sysconfig.get_path('include')}"
     library = compile_library(PROGRAM.with_name("wrong_free.c"), tmp_path / "wrong_free.so", include)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from builds import PYTHONS_ALLOCATOR
 from running import python, run
 
 START = """
@@ -11,7 +12,7 @@ import array, contextvars, gc, os, sys, time, hprof
 p = hprof.start({"tracking.enabled": True, "tracking.interval": "manual"})
 tracker = p.tracker
 def make(count, size):
-    return [b"x" * (size - 33) for _ in range(count)]
+    return [b"x" * (size - b"".__sizeof__()) for _ in range(count)]
 """
 
 
@@ -188,7 +189,7 @@ assert [s.stack for s in tracker.between(began, time.time_ns()) if s.size == 100
     )
 
 
-@pytest.mark.parametrize("allocator", ["pymalloc", "debug"])
+@pytest.mark.parametrize("allocator", [PYTHONS_ALLOCATOR, "debug"])
 def test_a_stop_leaves_a_fair_sample_and_a_sound_interpreter(tmp_path, allocator):
     check(
         tmp_path,

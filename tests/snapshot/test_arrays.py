@@ -17,7 +17,8 @@ PROGRAM = """
             _fields_ = [("name", ctypes.c_char_p), ("numbers", ctypes.c_int * 3), ("slots", ctypes.c_char_p)]
         ctypes.pythonapi.PyType_FromSpec.restype = ctypes.py_object
         made = ctypes.pythonapi.PyType_FromSpec(ctypes.byref(Spec(name, (256, 0, 0), bytes(16))))()
-        (ctypes.c_size_t * 30).from_address(id(made) + 16)[:] = [id(made)] * 30
+        words = (256 - object.__basicsize__) // 8
+        (ctypes.c_size_t * words).from_address(id(made) + object.__basicsize__)[:] = [id(made)] * words
         return made
 
     class NDFrame:

@@ -11,6 +11,7 @@ import pytest
 
 import hprof
 import running
+from builds import HEADER
 from dumps import Seen
 from hprof.analysis.graph.graph import Reach
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
@@ -104,14 +105,16 @@ def test_a_traversal_that_hangs_is_given_up_once_for_its_type(tmp_path, python):
 def test_a_layout_gives_a_type_its_edges_and_buffer_and_a_wrong_one_costs_the_object(tmp_path, python):
     source = """
         import json, awkward, hprof
-        Field = hprof.TypeLayout.Field
+
+        def Field(offset, *further, **options):
+            return hprof.TypeLayout.Field(object.__basicsize__ + offset, *further, **options)
 
         class Layouts:
             @hprof.hookimpl
             def hprof_type_layouts(self):
-                yield hprof.TypeLayout("awkward.Opaque", references={"held": Field(16)})
-                yield hprof.TypeLayout("awkward.Opaque", buffer=Field(24), items=Field(32, width=4))
-                yield hprof.TypeLayout("awkward.Crashing", references={"nothing": Field(32, 0)})
+                yield hprof.TypeLayout("awkward.Opaque", references={"held": Field(0)})
+                yield hprof.TypeLayout("awkward.Opaque", buffer=Field(8), items=Field(16, width=4))
+                yield hprof.TypeLayout("awkward.Crashing", references={"nothing": Field(16, 0)})
 
         class Derived(awkward.Opaque):
             pass
@@ -128,7 +131,7 @@ def test_a_layout_gives_a_type_its_edges_and_buffer_and_a_wrong_one_costs_the_ob
     seen = Seen(tmp_path / "heap.hpdump")
     assert seen.edges(opaque) == [(EdgeKind.SLOT, "held", held, True)]
     assert (EdgeKind.SLOT, "held", held, True) in seen.edges(derived)
-    assert seen.column("size", opaque) == 50_040
+    assert seen.column("size", opaque) == 50_024 + HEADER
     assert 70_000 < seen.column("size", derived) < 70_400
     assert seen.column("flags", wrong) & ObjectFlag.CRASHED
     if platform.machine() in ("x86_64", "aarch64"):
@@ -138,18 +141,20 @@ def test_a_layout_gives_a_type_its_edges_and_buffer_and_a_wrong_one_costs_the_ob
 def test_layouts_that_read_nonsense_and_namesakes_of_known_types_leave_a_dump_that_opens(tmp_path, python):
     source = """
         import ctypes, json, awkward, hprof
-        Field = hprof.TypeLayout.Field
+
+        def Field(offset, *further, **options):
+            return hprof.TypeLayout.Field(object.__basicsize__ + offset, *further, **options)
 
         class Layouts:
             @hprof.hookimpl
             def hprof_type_layouts(self):
-                sizes = {"items": Field(24, 0), "item_size": Field(24, 8)}
-                yield hprof.TypeLayout("awkward.Opaque", buffer=Field(24), holds_references=True, **sizes)
+                sizes = {"items": Field(8, 0), "item_size": Field(8, 8)}
+                yield hprof.TypeLayout("awkward.Opaque", buffer=Field(8), holds_references=True, **sizes)
                 sizes = {"items": 5000, "item_size": 8}
-                yield hprof.TypeLayout("awkward.WithGetter", buffer=Field(24), holds_references=True, **sizes)
+                yield hprof.TypeLayout("awkward.WithGetter", buffer=Field(8), holds_references=True, **sizes)
 
         def fill(thing, *words):
-            data = ctypes.c_size_t.from_address(id(thing) + 24).value
+            data = ctypes.c_size_t.from_address(id(thing) + object.__basicsize__ + 8).value
             (ctypes.c_ssize_t * len(words)).from_address(data)[:] = words
             return thing
 
@@ -166,7 +171,7 @@ def test_layouts_that_read_nonsense_and_namesakes_of_known_types_leave_a_dump_th
     seen = Seen(tmp_path / "heap.hpdump")
     assert all(seen.column("flags", each) & ObjectFlag.CRASHED for each in wrong)
     assert sorted(edge.name for edge in seen.edges(wide) if edge.kind == EdgeKind.ITEM) == list(range(5000))
-    assert {(seen.column("size", each), *seen.edges(each)) for each in namesakes} == {(16,)}
+    assert {(seen.column("size", each), *seen.edges(each)) for each in namesakes} == {(HEADER,)}
 
 
 @pytest.mark.parametrize("name", [b"caf\xe9.so", f"xx{'é' * 60}.so".encode()], ids=["latin", "long"])

@@ -9,6 +9,7 @@ import zlib
 import pytest
 
 import hprof
+from builds import with_gil_only
 from dumps import Seen, look
 from hprof.dumpfile.read import read
 from hprof.dumpfile.schema import EdgeKind
@@ -60,6 +61,7 @@ def test_simplify_leaves_out_shared_constants(tmp_path):
     assert simple.node(id(None)) == 0
 
 
+@with_gil_only("the constants of code are immortal, and so no part of it")
 def test_without_internals_code_takes_in_its_parts(tmp_path):
     code = compile(f"lambda: {'long text ' * 1000!r}", "<test>", "eval")
     inner = id(code.co_consts[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import running
+from builds import FREE_THREADED
 from dumps import Seen
 from hprof.analysis.rss.breakdown import breakdown
 from hprof.dumpfile.read import read
@@ -79,7 +80,7 @@ def test_a_filter_that_comes_after_the_start_costs_nothing(tmp_path, action, for
     """
     seen = assert_whole(tmp_path / "heap.hpdump", int(python(tmp_path, source).stdout))
     assert seen.contents.maps["counters"]["snapshot.in_process"] == (forks != "ALLOW")
-    if is_dumpable:
+    if is_dumpable and not FREE_THREADED:  # where `bytes` writes to its pages
         assert max(size for _, size in seen.contents.maps["spaces"]["untouched"]) > 60 * MIB
 
 
@@ -137,7 +138,7 @@ def test_pages_that_a_fork_leaves_out_are_in_the_dump(tmp_path, advice, much, sy
             pass
 
         holders = [Holder() for _ in range(1000)]
-        items = ctypes.c_size_t.from_address(id(strings) + 24).value
+        items = ctypes.c_size_t.from_address(id(strings) + object.__basicsize__ + 8).value
         marked = [id(Holder), id(holders[500]), items + 160_000]
         marked += [*map(id, strings[::20])] if {much} else []
         madvise = ctypes.CDLL(None).madvise

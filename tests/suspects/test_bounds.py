@@ -40,8 +40,9 @@ PROGRAM = """
             yield hprof.TypeLayout("__main__.Recent", bound="capacity")
             yield hprof.TypeLayout("__main__.Chain", bound="most", length="used")
             yield hprof.TypeLayout("other.Sensor", bound="readings")
-            ob_size, allocated = hprof.TypeLayout.Field(16), hprof.TypeLayout.Field(32)
-            is_marked = hprof.TypeLayout.Field(16, equals=3001)
+            header = object.__basicsize__
+            ob_size, allocated = hprof.TypeLayout.Field(header), hprof.TypeLayout.Field(header + 16)
+            is_marked = hprof.TypeLayout.Field(header, equals=3001)
             yield hprof.TypeLayout("list", bound=allocated, length=ob_size, when=[is_marked])
 
     @functools.lru_cache(3000)

@@ -13,6 +13,7 @@ import pytest
 
 import hprof
 import running
+from builds import with_gil_only
 from cgroups import MadeUp
 from hprof.dumpfile.recorder.reader import copied_bytes, recorder_facts
 from hprof.report import text
@@ -130,6 +131,7 @@ def test_workers_without_a_page_map_have_a_figure_and_their_successors_do_not_ad
     assert first["sites"][0]["location"]["function"] == "make_row"
 
 
+@with_gil_only("a long C call does not keep a worker from answering")
 def test_after_a_worker_that_does_not_answer_a_pool_waits_for_no_other(tmp_path):
     program = """
 import ctypes, multiprocessing, os, sys, time

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
+from builds import needs_objects_in_malloc
 from handmade import HandmadeHeap
 from hprof import load
 from running import hprof
@@ -58,6 +59,7 @@ def profiled(tmp_path_factory):
         ("pools", "pymalloc", pytest.approx(50, abs=8), "mix", True, set()),
     ],
 )
+@needs_objects_in_malloc
 def test_the_cause_is_named(profiled, scene, allocator, arenas, function, is_pinned, remedies):
     done = profiled(scene)
     free = done.free
@@ -80,6 +82,7 @@ def test_the_cause_is_named(profiled, scene, allocator, arenas, function, is_pin
         ("pools", "preallocate"),
     ],
 )
+@needs_objects_in_malloc
 def test_a_remedy_saves_what_it_promises(profiled, tmp_path, scene, kind):
     before = profiled(scene)
     advice = before.advice[kind]
@@ -106,6 +109,7 @@ def test_the_peak_that_it_is_left_from_goes_before_it(profiled, scene):
     assert done.kinds.index("free") > 0
 
 
+@needs_objects_in_malloc
 def test_it_is_the_verdict_when_it_filled_the_memory(profiled):
     done = profiled("arenas", "limit")
     assert re.search(
@@ -115,6 +119,7 @@ def test_it_is_the_verdict_when_it_filled_the_memory(profiled):
     assert [each["cause"] for each in done.report["deaths"]] == ["fragmentation in glibc's malloc"]
 
 
+@needs_objects_in_malloc
 def test_the_text_and_the_page_tell_it(profiled):
     done = profiled("arenas")
     hprof(done.folder, "report", "--html", "page.html")

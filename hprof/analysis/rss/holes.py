@@ -1,4 +1,4 @@
-"""The resident memory that glibc's malloc and pymalloc hold free, and what lies next to it."""
+"""The resident memory that glibc's malloc and Python's allocator hold free, and what lies next to it."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -46,6 +46,13 @@ def pymalloc_holes(contents: Contents) -> tuple[Holes, int]:
     record = contents.record("spaces")
     arenas = record.get("sparse_arenas", 0)
     return _holes(record, "python", "pymalloc_pins"), arenas if is_count(arenas) else 0
+
+
+def mimalloc_spare_bytes(contents: Contents) -> int | None:
+    """The free memory of Python's mimalloc that no block keeps there. None unless Python is free-threaded."""
+    python = measured(contents.record("spaces")).get("children", {}).get("python", {})
+    spare = python.get("children", {}).get("mimalloc's spare memory")
+    return free_bytes(spare) if spare else None
 
 
 def _holes(record: dict[str, Any], space: str, key: str) -> Holes:

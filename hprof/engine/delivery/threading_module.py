@@ -13,19 +13,21 @@ from hprof.native import _core
 
 
 def keep_main_thread() -> None:
-    """Before Python 3.13, the module takes the first thread that imports it for the main one."""
-    if sys.version_info < (3, 13):
-        own.amend_import("threading", _core.on_pump, _name_the_real_main_thread)
+    """The module takes its first importer for the main thread. From Python 3.13, only for `native_id`."""
+    own.amend_import("threading", _core.on_pump, _name_the_real_main_thread)
 
 
 def _name_the_real_main_thread(threading: Any) -> None:
     main = threading._main_thread
+    main._native_id = os.getpid()
+    if sys.version_info >= (3, 13):
+        return
     del threading._active[main._ident]
     # That lock opens when the pump's round ends. The module opens the main thread's itself, at exit.
     threading._shutdown_locks.discard(main._tstate_lock)
     main._tstate_lock = _thread.allocate_lock()
     main._tstate_lock.acquire()
-    main._ident, main._native_id = _core.main_thread_ident(), os.getpid()
+    main._ident = _core.main_thread_ident()
     threading._active[main._ident] = main
 
 

@@ -35,7 +35,7 @@ def process_facts(labels: Mapping[str, str] | None = None) -> dict[str, object]:
         "parent_pid": os.getppid(),
         "run": _run or begin_run(),
         "program": program(),
-        "python": sys.version.split()[0],
+        "python": sys.version.split()[0] + "t" * ("t" in sys.abiflags),
         "hprof": hprof.__version__,
         "start_ns": start_time_ns(),
         "library_paths": library_paths(),

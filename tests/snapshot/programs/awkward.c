@@ -134,6 +134,9 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "awkward", NULL, 
 PyMODINIT_FUNC PyInit_awkward(void)
 {
     PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
     for (size_t i = 0; i < sizeof types / sizeof *types; i++)
         if (PyModule_AddType(module, &types[i]) < 0)
             return NULL;

@@ -97,6 +97,9 @@ PyMODINIT_FUNC PyInit_tangles(void)
         {"reserved", reserved, METH_O}, {"range_at", range_at, METH_O}, {"mapped", mapped, METH_O}, {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tangles", .m_methods = methods};
     PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
     PyModule_AddType(module, &plain);
     PyModule_AddType(module, &tracked);
     return module;

@@ -117,7 +117,7 @@ def far_sighted(name):
     """Thousands of holders, each with a pointer to the items of one long list."""
     if not hasattr(far_sighted, "items"):
         far_sighted.items = [str(number) for number in range(50_000)]
-    items = ctypes.c_void_p.from_address(id(far_sighted.items) + 24).value
+    items = ctypes.c_void_p.from_address(id(far_sighted.items) + object.__basicsize__ + 8).value
     made = job(name)
     made.me, made.holders = made, [hiding.Plain(BORROWED, None) for _ in range(40)]
     for holder in made.holders:

@@ -132,6 +132,9 @@ PyMODINIT_FUNC PyInit_hiding(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "hiding"};
     PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
     PyModule_AddType(module, &plain);
     PyModule_AddType(module, &tracked);
     return module;

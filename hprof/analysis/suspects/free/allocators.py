@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.owners.ownership import Ownership
 from hprof.analysis.rss.arrow_pool import ArrowPool
-from hprof.analysis.rss.holes import malloc_holes, pymalloc_holes
+from hprof.analysis.rss.holes import malloc_holes, mimalloc_spare_bytes, pymalloc_holes
 from hprof.analysis.rss.thresholds import LEAST_FREE_BYTES
 from hprof.analysis.suspects.advice import Advice
 from hprof.analysis.suspects.free import remedies, thresholds
-from hprof.analysis.suspects.free.churn import churn_of, is_from_malloc, is_pooled, shared_out
+from hprof.analysis.suspects.free.churn import churn_of, is_from_python, is_pooled, shared_out
 from hprof.analysis.suspects.free.survivors import Survivors, survivors_of
 from hprof.analysis.suspects.suspect import Suspect
 from hprof.dumpfile.contents import Contents
@@ -22,7 +22,8 @@ def free_suspects(contents: Contents, tree: Ownership | None = None) -> Iterator
     `sites` are those that allocated what is now free, which have no live blocks, and then the survivors'.
     """
     least = max(LEAST_FREE_BYTES, contents.record("process").get("rss_bytes", 0) * thresholds.LEAST_SHARE)
-    pool = ArrowPool(contents)
+    pool, spare = ArrowPool(contents), mimalloc_spare_bytes(contents)
+    is_pythons = is_pooled if spare is None else is_from_python
 
     def suspect(
         allocator: str,
@@ -40,7 +41,7 @@ def free_suspects(contents: Contents, tree: Ownership | None = None) -> Iterator
     if (free := (malloc := malloc_holes(contents)).all.bytes) >= least:
         arenas = _notable(malloc.by_arena)
         churn = churn_of(
-            contents, free, arenas, lambda site: is_from_malloc(site) and not pool.has_pages_of(site)
+            contents, free, arenas, lambda site: not is_pythons(site) and not pool.has_pages_of(site)
         )
         survivors = survivors_of(malloc.all.pins, tree)
         advice = remedies.for_malloc(malloc, churn.fall_bytes, survivors)
@@ -48,9 +49,13 @@ def free_suspects(contents: Contents, tree: Ownership | None = None) -> Iterator
     holes, arenas = pymalloc_holes(contents)
     if holes.bytes >= least:
         survivors = survivors_of(holes.pins, tree)
-        advice = remedies.for_pymalloc(holes.bytes, survivors)
-        sites = churn_of(contents, holes.bytes, 1, is_pooled).sites
-        yield suspect("pymalloc", holes.bytes, arenas, sites, survivors, advice)
+        sites = churn_of(contents, holes.bytes, 1, is_pythons).sites
+        if spare is None:
+            advice = remedies.for_pymalloc(holes.bytes, survivors)
+            yield suspect("pymalloc", holes.bytes, arenas, sites, survivors, advice)
+        else:
+            advice = remedies.for_mimalloc(holes.bytes, spare, survivors)
+            yield suspect("Python's mimalloc", holes.bytes, 0, sites, survivors, advice)
     if (free := pool.free_bytes) >= least:
         pages = [
             (site, site.live_bytes) for site in Profile(contents).live_sites() if pool.has_pages_of(site)

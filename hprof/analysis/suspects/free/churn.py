@@ -29,8 +29,9 @@ def is_pooled(site: Site) -> bool:
     return not site.native and site.allocated_bytes <= _LARGEST_POOLED * site.allocated_count
 
 
-def is_from_malloc(site: Site) -> bool:
-    return not is_pooled(site)
+def is_from_python(site: Site) -> bool:
+    """A free-threaded Python has blocks of every size in its own allocator."""
+    return not site.native
 
 
 def churn_of(contents: Contents, free_bytes: int, arenas: int, fits: Callable[[Site], bool]) -> Churn:

@@ -19,6 +19,7 @@ _PREALLOCATE = (
     "Make the objects that pin it before the temporary ones, or free each temporary before making the next, "
     "so that the two don't lie mixed."
 )
+_PURGE_DELAY = "Start the program with `MIMALLOC_PURGE_DELAY=0`, so that free pages go back at once."
 # `jemalloc_set_decay_ms()` would miss the arena that the main thread has by then.
 _NO_DECAY = "`JE_ARROW_MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0`"
 
@@ -38,6 +39,13 @@ def for_malloc(holes: MallocHoles, fall_bytes: int, survivors: Survivors) -> lis
 def for_pymalloc(free_bytes: int, survivors: Survivors) -> list[Advice]:
     """It has no setting, and no call that gives back a part of an arena."""
     return _fitting(free_bytes, [], [_preallocate(survivors)])
+
+
+def for_mimalloc(free_bytes: int, spare_bytes: int, survivors: Survivors) -> list[Advice]:
+    """It gives spare memory back only while it is busy with other memory, unless it is told not to wait."""
+    preallocate = _preallocate(survivors)
+    preallocate = preallocate._replace(text=f"{preallocate.text} {_PURGE_DELAY}")
+    return _fitting(free_bytes, [Advice("mimalloc_purge_delay", spare_bytes, _PURGE_DELAY)], [preallocate])
 
 
 def for_arrow(pool: ArrowPool) -> list[Advice]:

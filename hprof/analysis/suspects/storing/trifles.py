@@ -9,7 +9,7 @@ from hprof.analysis.graph.graph import Graph
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.suspects.storing import thresholds
 from hprof.analysis.suspects.storing.growths import Streak
-from hprof.dumpfile.schema import EdgeKind
+from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 
 
 def stores_only_trifles(streaks: Sequence[Streak], containers: OwnerSet, rows: Rows) -> bool:
@@ -25,11 +25,11 @@ def stores_only_trifles(streaks: Sequence[Streak], containers: OwnerSet, rows: R
 
 
 def _may_hold(graph: Graph, entry: Iterable[int], least_bytes: float) -> bool:
-    """It counts all that the entry leads to, whoever else holds it."""
+    """It counts all that the entry leads to, whoever else holds it, but for the immortal objects."""
     found, waiting = set(entry), list(entry)
     while waiting:
         node = waiting.pop()
-        least_bytes -= int(graph.size[node])
+        least_bytes -= 0 if graph.flags[node] & ObjectFlag.IMMORTAL else int(graph.size[node])
         edges = slice(graph.first_edge[node], graph.first_edge[node + 1])
         if least_bytes <= 0 or len(found) + edges.stop - edges.start > thresholds.MOST_OBJECTS_IF_SMALL:
             return True

@@ -118,9 +118,12 @@ static void learn_type(PyObject *node)
         full_type = type;
 }
 
-static int finds_new_variable(PyObject *context)
+/* A variable's hash comes from its name and its address. The addresses alone may differ in too few bits. */
+static int finds_new_variable(PyObject *context, int number)
 {
-    PyObject *variable = PyContextVar_New("hprof test", NULL);
+    char name[32];
+    snprintf(name, sizeof name, "hprof test %d", number);
+    PyObject *variable = PyContextVar_New(name, NULL);
     PyObject *token = variable ? PyContextVar_Set(variable, Py_Ellipsis) : NULL;
     int result = token ? 0 : -1;
     if (token && PyThreadState_Get()->context == context && Py_TYPE(context)->tp_basicsize == sizeof(PyContext) &&
@@ -141,7 +144,7 @@ int hp_contexts_prepare(void)
         return -1;
     }
     int found = 0, result = 0;
-    for (int i = 0; i < TEST_VARIABLES && (result = finds_new_variable(context)) >= 0; i++)
+    for (int i = 0; i < TEST_VARIABLES && (result = finds_new_variable(context, i)) >= 0; i++)
         found += result;
     if (PyContext_Exit(context) < 0)
         result = -1;

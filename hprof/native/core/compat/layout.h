@@ -54,6 +54,7 @@ extern struct hp_found {
 #ifdef Py_GIL_DISABLED
     const struct _stoptheworld_state *global_pause; /* in _PyRuntime */
     uintptr_t segment_key;                          /* each segment of mimalloc's has this, xor its own address */
+    bool has_default_arenas;                        /* no variable of the environment sets their size */
     size_t block_header_bytes;                      /* what the debug allocator puts first in each block */
 #endif
 } hp_found;

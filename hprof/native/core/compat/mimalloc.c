@@ -5,6 +5,8 @@
 #include "compat/probe.h"
 
 #define MOST_BLOCKS (1 << 16) /* in a slab, whose counts have 16 bits */
+#define MOST_SEGMENTS (1 << 16)
+#define DEFAULT_ARENA_BYTES ((size_t)1 << 30)
 #define DEBUG_HEADER_BYTES (2 * sizeof(size_t))
 
 #ifdef MI_ENCODE_FREELIST
@@ -18,13 +20,30 @@ static struct {
 } free_blocks;
 
 HP_READS_ANY_MEMORY
-size_t hp_segment_at(uintptr_t address, size_t room)
+static const mi_segment_t *header_at(uintptr_t address, size_t room)
 {
     const mi_segment_t *segment = (const mi_segment_t *)address;
-    if (address % HP_SEGMENT_BYTES != 0 || room < sizeof *segment || (segment->cookie ^ address) != hp_found.segment_key ||
-        segment->used == 0 || segment->slice_entries > MI_SLICES_PER_SEGMENT)
-        return 0;
-    return segment->segment_size <= room ? segment->segment_size : 0;
+    bool is_header = address % HP_SEGMENT_BYTES == 0 && room >= sizeof *segment &&
+                     (segment->cookie ^ address) == hp_found.segment_key && segment->slice_entries <= MI_SLICES_PER_SEGMENT;
+    return is_header ? segment : NULL;
+}
+
+HP_READS_ANY_MEMORY
+size_t hp_segment_at(uintptr_t address, size_t room)
+{
+    const mi_segment_t *segment = header_at(address, room);
+    return segment != NULL && segment->used != 0 && segment->segment_size <= room ? segment->segment_size : 0;
+}
+
+HP_READS_ANY_MEMORY
+hp_python_arena hp_arena_of_segment(uintptr_t address, size_t room)
+{
+    const mi_segment_t *segment = header_at(address, room);
+    if (segment == NULL || segment->memid.memkind != MI_MEM_ARENA)
+        return (hp_python_arena){0};
+    uintptr_t start = address - segment->memid.mem.arena.block_index * HP_SEGMENT_BYTES;
+    size_t least = hp_found.has_default_arenas ? DEFAULT_ARENA_BYTES : 0;
+    return (hp_python_arena){start, Py_MAX(start + least, address + segment->segment_size)};
 }
 
 /* Small blocks start a little way into their slab. */
@@ -103,13 +122,31 @@ void hp_forget_free_blocks(void)
     free_blocks.record = NULL;
 }
 
+/* A list's head has a tag in its low bits. */
+HP_READS_ANY_MEMORY
+static bool is_listed(uintptr_t segment, uintptr_t head)
+{
+    uintptr_t each = head & -HP_SEGMENT_BYTES;
+    for (size_t left = MOST_SEGMENTS; left > 0 && each != 0 && each != segment; left--) {
+        if (!hp_probe_can_read((void *)each, offsetof(mi_segment_t, slices)) || header_at(each, HP_SEGMENT_BYTES) == NULL)
+            return false;
+        each = (uintptr_t)((const mi_segment_t *)each)->abandoned_next;
+    }
+    return each == segment;
+}
+
+/* A thread that ends leaves its segments to its interpreter, and their slabs are in no heap. */
 int64_t hp_interpreter_of_slab(const hp_python_slab *slab)
 {
-    uintptr_t heap = ((const mi_page_t *)slab->record)->xheap;
-    for (PyInterpreterState *each = _PyRuntime.interpreters.head; each && each != hp_found.main; each = each->next)
+    uintptr_t heap = ((const mi_page_t *)slab->record)->xheap, segment = (uintptr_t)slab->record & -HP_SEGMENT_BYTES;
+    for (PyInterpreterState *each = _PyRuntime.interpreters.head; each && each != hp_found.main; each = each->next) {
+        const mi_abandoned_pool_t *left = &each->mimalloc.abandoned_pool;
+        if (heap == 0 && (is_listed(segment, left->abandoned) || is_listed(segment, (uintptr_t)left->abandoned_visited)))
+            return each->id;
         for (PyThreadState *thread = each->threads.head; thread != NULL; thread = thread->next)
             if (heap - (uintptr_t)&HP_THREAD_FIELD(thread, mimalloc) < sizeof(struct _mimalloc_thread_state))
                 return each->id;
+    }
     return 0;
 }
 
@@ -130,6 +167,7 @@ static bool lies_as_expected(PyObject *object, bool is_container)
 
 bool hp_knows_mimalloc(void)
 {
+    hp_found.has_default_arenas = !getenv("MIMALLOC_ARENA_RESERVE") && !getenv("MIMALLOC_RESERVE_OS_MEMORY");
     for (size_t header = 0; header <= DEBUG_HEADER_BYTES; header += DEBUG_HEADER_BYTES) {
         hp_found.block_header_bytes = header;
         if (lies_as_expected(PyList_New(0), true) && lies_as_expected(PyBytes_FromStringAndSize(NULL, 200), false) &&

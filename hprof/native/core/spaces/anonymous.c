@@ -3,6 +3,7 @@
 
 #include "base/pages.h"
 #include "base/sanitizers.h"
+#include "compat/mimalloc.h"
 #include "interpose/imports.h"
 #include "os/elf.h"
 #include "os/glibc.h"
@@ -140,8 +141,12 @@ static bool ends_a_stack(uintptr_t page, size_t page_size)
 /* `start` to `end` bears no mark. */
 static void claim_leftover(attribution *job, uintptr_t start, uintptr_t end)
 {
-    if (start < end && !hp_malloc_is_libc())
-        claim(job, hp_space_named("malloc", "preloaded allocator"), start, end);
+    while (start < end) {
+        uintptr_t unknown_end = end, rest = hp_claim_spare_memory(&job->run, start, &unknown_end);
+        if (start < unknown_end && !hp_malloc_is_libc())
+            claim(job, hp_space_named("malloc", "preloaded allocator"), start, unknown_end);
+        start = rest;
+    }
 }
 
 /* Moves `address` from a library's ELF header to the end of its last segment, or to 0. */
@@ -197,10 +202,15 @@ static bool is_all_zero(const uint64_t *words, size_t bytes)
 /* For when the kernel won't tell: all pages count at first, and then those that hold only zeros are taken off. */
 static void assume_residency(const hp_region *region, unsigned char *pages, size_t page_size)
 {
-    if (region->resident < (region->end - region->start) / SPARSEST_ASSUMED)
-        return;
-    for (uintptr_t at = region->start; at < region->end; at += page_size, hp_heartbeat++)
-        *pages++ = hp_is_readable(at);
+    bool is_sparse = region->resident < (region->end - region->start) / SPARSEST_ASSUMED;
+    for (uintptr_t at = region->start, end; at < region->end && (!is_sparse || HP_IS_FREE_THREADED); at = end) {
+        /* Of a sparse region, only Python's segments are looked at. */
+        bool may_be_segment = is_sparse && at % HP_SEGMENT_BYTES == 0 && hp_is_readable(at);
+        size_t size = may_be_segment ? hp_segment_at(at, region->end - at) : is_sparse ? 0 : region->end - at;
+        end = size ? at + size : (at | (HP_SEGMENT_BYTES - 1)) + 1;
+        for (uintptr_t page = at; page < at + size; page += page_size, hp_heartbeat++)
+            pages[(page - region->start) / page_size] = hp_is_readable(page);
+    }
 }
 
 /* The kernel also counts its shared page of zeros, which stands in for pages that were only read. */

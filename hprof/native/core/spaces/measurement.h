@@ -60,6 +60,10 @@ uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);
 /* Likewise for a segment of a free-threaded interpreter's mimalloc. */
 uintptr_t hp_claim_segment(const hp_run *run, uintptr_t page);
 
+/* Of memory that bears no mark, counts the first part that lies in an arena of that mimalloc, and returns that part's
+ * end. `*end` moves back to its start. Both stay at the old end if there is no such part. */
+uintptr_t hp_claim_spare_memory(const hp_run *run, uintptr_t start, uintptr_t *end);
+
 /* Counts the heap that glibc grows with brk. */
 void hp_claim_main_heap(const hp_run *run, uintptr_t start, uintptr_t end);
 

@@ -4,9 +4,25 @@
 #include "spaces/measurement.h"
 #include "walk/recover.h"
 
-static void count(const hp_run *run, int64_t interpreter, uintptr_t start, uintptr_t end, uint64_t used, uint64_t blocks)
+#define MOST_ARENAS 128 /* as in mimalloc */
+
+/* All that any measurement has come across, since an arena stays for good. */
+static hp_python_arena arenas[HP_IS_FREE_THREADED ? MOST_ARENAS : 1];
+static size_t arena_count;
+
+static void note_arena(hp_python_arena found)
 {
-    hp_space *space = hp_interpreter_space(interpreter, "mimalloc");
+    size_t i = 0;
+    while (i < arena_count && arenas[i].start != found.start)
+        i++;
+    if (found.end == 0 || i == Py_ARRAY_LENGTH(arenas))
+        return;
+    arenas[i] = (hp_python_arena){found.start, Py_MAX(found.end, arenas[i].end)};
+    arena_count = Py_MAX(arena_count, i + 1);
+}
+
+static void count(const hp_run *run, hp_space *space, uintptr_t start, uintptr_t end, uint64_t used, uint64_t blocks)
+{
     uint64_t resident = hp_resident_between(run, start, end), resident_free = resident - Py_MIN(resident, used);
     space->knows_use = space->knows_blocks = true;
     space->size += end - start;
@@ -19,20 +35,36 @@ static void count(const hp_run *run, int64_t interpreter, uintptr_t start, uintp
         hp_note_pool(start, end, (uint32_t)(start >> 16), used, resident_free);
 }
 
-/* Between the slabs lies what mimalloc has not used yet, or has not given back yet. */
+/* What mimalloc has not used yet, or has not given back yet. */
+static void count_spare(const hp_run *run, uintptr_t start, uintptr_t end)
+{
+    if (start < end)
+        count(run, hp_space_named("python", "mimalloc's spare memory"), start, end, 0, 0);
+}
+
 uintptr_t hp_claim_segment(const hp_run *run, uintptr_t page)
 {
+    note_arena(hp_arena_of_segment(page, run->end - page));
     size_t size = hp_segment_at(page, UINTPTR_MAX - page);
     if (size == 0)
         return 0;
     uintptr_t at = page, end = Py_MIN(page + size, run->end);
     for (hp_python_slab slab = {0}; hp_next_slab(page, &slab) && slab.end <= end; at = slab.end, hp_heartbeat++) {
-        int64_t interpreter = hp_interpreter_of_slab(&slab);
-        if (at < slab.start)
-            count(run, interpreter, at, slab.start, 0, 0);
-        count(run, interpreter, slab.start, slab.end, slab.used * slab.block_bytes, slab.used);
+        hp_space *space = hp_interpreter_space(hp_interpreter_of_slab(&slab), "mimalloc");
+        count_spare(run, at, slab.start);
+        count(run, space, slab.start, slab.end, slab.used * slab.block_bytes, slab.used);
     }
-    if (at < end)
-        count(run, 0, at, end, 0, 0);
+    count_spare(run, at, end);
     return end;
+}
+
+uintptr_t hp_claim_spare_memory(const hp_run *run, uintptr_t start, uintptr_t *end)
+{
+    uintptr_t first = *end, last = *end;
+    for (const hp_python_arena *each = arenas; each < arenas + arena_count; each++)
+        if (each->start < first && each->end > start)
+            first = Py_MAX(each->start, start), last = Py_MIN(each->end, *end);
+    count_spare(run, first, last);
+    *end = first;
+    return last;
 }

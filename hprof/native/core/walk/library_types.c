@@ -247,6 +247,8 @@ static const hp_library_type types[] = {
      {{"_loop", WORD(0), GUESSED}, {"_callbacks", WORD(1), GUESSED}, {"callback context", WORD(2), GUESSED},
                                    {"_callbacks", WORD(3), GUESSED}, {"_exception", WORD(4), GUESSED},
                                    {"_exception_tb", WORD(5), GUESSED}, {"_result", WORD(6), GUESSED}}},
+    /* Elsewhere its getter shows where the field is. Without a GIL, that takes a lock first. */
+    {"_asyncio.Task", .fields = {{HP_IS_FREE_THREADED ? "_coro" : NULL, WORD(14), GUESSED}}},
     {"_queue.SimpleQueue", HP_EDGE_MEMBER, .describe_more = describe_simple_queue},
     {"_contextvars.Context", .fields =
      {FIELD("variables", PyContext, ctx_vars), FIELD("previous", PyContext, ctx_prev)}},

@@ -41,7 +41,7 @@ def start_or_borrow():
     import importlib.util
     is_missing = importlib.util.find_spec("hprof") is None
     borrowed = [path for path in {paths!a} if is_missing and path not in sys.path]
-    if is_missing and sys.version_info[:2] != {version!a}:
+    if is_missing and (sys.version_info[:2], sys.abiflags) != {build!a}:
         raise ImportError("hprof is not installed for " + sys.executable)
     sys.path.extend(borrowed)
     try:
@@ -95,7 +95,11 @@ def _start_in(process: Remote, file: str | None, assignments: list[str]) -> None
     paths = [os.path.dirname(os.path.dirname(hprof.__file__)), *filter(os.path.isabs, sys.path[1:])]
     with _shared_folder(process) as (here, there):
         code = _START.format(
-            file=file, assignments=assignments, paths=paths, version=sys.version_info[:2], folder=there
+            file=file,
+            assignments=assignments,
+            paths=paths,
+            build=(sys.version_info[:2], sys.abiflags),
+            folder=there,
         )
         expression = f"exec({code!a}, {{}})"  # it is run in the program's __main__
         if not _remote_exec(process, version, code, here, there):
@@ -114,6 +118,11 @@ def _python_version(pid: int) -> tuple[int, int] | None:
     except PermissionError:
         raise Error(gdb.no_permission(pid)) from None
     return (3, int(found[1] or found[2])) if found else None
+
+
+def _is_free_threaded(pid: int) -> bool:
+    with open(f"/proc/{pid}/maps", errors="replace") as maps:
+        return bool(re.search(r"(python3\.|\.cpython-3)\d+t", maps.read()))
 
 
 @contextlib.contextmanager
@@ -136,8 +145,8 @@ def _remote_exec(process: Remote, version: tuple[int, int] | None, code: str, he
     """Have the code run when the main thread next runs bytecode. False if this way is not open."""
     if version is None or version < _FIRST_WITH_REMOTE_EXEC:
         return False
-    # Only the same version can ask. Another user's executable is not one to run with our rights.
-    is_ours = version == sys.version_info[:2]
+    # Only the same build can ask. Another user's executable is not one to run with our rights.
+    is_ours = version == sys.version_info[:2] and _is_free_threaded(process.pid) == ("t" in sys.abiflags)
     if not is_ours and process.owner != os.geteuid():
         return False
     # Python complains if the script is gone when its turn comes, so the script deletes itself.

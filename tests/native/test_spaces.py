@@ -181,8 +181,8 @@ def test_each_interpreter_has_its_own_spaces(dumps):
         _interpreters.destroy(other)
     """)
     found = by_path(dump.spaces())
-    assert mib(found[f"python/interpreter 1/{PYTHONS_ALLOCATOR}"]) == about(24)
-    assert mib(found["python/interpreter 0"]) < 10
+    assert mib(found[f"python/interpreter 1/{PYTHONS_ALLOCATOR}"]) == about(28 if FREE_THREADED else 24)
+    assert mib(found["python/interpreter 0"]) < (14 if FREE_THREADED else 10)
 
 
 @needs_objects_in_malloc

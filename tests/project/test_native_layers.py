@@ -26,7 +26,7 @@ RANK = {folder: rank for rank, folders in enumerate(RANKS) for folder in folders
 # What only one folder may say.
 DETAILS = {
     "os": r'"/proc\b|"/sys/|\bsyscall\s*\(|\bprctl\s*\(|\bElf64_|<linux/|<(?:elf|link|malloc|sys/auxv)\.h>',
-    "compat": r"\bPY_(?:VERSION_HEX|MINOR_VERSION)\b",
+    "compat": r"\b(?:PY_VERSION_HEX|PY_MINOR_VERSION|Py_GIL_DISABLED)\b",
 }
 
 TEXT = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""

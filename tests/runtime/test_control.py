@@ -52,7 +52,7 @@ def test_a_snapshot_of_a_sleeping_program_by_the_pid_of_hprof_run(launch, tmp_pa
     assert "HOARD" in " ".join(found["suspects"][0]["path"])
 
 
-@with_gil_only("the wait is another: see tests/threads")
+@with_gil_only("the wait is another: see tests/system/threads")
 def test_a_snapshot_waits_for_the_gil_and_says_so(launch, tmp_path):
     source = """
     libc = ctypes.PyDLL(None)  # keeps the GIL

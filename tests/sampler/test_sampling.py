@@ -9,7 +9,7 @@ sampler = p.sampler
 def make(count=200, size=100_000):
     return [b"x" * size for _ in range(count)]
 def small(count=100_000):
-    return [b"x" * (167 + 0 * n) for n in range(count)]
+    return [b"x" * (200 - b"".__sizeof__() + 0 * n) for n in range(count)]
 def live(function):
     return sum(s.live_bytes for s in sampler.sites() if any(f.function == function for f in s.stack))
 def near(value, truth, share=0.15):
@@ -299,7 +299,7 @@ def test_subinterpreters_are_sampled(tmp_path):
 try: import _interpreters as interpreters
 except ImportError: import _xxsubinterpreters as interpreters
 other = interpreters.create()
-interpreters.run_string(other, "def inside(): return [b'x' * (167 + 0 * n) for n in range(100_000)]")
+interpreters.run_string(other, "def inside(): return [b'x' * (200 - b"".__sizeof__() + 0 * n) for n in range(100_000)]")
 interpreters.run_string(other, "kept = inside()")
 near(live("inside"), 20.8e6)
 assert {sample.interpreter_id for sample in sampler.samples(function="inside")} == {int(other)}

@@ -40,7 +40,8 @@ def collect():
     gc.collect(0)
 kept = [collect() or {"key": n} for n in range(1000)]
 sites = [s for s in p.sampler.sites() if s.stack and s.stack[0].function == "collect"]
-assert sum(s.live_bytes for s in sites) < 2000, sites
+kept_by_the_collector = 10_240 * ("t" in sys.abiflags)  # its stack of objects to visit
+assert sum(s.live_bytes for s in sites) < 2000 + kept_by_the_collector, sites
 """,
     )
 
@@ -55,14 +56,15 @@ makers = [
     lambda n: {n}, lambda n: slice(n), lambda n: range(n), lambda n: f"text {n}",
     lambda n: Plain(), lambda n: contextvars.copy_context(),
 ]
+count = 4000 if "t" in sys.abiflags else 100  # mimalloc first uses up the rest of a slab
 for _ in range(2):
     for maker in makers:
-        addresses, ids = array.array("Q", [0] * 100), array.array("Q", [0] * 100)
-        for n in range(100):
+        addresses, ids = array.array("Q", [0] * count), array.array("Q", [0] * count)
+        for n in range(count):
             value = maker(n)
             addresses[n], ids[n] = id(value), tracker.id_of(value)
             del value
-        assert len(set(addresses)) < 100 == len(set(ids)), maker(0)
+        assert len(set(addresses)) < count == len(set(ids)), maker(0)
     gc.collect()  # which resets some of the free lists
 assert tracker.id_of(sys) is None
 """,

@@ -13,6 +13,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from builds import FREE_THREADED
 from dumps import look
 
 COUNT = 2000
@@ -153,7 +154,8 @@ def measured(tmp_path_factory):
 @pytest.mark.parametrize("name", MAKERS)
 def test_sizes_agree_with_tracemalloc(measured, name):
     found, allocated = measured
-    assert found[name] == pytest.approx(allocated[name], rel=0.02)
+    kept_by_the_collector = 10_240 * FREE_THREADED  # its stack of objects to visit
+    assert found[name] == pytest.approx(allocated[name], rel=0.02, abs=kept_by_the_collector)
 
 
 def test_anonymous_mappings_count_and_mapped_files_do_not(tmp_path):

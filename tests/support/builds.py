@@ -7,13 +7,14 @@ import pytest
 FREE_THREADED = "t" in sys.abiflags
 HEADER = object.__basicsize__  # 16 bytes with the GIL, and 32 without
 PYTHONS_ALLOCATOR = "mimalloc" if FREE_THREADED else "pymalloc"
+# Variables with which free-threaded Python gives freed pages back as promptly as the other kind does.
+FREED_AT_ONCE = {"MIMALLOC_PURGE_DELAY": "0"} if FREE_THREADED else {}
 
 
 def with_gil_only(reason):
     return pytest.mark.skipif(FREE_THREADED, reason=f"without the GIL, {reason}")
 
 
-free_threaded_only = pytest.mark.skipif(not FREE_THREADED, reason="it is about free-threaded CPython")
 needs_objects_in_malloc = with_gil_only("Python has no block in libc's malloc")
 needs_untouched_bytes = with_gil_only("`bytes(size)` writes to all its pages")
 

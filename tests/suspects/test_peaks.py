@@ -7,6 +7,7 @@ import pytest
 
 import hprof
 import running
+from builds import FREED_AT_ONCE
 from handmade import START_NS, HandmadeHeap
 from hprof.dumpfile import names
 from hprof.dumpfile.schema import EdgeKind
@@ -21,7 +22,7 @@ PEAKS = Path(__file__).parent / "programs/peaks.py"
 
 
 def run(folder, *words, status=0, **variables):
-    variables |= {"HPROF": 1, "HPROF_DUMP_AT_EXIT": True}
+    variables |= {"HPROF": 1, "HPROF_DUMP_AT_EXIT": True, **FREED_AT_ONCE}
     running.run([sys.executable, PEAKS, *words], folder, env=variables, status=status)
     return hprof.load(folder / "hprof-dumps")
 

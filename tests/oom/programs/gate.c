@@ -15,5 +15,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gate", .m_tra
 PyMODINIT_FUNC PyInit_gate(void)
 {
     importer = getpid();
-    return PyModule_Create(&definition);
+    PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
+    return module;
 }

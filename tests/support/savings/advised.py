@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import hprof
+from builds import FREED_AT_ONCE
 from running import run
 
 PROGRAMS = Path(__file__).parent
@@ -14,6 +15,7 @@ PROGRAMS = Path(__file__).parent
 
 class Advised:
     def __init__(self, folder, program, cases, **env):
+        env |= FREED_AT_ONCE
         self.folder, self._taken, self.reports = folder, {}, {}
         for when in ("before", "after"):
             done = run([sys.executable, PROGRAMS / program, when, f"{when}.hpdump", *cases], folder, env=env)

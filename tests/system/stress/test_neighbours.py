@@ -6,6 +6,7 @@ import json
 import pytest
 
 import hprof
+from builds import PYTHONS_ALLOCATOR, allocators
 
 BUSY = """
 with beside(with_the_gil, without_the_gil):
@@ -13,12 +14,12 @@ with beside(with_the_gil, without_the_gil):
 """
 
 
-@pytest.mark.parametrize("allocator", ["debug", "malloc", "malloc_debug"])
+@pytest.mark.parametrize("allocator", allocators("debug", "malloc", "malloc_debug"))
 def test_python_allocators(stress, allocator):
     stress(BUSY, env={"PYTHONMALLOC": allocator}, flags=["-X", "dev"] if allocator == "debug" else [])
 
 
-@pytest.mark.parametrize("allocator", ["pymalloc", "malloc"])
+@pytest.mark.parametrize("allocator", allocators(PYTHONS_ALLOCATOR, "malloc"))
 def test_a_preloaded_jemalloc(stress, allocator):
     jemalloc = ctypes.util.find_library("jemalloc")
     assert jemalloc, "setup.sh installs it"
@@ -26,7 +27,7 @@ def test_a_preloaded_jemalloc(stress, allocator):
     stress("assert 'jemalloc' in open('/proc/self/maps').read()" + BUSY, env=env)
 
 
-@pytest.mark.parametrize("allocator", ["pymalloc", "debug"])
+@pytest.mark.parametrize("allocator", [PYTHONS_ALLOCATOR, "debug"])
 def test_tracemalloc_starts_and_stops_in_any_order_with_hprof(stress, allocator):
     source = """
         import tracemalloc

@@ -94,13 +94,8 @@ def _start_in(process: Remote, file: str | None, assignments: list[str]) -> None
         raise Error(f"process {process.pid} runs Python 3.{version[1]}, and hprof needs 3.11 or later")
     paths = [os.path.dirname(os.path.dirname(hprof.__file__)), *filter(os.path.isabs, sys.path[1:])]
     with _shared_folder(process) as (here, there):
-        code = _START.format(
-            file=file,
-            assignments=assignments,
-            paths=paths,
-            build=(sys.version_info[:2], sys.abiflags),
-            folder=there,
-        )
+        build = sys.version_info[:2], sys.abiflags
+        code = _START.format(file=file, assignments=assignments, paths=paths, build=build, folder=there)
         expression = f"exec({code!a}, {{}})"  # it is run in the program's __main__
         if not _remote_exec(process, version, code, here, there):
             if not gdb.is_installed():

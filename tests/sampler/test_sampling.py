@@ -299,7 +299,8 @@ def test_subinterpreters_are_sampled(tmp_path):
 try: import _interpreters as interpreters
 except ImportError: import _xxsubinterpreters as interpreters
 other = interpreters.create()
-interpreters.run_string(other, "def inside(): return [b'x' * (200 - b"".__sizeof__() + 0 * n) for n in range(100_000)]")
+interpreters.run_string(other, "size = 200 - b''.__sizeof__()")
+interpreters.run_string(other, "def inside(): return [b'x' * (size + 0 * n) for n in range(100_000)]")
 interpreters.run_string(other, "kept = inside()")
 near(live("inside"), 20.8e6)
 assert {sample.interpreter_id for sample in sampler.samples(function="inside")} == {int(other)}

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from builds import with_gil_only
 from dumps import Seen
 
 
@@ -111,6 +112,7 @@ def test_while_threads_fork_and_load_libraries(stress, library, tmp_path):
             fork(turn + 1)
             time.sleep(0.1)
 
+        hprof.start().stop()  # a child can't import any module that another thread was importing at the fork
         with beside(loader(b"./one.so"), loader(b"./two.so"), fork_now_and_then, spawn):
             meddle(fork, TURNS // 2)
     """)
@@ -175,6 +177,7 @@ def test_greenlets_switch_while_new_pages_wait_to_be_charged(stress):
 
 
 @pytest.mark.parametrize("env", [{}, {"HPROF": 1}], ids=["patched first", "hprof first"])
+@with_gil_only("gevent has no build")
 def test_under_gevents_patches(stress, env):
     source = """
         import gevent

@@ -21,6 +21,21 @@ def test_the_gil_stays_off(tmp_path):
     assert hprof.load(tmp_path / "heap.hpdump").report()["process"]["python"] == sys.version.split()[0] + "t"
 
 
+def test_it_starts_in_a_child_that_was_forked_beside_other_threads(tmp_path):
+    source = """
+        import os, threading
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        if os.fork() == 0:
+            import hprof
+            hprof.start({"tracking.enabled": True})
+            hprof.snapshot("heap.hpdump")
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    running.python(tmp_path, source)
+    assert hprof.load(tmp_path / "heap.hpdump").report()["complete"]
+
+
 @pytest.mark.parametrize("tracking", [False, True])
 def test_eight_threads_allocate_and_free_each_others_blocks(tmp_path, tracking):
     source = f"""

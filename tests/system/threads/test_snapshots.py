@@ -70,7 +70,8 @@ def test_no_kind_of_reference_count_passes_for_a_reference_from_c(tmp_path):
             def method(self):
                 return 1
 
-        KEPT = {"shared": [[1]], "deferred": Deferred, "function": Deferred.method, "code": in_thread.__code__}
+        KEPT = {"shared": [[1]], "deferred": Deferred, "function": Deferred.method}
+        KEPT["code"] = in_thread.__code__
         KEPT["immortal"] = sys.intern("".join(["made ", "immortal"]))
         in_thread(lambda: KEPT.update(again=KEPT["shared"], instances=[Deferred() for _ in range(50)]), True)
         in_thread(lambda: KEPT.update(of_an_ended_thread=[2]))

@@ -10,10 +10,21 @@ static const void *dead[KINDS], *dead_keys;
 
 #if PY_VERSION_HEX >= 0x030E0000
 
+/* Without a GIL, a thread turns its own lists off for good when it clears another's state, as after a fork. */
+static bool are_all_off(const struct _Py_freelists *all)
+{
+    for (const struct _Py_freelist *list = (const void *)all; list < (const struct _Py_freelist *)(all + 1); list++)
+        if (list->size != -1 || list->freelist != NULL)
+            return false;
+    return true;
+}
+
 /* The lists are alike and in a row, of which that of floats is the first and that of methods the last. */
 static bool holds_the_dead(PyInterpreterState *interpreter)
 {
     const struct _Py_freelists *all = &FREE_LISTS(interpreter);
+    if (HP_IS_FREE_THREADED && are_all_off(all))
+        return true;
     return all->floats.freelist == dead[A_FLOAT] && all->tuples[0].freelist == dead[A_TUPLE] &&
            all->lists.freelist == dead[A_LIST] && all->dicts.freelist == dead[A_DICT] &&
            all->dictkeys.freelist == dead_keys && all->slices.freelist == dead[A_SLICE] &&

@@ -18,6 +18,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from builds import FREE_THREADED
 from running import environment
 
 # The slowest come first, so that the others fill the time in which those wait.
@@ -52,9 +53,8 @@ def known_differences():
     page = (Path(__file__).parents[3] / "docs/reference/limits.md").read_text()
     rows = re.findall(r"^\| `(test_[\w.]+)` \| ([^|]+) \|", page, re.MULTILINE)
     version = "{}.{}".format(*sys.version_info)
-    return {
-        name: when != "at times" for name, when in rows if when in ("always", "at times", f"on {version}")
-    }
+    here = ["always", "at times", f"on {version}", "without the GIL" if FREE_THREADED else "with the GIL"]
+    return {name: when != "at times" for name, when in rows if when in here}
 
 
 def run_module(folder, module, *, profiled, only=()):

@@ -25,9 +25,16 @@
 #endif
 
 #ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+
 #define HP_HAS_THREAD_SANITIZER 1
+/* For a lock whose code is the interpreter's, which TSan does not watch. */
+#define HP_TELL_OF_LOCKING(lock) __tsan_acquire(lock)
+#define HP_TELL_OF_UNLOCKING(lock) __tsan_release(lock)
 #else
 #define HP_HAS_THREAD_SANITIZER 0
+#define HP_TELL_OF_LOCKING(lock) ((void)0)
+#define HP_TELL_OF_UNLOCKING(lock) ((void)0)
 #endif
 
 /* A snapshot's child has a stack of its own, and no other thread to race with. */

@@ -3,13 +3,15 @@
 
 #include "compat/python.h"
 
+#include "base/sanitizers.h"
+
 #ifdef Py_GIL_DISABLED
 /* The control lock guards the core's settings. As with the GIL, its holder has an attached thread state, lets go of
  * it whenever it detaches, and may take it again. No allocator hook takes it. */
 extern PyMutex hp_control_lock;
 
-#define HP_BEGIN_CONTROL Py_BEGIN_CRITICAL_SECTION_MUTEX(&hp_control_lock);
-#define HP_END_CONTROL Py_END_CRITICAL_SECTION();
+#define HP_BEGIN_CONTROL Py_BEGIN_CRITICAL_SECTION_MUTEX(&hp_control_lock); HP_TELL_OF_LOCKING(&hp_control_lock);
+#define HP_END_CONTROL HP_TELL_OF_UNLOCKING(&hp_control_lock); Py_END_CRITICAL_SECTION();
 
 /* Has each of the module's functions hold that lock. 0, or -1 with an exception set. */
 int hp_lock_around_functions(PyObject *module);

@@ -6,6 +6,9 @@
 #define Py_BUILD_CORE_MODULE 1
 #include <Python.h>
 
+/* It would change mimalloc's structs, and a sanitized core runs in an interpreter that is not. */
+#undef _Py_THREAD_SANITIZER
+
 #include <internal/pycore_frame.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>

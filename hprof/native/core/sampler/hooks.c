@@ -74,9 +74,10 @@ OUTLINE void *serve_and_record(const hp_hook_set *set, int domain, request_kind 
     /* A small sample is made large, so that pymalloc gives it, and later its free, to the raw allocator. */
     size_t asked = size;
     if (domain != PYMEM_DOMAIN_RAW) {
-        if (set->is_on_pymalloc && allocation.interval >= (set->is_lean ? 1 : HP_LEAST_LEAN_INTERVAL))
+        bool is_on_pymalloc = !HP_IS_FREE_THREADED && set->is_on_pymalloc; /* which only the GIL guards */
+        if (is_on_pymalloc && allocation.interval >= (set->is_lean ? 1 : HP_LEAST_LEAN_INTERVAL))
             asked = Py_MAX(size, HP_SMALL_BLOCK + 1);
-        allocation.needs_free_hook = !set->is_on_pymalloc || asked <= HP_SMALL_BLOCK;
+        allocation.needs_free_hook = !is_on_pymalloc || asked <= HP_SMALL_BLOCK;
     }
     bool is_recorded = is_tracked || allocation.interval != 0;
 

@@ -5,6 +5,9 @@ option(HPROF_WERROR "Treat compiler warnings as errors" OFF)
 set(HPROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+if(CMAKE_CROSSCOMPILING AND NOT Python_SOABI)  # CMake can't ask the other machine's interpreter
+  set(Python_SOABI "${SKBUILD_SOABI}")
+endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

@@ -167,18 +167,19 @@ static uintptr_t attribute_region(attribution *job, const hp_region *region, uin
         at = claim_library_data(job, region);
     uintptr_t unclaimed = at;
     for (; at < region->end; hp_heartbeat++) {
-        uintptr_t end = claim_known(job, at);
+        /* A pool may be smaller than a page, so `at` may be inside one. All else begins with a page. */
+        uintptr_t page_end = (at | (page_size - 1)) + 1, end = claim_known(job, at);
         bool has_contents = end == 0 && hp_is_resident(&job->run, at);
         if (has_contents && (end = claim_pool(job, at)) == 0)
             end = hp_claim_malloc(&job->run, at);
         if (end != 0) {
             claim_leftover(job, unclaimed, at);
             unclaimed = at = end;
-        } else if (has_contents && at + page_size - unclaimed >= SMALLEST_STACK && ends_a_stack(at, page_size)) {
+        } else if (has_contents && page_end - unclaimed >= SMALLEST_STACK && ends_a_stack(at, page_end - at)) {
             hp_space *stacks = hp_space_named("thread_stacks", "other threads");
-            unclaimed = at = claim(job, stacks, unclaimed, at + page_size);
+            unclaimed = at = claim(job, stacks, unclaimed, page_end);
         } else {
-            at += page_size;
+            at = page_end;
         }
     }
     claim_leftover(job, unclaimed, at);

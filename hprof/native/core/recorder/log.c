@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/ordering.h"
 #include "sampler/control.h"
 #include "sampler/labels.h"
 #include "sampler/peak.h"
@@ -169,6 +170,7 @@ static bool append_sites(uint64_t least_bytes)
 /* Writes the sites afresh into the log that is not in use, and switches to it. */
 static void rewrite(hp_recorder_file *file, size_t room_for_sites)
 {
+    hp_order_stores(); /* a reader that sees this log change must also see that the header has left it */
     current.start = current.start == file->logs ? file->logs + log_capacity : file->logs;
     current.capacity = room_for_sites;
     if (!append_sites(0)) {

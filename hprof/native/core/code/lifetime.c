@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "base/ordering.h"
+
 void (*hp_before_code_is_freed)(PyCodeObject *code);
 
 static destructor free_code;
@@ -24,6 +26,7 @@ void hp_follow_code_lifetimes(void)
 {
     if (free_code == NULL) {
         free_code = PyCode_Type.tp_dealloc;
+        hp_order_stores();
         PyCode_Type.tp_dealloc = note_and_free_code;
     }
 }

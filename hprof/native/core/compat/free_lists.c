@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/ordering.h"
 #include "compat/free_list_fields.h"
 
 static bool is_disabled;
@@ -108,6 +109,7 @@ static void replace(PyTypeObject *type, destructor *original, destructor own, bo
 {
     if (*original == NULL)
         *original = type->tp_dealloc;
+    hp_order_stores();
     if (type->tp_dealloc == (is_wanted ? *original : own))
         type->tp_dealloc = is_wanted ? own : *original;
 }

@@ -4,6 +4,7 @@
 #include "sampler/capture.h"
 
 #include "base/counters.h"
+#include "base/ordering.h"
 #include "compat/running.h"
 #include "sampler/lock.h"
 #include "sampler/symbols.h"
@@ -68,6 +69,7 @@ void hp_capture_prepare(void)
 {
     if (free_code == NULL) {
         free_code = PyCode_Type.tp_dealloc;
+        hp_order_stores();
         PyCode_Type.tp_dealloc = forget_and_free_code;
     }
 }

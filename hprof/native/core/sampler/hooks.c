@@ -1,5 +1,6 @@
 #include "sampler/hooks.h"
 
+#include "base/ordering.h"
 #include "sampler/allocations.h"
 #include "sampler/countdown.h"
 #include "sampler/stores.h"
@@ -243,6 +244,7 @@ void hp_hook_arenas(void)
 {
     if (arenas.alloc == NULL) {
         PyObject_GetArenaAllocator(&arenas);
+        hp_order_stores();
         PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){arenas.ctx, allocate_arena, free_arena});
     }
 }

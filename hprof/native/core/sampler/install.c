@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/ordering.h"
 #include "sampler/blocks.h"
 #include "sampler/control.h"
 #include "sampler/hooks.h"
@@ -46,6 +47,7 @@ static PyMemAllocatorEx hooks_of(int number, int domain)
 
 static void put_on_top(int number)
 {
+    hp_order_stores(); /* a thread without the GIL may call a hook at once, which needs what is beneath it */
     for (int domain = 0; domain < HP_DOMAINS; domain++) {
         top[domain] = hooks_of(number, domain);
         PyMem_SetAllocator(domain, &top[domain]);

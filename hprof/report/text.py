@@ -198,7 +198,7 @@ def _merged_lines(story: Story) -> list[str]:
 
 def _closing(report: Report) -> list[str]:
     path = report.get("folder") or report["files"][0]
-    with suppress(OSError):
+    with suppress(OSError, ValueError):  # on Windows, no relative path leads to another drive
         path = min(path, os.path.relpath(path), key=len)
     lines = (
         sentences.where_it_is(report["breakdown"]),

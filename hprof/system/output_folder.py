@@ -4,10 +4,10 @@ The rules of the disk budget must hold when no Python can run, so they are in co
 """
 
 import contextlib
-import fcntl
 import itertools
 import os
 import stat
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ from hprof.errors import Error
 from hprof.system import limits
 from hprof.system.descriptors import list_aside, open_aside
 from hprof.system.mounts import mount_of, read_mounts
+
+if sys.platform != "win32":  # there, only the config needs this module
+    import fcntl
 
 _NO_BOUND = 2**64 - 1
 

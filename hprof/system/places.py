@@ -1,6 +1,7 @@
 """Tells by a file's path whether it is a library's, a launcher, or the project's; and which module it is."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -43,7 +44,7 @@ class Places:
         if file.startswith("<"):
             # Libraries generate code under such names too, dataclasses under "<string>".
             return file.startswith(_TYPED) or (file == "<string>" and self._program == "python -c")
-        return os.path.basename(file) == self._program
+        return posixpath.basename(file) == self._program
 
     def _place_of(self, file: str) -> Place:
         if file.startswith("<") or not file:
@@ -62,7 +63,7 @@ class Places:
         """The process has read its script. For any other file, and in older dumps, the folder must tell."""
         if self._evidence is not None and self.is_main(file):
             return bool(self._evidence.get("launcher"))
-        prefix, bin_folder, name = os.path.normpath(file).rpartition("/bin/")
+        prefix, bin_folder, name = posixpath.normpath(file).rpartition("/bin/")
         is_beside_packages = any(each.startswith(f"{prefix}/lib") for each in self._libraries)
         return bool(_USUAL_LAUNCHER.search(file) or (bin_folder and is_beside_packages and "/" not in name))
 

@@ -22,7 +22,8 @@ _BUSY_CORES = 0.75
 _SLOWEST_FAULT_SECONDS = 8e-6
 _RECENT_SECONDS = 0.25
 _RECOUNT_SECONDS_PER_OBJECT = 50e-9
-_PAGE = os.sysconf("SC_PAGE_SIZE")
+# The commands load every plugin, also where nothing can be profiled.
+_PAGE = os.sysconf("SC_PAGE_SIZE") if sys.platform == "linux" else 4096
 
 
 class _Reading(NamedTuple):

@@ -1,6 +1,5 @@
 """Says how a process stands or ended: as a report's first sentence, and in a word or two."""
 
-import signal
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +12,12 @@ from hprof.report.formatting import size
 from hprof.report.sentences import free_in
 from hprof.report.wording.leak import is_leaking, was_leaking
 
+# By Linux's numbers, which the platform that reads the dump may not share.
+_SIGNAL_NAMES = """
+    HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT
+    CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS
+"""
+_SIGNALS = dict(enumerate(_SIGNAL_NAMES.split(), 1)) | {34: "RTMIN", 64: "RTMAX"}
 _LIMITS = {
     "cgroup": "its container's limit",
     "address_space": "its address-space limit",
@@ -112,10 +117,7 @@ def limit_of(facts: Mapping[str, Any]) -> str:
 
 
 def signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
+    return f"SIG{_SIGNALS[number]}" if number in _SIGNALS else f"signal {number}"
 
 
 def _rss(facts: Mapping[str, Any]) -> str:

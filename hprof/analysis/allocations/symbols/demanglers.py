@@ -5,7 +5,6 @@ gigabytes. That costs only the symbol's own name.
 """
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -16,10 +15,10 @@ from typing import IO
 
 _MOST_FAILURES = 3  # of one demangler on one file; real symbols cause none
 _LIMITS = {
-    resource.RLIMIT_CPU: 1,  # second: enough for 100,000 symbols
-    resource.RLIMIT_DATA: 128 << 20,
-    resource.RLIMIT_FSIZE: 8 << 20,  # several times what a process's symbols expand to
-    resource.RLIMIT_CORE: 0,
+    "RLIMIT_CPU": 1,  # second: enough for 100,000 symbols
+    "RLIMIT_DATA": 128 << 20,
+    "RLIMIT_FSIZE": 8 << 20,  # several times what a process's symbols expand to
+    "RLIMIT_CORE": 0,
 }
 _PATIENCE_SECONDS = 30  # for a demangler that hangs without using the processor
 _LONGEST_NAME = 1 << 15
@@ -67,8 +66,10 @@ def _nameless_file() -> IO[bytes]:
 
 def _ask(command: list[str], symbols: Sequence[str]) -> list[str] | None:
     """The answers up to where it failed. None if it can't be run within the limits, or hangs."""
-    if not hasattr(resource, "prlimit"):
+    if sys.platform != "linux":  # nothing else can limit another process
         return None
+    import resource
+
     environment = {key: value for key, value in os.environ.items() if key in ("PATH", "LD_LIBRARY_PATH")}
     with (
         suppress(OSError, subprocess.TimeoutExpired),
@@ -78,7 +79,8 @@ def _ask(command: list[str], symbols: Sequence[str]) -> list[str] | None:
         ) as process,
     ):
         try:
-            for kind, most in _LIMITS.items():
+            for name, most in _LIMITS.items():
+                kind = getattr(resource, name)
                 inherited = resource.getrlimit(kind)[0]
                 limit = most if inherited == resource.RLIM_INFINITY else min(most, inherited)
                 resource.prlimit(process.pid, kind, (limit, limit))

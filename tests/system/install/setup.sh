@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+set -euo pipefail
+.ci/apt musl-tools

@@ -12,6 +12,7 @@ share packages /new/usr/local/lib/python3.11/dist-packages ro,cache=loose
 share jobs /new/jobs cache=mmap
 mount -o bind /dev /new/dev
 mount -t proc proc /new/proc
+echo 1 > /new/proc/sys/vm/overcommit_memory
 mount -t sysfs sys /new/sys
 mount -t cgroup2 cgroup /new/sys/fs/cgroup
 echo +memory > /new/sys/fs/cgroup/cgroup.subtree_control

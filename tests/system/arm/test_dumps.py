@@ -92,11 +92,13 @@ def test_each_kind_of_memory_has_its_space(guest, cross_compile, tmp_path):
             done.set(), threading.Event().wait()
 
         hprof.snapshot("before.hpdump")
-        threading.Thread(target=work, daemon=True).start(), done.wait()
         library.many(blocks, word(1000), word(8 << 10))
-        ctypes.memset(library.by_malloc(word(100 * MIB)), 1, 14 * MIB)
         ctypes.memset(library.by_mmap(word(100 * MIB)), 1, 16 * MIB)
-        small = [bytes(400) for _ in range(23_000)]
+        small = [bytes(400) for _ in range(11_500)]
+        for _ in range(5):  # once the gaps are filled, each new arena lies just below a block
+            ctypes.memset(library.by_malloc(word(20 * MIB)), 1, 3 * MIB)
+            small += [bytes(400) for _ in range(2300)]
+        threading.Thread(target=work, daemon=True).start(), done.wait()
         for turn in range(int(sys.argv[1])):
             small += [bytes(400) for _ in range(36)]
             hprof.snapshot(f"{turn}.hpdump")
@@ -107,7 +109,7 @@ def test_each_kind_of_memory_has_its_space(guest, cross_compile, tmp_path):
         "python/interpreter 0/pymalloc": 10,
         "malloc/main heap": 8,
         "malloc/thread heaps": 12,
-        "malloc/large blocks": 14,
+        "malloc/large blocks": 15,
         "thread_stacks/other threads": 6,
         "mmap/private": 16,
         "other_spaces": 0,
@@ -178,10 +180,12 @@ def test_a_kill_by_the_kernel_leaves_a_dump(guest, tmp_path):
 
 def test_the_recorder_is_current_at_a_kill(guest, tmp_path):
     source = """
-        import os, signal
+        import os, signal, hprof
         def hoard():
             return [b"x" * (16 << 20) for _ in range(3)]
         kept = hoard()
+        while hprof.current().sampler.live_bytes < 48 << 20:  # a large block counts once its pages are seen
+            pass
         os.kill(os.getpid(), signal.SIGKILL)
     """
     guest.python(tmp_path, source, before="HPROF=1", status=137)

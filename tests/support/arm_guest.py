@@ -15,8 +15,8 @@ PYTHON = "/usr/bin/python3.11"
 # The processor signs return addresses, by an algorithm that is fast to emulate.
 _QEMU = """qemu-system-aarch64 -nodefaults -no-user-config -nic none -display none -no-reboot -serial stdio
     -machine virt -cpu max,pauth-impdef=on,sve=off,sme=off -m 1G -accel tcg -icount shift=0 -initrd initrd"""
-# Huge pages would make what is resident depend on where a block happens to lie.
-_KERNEL_OPTIONS = "console=ttyAMA0 quiet panic=-1 mitigations=off init_on_alloc=0 transparent_hugepage=never"
+# Every run has the same addresses, and no huge page makes resident what was not touched.
+_KERNEL_OPTIONS = "console=ttyAMA0 quiet panic=-1 mitigations=off norandmaps transparent_hugepage=never"
 
 
 class Guest:
@@ -46,7 +46,9 @@ class Guest:
 
     def _shell(self, folder, command, status):
         job = shutil.copytree(folder, self._jobs / str(next(self._numbers)))
-        (job / "command").write_text(f"export HOME=/tmp LANG=C.UTF-8; cd /jobs/{job.name}; {command}\n")
+        (job / "command").write_text(
+            f"export HOME=/tmp LANG=C.UTF-8 PYTHONHASHSEED=0; cd /jobs/{job.name}; {command}\n"
+        )
         print(job.name, file=self._qemu.stdin, flush=True)
         self._wait_until_ready()
         shutil.copytree(job, folder, dirs_exist_ok=True)

@@ -8,8 +8,8 @@ trap 'rm -rf "$work"' EXIT
 # The apt commands that follow see this release, on the mirror that this machine uses.
 use_release() {
     local mirror
-    mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
-        awk '$1 == "bookworm" && $2 ~ /\/debian\/$/ && !seen++ { print $2 }')
+    mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
+        awk '$1 == "bookworm" && $2 == "main" && !seen++ { print $3 }')
     [ -n "$mirror" ] || { echo "no Debian 12 among this machine's apt sources" >&2; exit 1; }
     mkdir -p "$work"/apt/{lists/partial,cache,none}
     : > "$work/apt/status"

@@ -16,6 +16,8 @@ echo 1 > /new/proc/sys/vm/overcommit_memory
 mount -t sysfs sys /new/sys
 mount -t cgroup2 cgroup /new/sys/fs/cgroup
 echo +memory > /new/sys/fs/cgroup/cgroup.subtree_control
+mkdir /dev/shm
+mount -t tmpfs shm /new/dev/shm
 mount -t tmpfs tmp /new/tmp
 
 while echo "guest: ready" && read -r job; do

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs QEMU and the cross compiler, and unpacks an arm64 Debian 12 with Python, and a kernel, into the cache.
 set -euo pipefail
-.ci/apt qemu-system-arm cpio xz-utils gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
+.ci/apt qemu-system-arm cpio xz-utils g++-aarch64-linux-gnu
 source tests/system/arm/debian.sh
 if [ ! -d "$cache/root" ]; then
     use_release bookworm
@@ -9,7 +9,7 @@ if [ ! -d "$cache/root" ]; then
         python3.11-minimal libpython3.11-{minimal,stdlib,dev} libbz2-1.0 libexpat1 libffi8 liblzma5 libssl3 zlib1g
     mkdir -p "$work"/root/{dev,jobs,proc,sys,tmp,usr/local/lib/python3.11/dist-packages}
     # The guest would take many times as long, at each start. Any Python 3.11 writes the same bytecode.
-    PATH=$PWD/.ci/cache/bin:$PATH python3.11 -m compileall -q -x '/(test|lib2to3|pydoc_data)/' "$work/root/usr/lib/python3.11"
+    python3.11 -m compileall -q -x '/(test|lib2to3|pydoc_data)/' "$work/root/usr/lib/python3.11"
     mv "$work/root" "$cache/"
 fi
 bash tests/system/arm/kernel.sh 16

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from arm_guest import CACHE, SUITE, Guest
+from arm.guest import CACHE, SUITE, Guest
 from running import run
 
 ROOT = Path(__file__).parents[3]

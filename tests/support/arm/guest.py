@@ -8,8 +8,8 @@ from pathlib import Path
 
 from running import run, script
 
-SUITE = Path(__file__).parents[1] / "system/arm"
-CACHE = Path(__file__).parents[2] / ".ci/cache/arm"
+SUITE = Path(__file__).parents[2] / "system/arm"
+CACHE = Path(__file__).parents[3] / ".ci/cache/arm"
 PYTHON = "/usr/bin/python3.11"
 # With -icount the guest's clock counts its instructions, so it does not run on while a busy host holds it up.
 # The processor signs return addresses, by an algorithm that is fast to emulate.

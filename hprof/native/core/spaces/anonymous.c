@@ -231,7 +231,9 @@ static void attribute_run(void *context)
     for (size_t i = 0; i < job->region_count; i++)
         read_residency(&job->run, &regions[i], job->residency);
     if (regions[0].is_brk) {
-        hp_claim_main_heap(&job->run, job->run.start, job->run.end);
+        /* Where addresses are not randomised, the program's own zero-filled data may come first. */
+        uintptr_t start = regions[0].library ? claim_library_data(job, regions) : job->run.start;
+        hp_claim_main_heap(&job->run, start, job->run.end);
         return;
     }
     uintptr_t at = job->run.start;

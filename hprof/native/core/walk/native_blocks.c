@@ -106,6 +106,14 @@ typedef struct {
     uint64_t name_hash;
 } file_start;
 
+/* Where addresses are not randomised, the kernel may join the program's variables with the heap that follows them. */
+static uintptr_t main_heap_start(const hp_mapping *mapping)
+{
+    const hp_spans *all = &hp_library_variables;
+    uintptr_t end = all->count ? _Py_SIZE_ROUND_UP(all->each[all->count - 1].end, getpagesize()) : 0;
+    return end > mapping->start && end <= mapping->end ? end : mapping->start;
+}
+
 /* A file's first page is read only once a later mapping of it has shown it to be code, and so no device. */
 static bool read_mapping(const hp_mapping *mapping, void *context)
 {
@@ -120,7 +128,7 @@ static bool read_mapping(const hp_mapping *mapping, void *context)
         }
     }
     if (hp_mapping_is_main_heap(mapping))
-        add_heap(mapping->start, mapping->end);
+        add_heap(main_heap_start(mapping), mapping->end);
     else if (may_hold_blocks(mapping))
         hp_attempt(add_thread_heaps, (void *)mapping);
     return true;

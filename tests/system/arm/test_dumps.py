@@ -156,7 +156,7 @@ def test_native_memory_is_charged_to_the_object_that_frees_it(guest, structures,
             found[name] = id(owner), before - profiler.sampler.live_bytes
         print(json.dumps(found))
     """
-    shapes = ["wide_array", "of_another_thread", "high_tags"]
+    shapes = ["wide_array", "of_another_thread", "high_tags", "past_headers"]
     dropped = json.loads(guest.python(tmp_path, source, *shapes, before=f"LD_PRELOAD={preload}").stdout)
     analysis = FileAnalysis(read(tmp_path / "heap.hpdump"))
     charged = np.bincount(analysis.blocks.owner, analysis.blocks.bytes, analysis.graph.node_count)

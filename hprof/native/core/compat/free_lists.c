@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/ordering.h"
 #include "compat/control_lock.h"
 #include "compat/free_list_fields.h"
 
@@ -161,6 +162,7 @@ static void replace(PyTypeObject *type, destructor *original, destructor own, bo
 {
     if (*original == NULL)
         *original = type->tp_dealloc;
+    hp_order_stores();
     if (type->tp_dealloc == (is_wanted ? *original : own))
         type->tp_dealloc = is_wanted ? own : *original;
 }

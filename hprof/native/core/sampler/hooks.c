@@ -1,5 +1,6 @@
 #include "sampler/hooks.h"
 
+#include "base/ordering.h"
 #include "compat/free_lists.h"
 #include "sampler/allocations.h"
 #include "sampler/countdown.h"
@@ -247,6 +248,7 @@ void hp_hook_arenas(void)
 {
     if (arenas.alloc == NULL) {
         PyObject_GetArenaAllocator(&arenas);
+        hp_order_stores();
         PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){arenas.ctx, allocate_arena, free_arena});
     }
 }

@@ -2,12 +2,14 @@
 
 Usage: python serve_jobs.py PROFILER LIVE_OBJECTS. Each line of input is `time JOB SCALE`, answered with
 the wall and CPU seconds, or `fork JOB SCALE`, answered with the pid of the child that ran the job.
+`threads=COUNT JOB SCALE` is like `time`, with the whole job on each of so many new threads.
 """
 
 import gc
 import importlib.util
 import os
 import sys
+import threading
 import time
 
 import big_heap
@@ -52,6 +54,14 @@ def run_in_child(job, scale):
     return pid
 
 
+def run_in_threads(job, scale, count):
+    threads = [threading.Thread(target=job, args=[scale]) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
 def main():
     if importlib.util.find_spec("numpy"):
         import numpy  # noqa: F401
@@ -68,7 +78,10 @@ def main():
             print(run_in_child(JOBS[name], float(scale)), flush=True)
         else:
             wall, cpu = time.perf_counter(), time.process_time()
-            JOBS[name](float(scale))
+            if how == "time":
+                JOBS[name](float(scale))
+            else:
+                run_in_threads(JOBS[name], float(scale), int(how.removeprefix("threads=")))
             print(time.perf_counter() - wall, time.process_time() - cpu, flush=True)
     os._exit(0)
 

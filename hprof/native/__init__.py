@@ -33,6 +33,6 @@ def _why_no_core(error: ImportError) -> str:
         return unbuilt
     version = ".".join(map(str, sys.version_info[:2])) + getattr(sys, "abiflags", "")
     return (
-        "profiling needs CPython 3.11 to 3.15 with the GIL, on 64-bit Linux with glibc; "
+        "profiling needs CPython 3.11 to 3.15, or free-threaded 3.14, on 64-bit Linux with glibc; "
         f"this is {sys.implementation.name} {version} on {sys.platform} (dumps can still be read here)"
     )

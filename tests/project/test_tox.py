@@ -5,7 +5,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_every_suite_has_a_tox_environment():
-    sections = re.findall(r"^\[testenv:([\w-]*)(?:\{(.*)\})?\]", (ROOT / "tox.ini").read_text(), re.MULTILINE)
+    sections = re.findall(
+        r"^\[testenv:([\w-]*)(?:\{(.*)\})?\w*\]", (ROOT / "tox.ini").read_text(), re.MULTILINE
+    )
     environments = {prefix + name for prefix, names in sections for name in names.split(",")}
     environments |= {re.sub(r"3\d\d$", "", name) for name in environments}  # a suite run on several Pythons
     files = [*ROOT.glob("tests/system/*/test_*.py"), *ROOT.glob("contrib/*/pyproject.toml")]

@@ -2,11 +2,14 @@
 
 import json
 import runpy
+import sys
 from pathlib import Path
 
 import pytest
 
+from builds import FREE_THREADED
 from running import hprof, script
+from running import report as report_of
 
 CASES = Path(__file__).parent / "cases"
 FIXES = json.loads((CASES / "fixes.json").read_text())
@@ -14,6 +17,8 @@ GRADER = runpy.run_path(str(CASES.parent / "grade.py"))
 FOLDERS = (CASES / "patterns", CASES / "reported")
 PROGRAMS = {program.stem: program for folder in FOLDERS for program in sorted(folder.glob("*.py"))}
 TRUTHS = {case["name"]: case for folder in FOLDERS for case in GRADER["load_cases"](folder)}
+if sys.version_info >= (3, 14):  # which keeps them in a list
+    TRUTHS["exit_handlers"] |= {"holder_any": ["list"], "stored_by": "atexit.register("}
 # The checks that hprof fails. A Mock computes the name of its list, and a dump withholds such names.
 KNOWN_FAULTS = {"mock_calls": {"path"}}
 # An event loop makes this one's stores, with none of the user's code running.
@@ -83,13 +88,22 @@ def test_a_case_that_checks_nothing_is_refused(name, key, value, tmp_path):
         GRADER["load_cases"](tmp_path)
 
 
+def is_growing(suspect):
+    return bool(suspect["growth"] and suspect["growth"]["growing"])
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_nothing_stands_out_once_it_is_fixed(name, tmp_path):
     source, (wrong, right) = PROGRAMS[name].read_text(), FIXES[name]
     assert wrong in source
     twin = script(tmp_path, source.replace(wrong, right))
     verdict = hprof(tmp_path, "run", twin).stderr
-    assert "Nothing stands out" in verdict, verdict
+    # Without a GIL the collector runs more seldom, so that garbage may be much of a healthy process.
+    suspects = report_of(tmp_path)["suspects"] if FREE_THREADED else None
+    is_only_garbage = suspects and {each["kind"] for each in suspects} == {"garbage"}
+    assert "Nothing stands out" in verdict or (is_only_garbage and not any(map(is_growing, suspects))), (
+        verdict
+    )
 
 
 def test_a_growing_cache_outranks_a_larger_static_table():

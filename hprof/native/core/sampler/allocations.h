@@ -2,6 +2,8 @@
  * The calls take the sampler's lock, keep errno, and call neither malloc, the loader nor Python. */
 #pragma once
 
+#include "compat/python.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -63,8 +65,11 @@ extern atomic_bool hp_is_tracking;
 #define HP_FILTER_BITS 16
 extern _Atomic uint8_t hp_filter[1 << HP_FILTER_BITS];
 
+/* Without a GIL every free looks here, so the blocks of one 64 KiB slab have slots side by side, in few cache lines. */
 static inline size_t hp_filter_slot(uintptr_t address)
 {
+    if (HP_IS_FREE_THREADED)
+        return (uint16_t)((address >> 5) + (address >> 16) * 0x9E37);
     return (uint32_t)((uint32_t)address * UINT32_C(0x9E3779B1)) >> (32 - HP_FILTER_BITS);
 }
 

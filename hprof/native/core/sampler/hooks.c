@@ -168,13 +168,34 @@ DEFINE_SET(1)
 DEFINE_SET(2)
 DEFINE_SET(3)
 
-#define FULL(name) {NULL, name##_malloc, name##_calloc, name##_realloc, name##_free}
-#define SET(number)                                                                                          \
-    {[PYMEM_DOMAIN_RAW] = FULL(raw##number),                                                                 \
-     [PYMEM_DOMAIN_MEM] = FULL(mem##number),                                                                 \
-     [PYMEM_DOMAIN_OBJ] = FULL(object##number)}
+/* Without a GIL, nearly every allocation takes this short way through `serve`. mimalloc maps its own memory and
+ * has nothing to fall back on, so this must nest and look at the result. One test tells both a request that is
+ * nested and one that is due. */
+#define DEFINE_SHORT(name, domain)                                                                           \
+    static void *short_##name##_malloc(void *context, size_t size)                                           \
+    {                                                                                                        \
+        uint64_t left = hp_countdown - size;                                                                 \
+        if (hp_unlikely(size > HP_SMALL_BLOCK || left > HP_GUARD_STRIDE || is_tracking()))                   \
+            return name##_malloc(context, size);                                                             \
+        hp_nest();                                                                                           \
+        void *block = hp_hook_sets[0].beneath[domain].malloc(context, size);                                 \
+        hp_unnest(left);                                                                                     \
+        if (hp_unlikely(block == NULL))                                                                      \
+            hp_request_failed(size);                                                                         \
+        return block;                                                                                        \
+    }
 
-const PyMemAllocatorEx hp_full_hooks[HP_HOOK_SETS][HP_DOMAINS] = {SET(0), SET(1), SET(2), SET(3)};
+DEFINE_SHORT(mem0, PYMEM_DOMAIN_MEM)
+DEFINE_SHORT(object0, PYMEM_DOMAIN_OBJ)
+
+#define FULL(name, allocate) {NULL, allocate, name##_calloc, name##_realloc, name##_free}
+#define SET(number, is_short)                                                                                \
+    {[PYMEM_DOMAIN_RAW] = FULL(raw##number, raw##number##_malloc),                                           \
+     [PYMEM_DOMAIN_MEM] = FULL(mem##number, is_short ? short_mem0_malloc : mem##number##_malloc),            \
+     [PYMEM_DOMAIN_OBJ] = FULL(object##number, is_short ? short_object0_malloc : object##number##_malloc)}
+
+const PyMemAllocatorEx hp_full_hooks[HP_HOOK_SETS][HP_DOMAINS] = {
+    SET(0, HP_IS_FREE_THREADED), SET(1, false), SET(2, false), SET(3, false)};
 
 /* Nearly every allocation of the program takes this path, which ends in a jump. It need not nest or look at
  * the result: pymalloc serves a small request itself, and if it can't, the raw hook sees that. */

@@ -18,7 +18,8 @@ FOLDERS = (CASES / "patterns", CASES / "reported")
 PROGRAMS = {program.stem: program for folder in FOLDERS for program in sorted(folder.glob("*.py"))}
 TRUTHS = {case["name"]: case for folder in FOLDERS for case in GRADER["load_cases"](folder)}
 if sys.version_info >= (3, 14):  # which keeps them in a list
-    TRUTHS["exit_handlers"] |= {"holder_any": ["list"], "stored_by": "atexit.register("}
+    STORE = "atexit.register(functools.partial(flush, spool))"
+    TRUTHS["exit_handlers"] |= {"holder_any": ["list"], "stored_by": STORE}
 # The checks that hprof fails. A Mock computes the name of its list, and a dump withholds such names.
 KNOWN_FAULTS = {"mock_calls": {"path"}}
 # An event loop makes this one's stores, with none of the user's code running.

@@ -65,7 +65,9 @@ PROGRAM = """
 def test_near_misses_and_a_librarys_own_data_get_none(tmp_path):
     (site := tmp_path / "site-packages").mkdir()
     script(site, LIBRARY, "library.py")
-    python(tmp_path, PROGRAM, env={"PYTHONPATH": site, "HPROF": 1, "HPROF_DUMP_AT_EXIT": "false"})
+    # By default the sets would have ten samples, and now and then too few to tell that the library made them.
+    settings = {"HPROF": 1, "HPROF_DUMP_AT_EXIT": "false", "HPROF_SAMPLING_INTERVAL": "64KiB"}
+    python(tmp_path, PROGRAM, env={"PYTHONPATH": site, **settings})
     texts = [each["text"] for each in hprof.load(tmp_path / "heap.hpdump").report()["advice"] if each["path"]]
     assert sorted(text.partition(" have")[0] for text in texts) == [
         "The 50,000 dicts in app.rows[…]",

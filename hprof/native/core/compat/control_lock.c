@@ -4,7 +4,9 @@
 #include <internal/pycore_critical_section.h>
 #include <pthread.h>
 
-PyMutex hp_control_lock;
+#include "compat/thread_states.h"
+
+PyMutex hp_control_lock, hp_last_control_lock;
 
 static PyObject *call_with_lock(PyObject *function, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
@@ -50,6 +52,13 @@ void hp_stop_other_threads(void)
 void hp_resume_other_threads(void)
 {
     _PyEval_StartTheWorld(PyInterpreterState_Main());
+}
+
+bool hp_has_stopped_other_threads(void)
+{
+    PyThreadState *thread = PyThreadState_GetUnchecked();
+    const struct _stoptheworld_state *pause = thread ? hp_pause_made_by(thread) : NULL;
+    return pause != NULL && pause->world_stopped;
 }
 
 /* A fork that C code makes stops no thread, so the holder may be gone. */

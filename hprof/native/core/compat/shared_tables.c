@@ -37,9 +37,9 @@ static hp_full_container read_container(PyObject *object)
     const PyDictObject *dict = (PyDictObject *)object;
     const PyListObject *list = (PyListObject *)object;
     if (is_dict)
-        return (hp_full_container){dict->ma_keys->dk_usable == 0 ? dict->ma_keys : NULL, (size_t)dict->ma_used};
+        return (hp_full_container){dict->ma_keys->dk_usable == 0 ? dict->ma_keys : NULL, (size_t)dict->ma_used, true};
     return (hp_full_container){Py_SIZE(list) == list->allocated ? (void *)hp_list_buffer(list).start : NULL,
-                               (size_t)Py_SIZE(list)};
+                               (size_t)Py_SIZE(list), false};
 }
 
 hp_full_container hp_full_shared_container(PyThreadState *thread)

@@ -4,9 +4,12 @@
 
 #include "compat/python.h"
 
+#include <stdbool.h>
+
 typedef struct {
     void *table; /* its old one; NULL if there is no such container */
     size_t entries;
+    bool is_dict;
 } hp_full_container;
 
 /* The shared dict or list that the calling thread is adding to, if it has no room. It may make system calls, and keeps

@@ -35,6 +35,17 @@ static inline void hp_let_thread_attach(PyThreadState *thread)
     _PyParkingLot_UnparkAll(&thread->state);
 }
 
+/* In a child, where no thread waits for either. */
+static inline void hp_forget_kept_thread(PyThreadState *thread)
+{
+    _Py_atomic_compare_exchange_int(&thread->state, &(int){_Py_THREAD_SUSPENDED}, _Py_THREAD_DETACHED);
+}
+
+static inline void hp_forget_list_lock(void)
+{
+    _PyRuntime.interpreters.mutex = (PyMutex){0};
+}
+
 /* The thread withdraws the request itself once it is at a safe point. CPython repeats its own, if one is lost. */
 static inline void hp_request_stop(PyThreadState *thread, bool wanted)
 {

@@ -157,24 +157,33 @@ static int make_own_list(void)
     return own_list ? 0 : -1;
 }
 
-int hp_collections_settle(void)
+static bool is_callback_wanted(void)
+{
+    return hp_is_tracking || hp_sampling.lists_collections || hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) ||
+           hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
+}
+
+static void swap_lists(bool is_wanted)
 {
     PyObject **callbacks = &PyInterpreterState_Main()->gc.callbacks;
-    bool is_wanted = hp_is_tracking || hp_sampling.lists_collections ||
-                     hp_event_is_wanted(HP_EVENT_GC_PROLOGUE) || hp_event_is_wanted(HP_EVENT_GC_EPILOGUE);
-    if (is_wanted && own_list == NULL && make_own_list() < 0)
-        return -1;
-    if (is_wanted && program_list == NULL && *callbacks != NULL) {
-        hp_stop_other_threads();
+    if (is_wanted && own_list != NULL && program_list == NULL && *callbacks != NULL) {
         program_list = *callbacks;
         *callbacks = Py_NewRef(own_list);
-        hp_resume_other_threads();
     } else if (!is_wanted && program_list != NULL) {
-        hp_stop_other_threads();
         Py_XSETREF(*callbacks, program_list);
         program_list = NULL;
+    }
+}
+
+int hp_collections_settle(void)
+{
+    if (is_callback_wanted() && own_list == NULL && make_own_list() < 0)
+        return -1;
+    if (is_callback_wanted() != (program_list != NULL)) {
+        hp_stop_other_threads();
+        swap_lists(is_callback_wanted());
         hp_resume_other_threads();
     }
-    set_polled(!is_wanted && hp_sampling.interval != 0);
+    set_polled(!is_callback_wanted() && hp_sampling.interval != 0);
     return 0;
 }

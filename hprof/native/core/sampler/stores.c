@@ -91,12 +91,12 @@ static bool follow_shared(PyThreadState *thread, void *block, size_t size)
 {
     hp_full_container full = hp_full_shared_container(thread);
     hp_followed *table = full.table ? hp_followed_at((uintptr_t)full.table) : NULL;
-    bool is_dict = hp_is_dict_table_size(size);
-    if (table == NULL || !is_growth(table, size) || is_dict != hp_is_dict_table_size(table->size) ||
-        !(is_dict || hp_is_size_of_list_from_malloc(size)))
+    if (table == NULL || !is_growth(table, size) ||
+        !(full.is_dict ? hp_is_dict_table_size(size) : hp_is_size_of_list_from_malloc(size)))
         return false;
-    check_last_cause(table, full.table);
-    table->has_cause = add_growth(table, thread, full.entries) && is_dict;
+    if (full.is_dict)
+        check_last_cause(table, full.table);
+    table->has_cause = add_growth(table, thread, full.entries) && full.is_dict;
     table->size = size;
     hp_followed_move(table, (uintptr_t)block);
     return true;

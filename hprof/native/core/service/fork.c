@@ -142,7 +142,8 @@ void hp_fork_prepare(void)
     if (own.is_foreign) {
         foreign_forks++;
         own.holds_gil = hp_gil_of_caller() != NULL;
-        hp_pump_await_fork_point(own.holds_gil, PATIENCE_NS);
+        if (!hp_has_stopped_other_threads()) /* or the pump could not get anywhere */
+            hp_pump_await_fork_point(own.holds_gil, PATIENCE_NS);
         /* A server such as uWSGI tells CPython nothing of its forks. The call is queued here, where the queue's lock
          * is sure to work, and the child inherits it. */
         if (!own.is_for_exec && !atomic_exchange(&is_call_pending, true))

@@ -1,6 +1,9 @@
 /* Pauses a free-threaded interpreter, thread by thread: see compat/thread_states.h. */
 #include "compat/gil.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "compat/thread_states.h"
 #include "os/threads.h"
 #include "snapshot/parking.h"
@@ -22,7 +25,9 @@ static struct entry {
     uint64_t first_cpu_ns, cpu_ns, cpu_changed_ns; /* the last two as of the latest look */
 } threads[MOST_THREADS];
 static int thread_count;
-static bool has_list_lock, is_list_cut;
+static atomic_bool has_list_lock;
+static bool is_list_cut;
+static pthread_t pauser;
 
 static void list_threads(void)
 {
@@ -107,6 +112,7 @@ bool hp_pause_interpreters(uint64_t patience_ns)
     uint64_t give_up = hp_monotonic_ns() + Py_MAX(HP_LONGEST_WAIT_NS, patience_ns);
     for (;; hp_nap(LOOK_NS)) {
         thread_count = 0;
+        pauser = pthread_self();
         if (!(has_list_lock = hp_lock_list_of_interpreters()))
             return is_alone();
         list_threads();
@@ -126,8 +132,25 @@ void hp_resume_interpreters(void)
         else if (each->stage == PARKED)
             hp_release_parked(each->parking);
     }
-    if (has_list_lock)
+    if (atomic_exchange(&has_list_lock, false))
         hp_unlock_interpreters();
+}
+
+/* A thread that is kept detached goes on running C, and may fork. The thread that paused it is not in the child. */
+static void end_pause_in_child(void)
+{
+    if (!has_list_lock || pthread_equal(pauser, pthread_self()))
+        return;
+    for (struct entry *each = threads; each < threads + thread_count; each++)
+        if (each->stage == KEPT_DETACHED || each->stage == RUNNING)
+            hp_forget_kept_thread(each->thread);
+    hp_forget_list_lock();
+    has_list_lock = false;
+}
+
+__attribute__((constructor)) static void follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, end_pause_in_child);
 }
 
 int hp_unyielding_holder(int index)

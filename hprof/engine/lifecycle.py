@@ -60,7 +60,7 @@ class Engine:
         self.output = OutputFolder(base, run, lambda: self.config)
         self._parts = PartRegistry(self)
         self.lock = EngineLock(self._pump.check_thread)
-        # This one keeps a stop from beginning in the middle of a change of config.
+        # This one keeps a stop from beginning in the middle of the start, or of a change of config.
         self._change_lock = EngineLock(self._pump.check_thread)
         self.plugins.on_return = self._regain_locks
         self._state: Literal["running", "stopping", "stopped"] = "running"
@@ -131,7 +131,7 @@ class Engine:
     def start(self, profiler: object) -> None:
         self.profiler, context.current = profiler, self
         try:
-            with self.lock.hold():
+            with self.lock.hold(), self._change_lock.hold():
                 _core.follow_process(True)
                 lifecycle_hooks.follow(self)
                 self._inheritance.offer(self.sources)

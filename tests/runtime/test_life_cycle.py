@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from running import python, run
+from running import python, run, script
 
 
 def test_stopping_leaves_the_process_as_it_was_and_starting_again_works(tmp_path):
@@ -201,3 +201,21 @@ def test_a_wrong_argument_is_refused_at_the_call(tmp_path):
     causes = ["a duration", "a function", "a function", "a mapping", "not a name", "reason"]
     for line, cause in zip(python(tmp_path, source).stdout.splitlines(), causes, strict=True):
         assert cause in line
+
+
+def test_a_stop_from_another_thread_waits_for_the_start(tmp_path):
+    plugin = """
+        import threading, hprof
+
+        @hprof.hookimpl
+        def hprof_start(profiler):
+            (stopper := threading.Thread(target=profiler.stop)).start()
+            stopper.join(0.2)
+            print(profiler.running)
+    """
+    script(tmp_path, plugin, "slow.py")
+    (package := tmp_path / "slow-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: slow\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[hprof]\nslow = slow\n")
+    done = python(tmp_path, "import hprof; hprof.start()", env={"PYTHONPATH": tmp_path})
+    assert (done.stdout, done.stderr) == ("True\n", "")

@@ -13,7 +13,7 @@ import pytest
 
 import hprof
 import running
-from builds import with_gil_only
+from builds import FREED_AT_ONCE, with_gil_only
 from cgroups import MadeUp
 from hprof.dumpfile.recorder.reader import copied_bytes, recorder_facts
 from hprof.report import text
@@ -23,7 +23,7 @@ from hprof.report.story import story_of
 
 MIB = 1 << 20
 WORKERS = Path(__file__).parent / "programs/workers.py"
-PROFILED = {"HPROF": 1, "HPROF_DUMP_AT_EXIT": True}
+PROFILED = {"HPROF": 1, "HPROF_DUMP_AT_EXIT": True, **FREED_AT_ONCE}
 
 
 def run(folder, *words):

@@ -1,5 +1,6 @@
 /* A module with only the core's self-test, which is quick to compile against altered headers. */
 #include "compat/free_list_fields.c"
+#include "compat/free_threading_test.c"
 #include "compat/moved_fields.c"
 #include "compat/probe.c"
 #include "compat/self_test.c"

@@ -83,7 +83,8 @@ def test_a_config_that_is_wrong_there_is_told_here(tmp_path):
 
 def test_a_python_whose_layout_is_unknown_is_left_unharmed(tmp_path):
     """Its frames get a spare word, as if a release had added a field."""
-    grow = "import ctypes, types; ctypes.c_ssize_t.from_address(id(types.FrameType) + 32).value += 8"
+    basic_size = "ctypes.c_ssize_t.from_address(id(types.FrameType) + object.__basicsize__ + 16)"
+    grow = f"import ctypes, types; {basic_size}.value += 8"
     with target(tmp_path, "busy", prelude=grow) as pid:
         [line] = hprof(tmp_path, "attach", pid, status=2).stderr.splitlines()
         assert "lays out its frames" in line

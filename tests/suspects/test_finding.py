@@ -25,6 +25,18 @@ def test_the_container_is_named_and_not_the_objects_above_it(suspects):
     assert found["sites"][0]["live_bytes"] == 100 * MIB
 
 
+def test_a_context_with_many_variables_is_named_and_not_their_long_values(suspects):
+    heap = Heap()
+    tree = heap.edge(heap.var("CONTEXT", "Context"), heap.add("hamt"), Edge.SLOT, "variables")
+    root = heap.edge(tree, heap.add("hamt_array_node"), Edge.INTERNAL)
+    for _ in range(20):
+        node = heap.edge(root, heap.add("hamt_bitmap_node"), Edge.INTERNAL)
+        for _ in range(5):
+            heap.fill(heap.edge(node, heap.add("list", length=200), Edge.SLOT, "current"), 200, 5 * KIB)
+    (found,) = suspects(heap)
+    assert found["id"] == tree
+
+
 def test_two_accumulations_under_one_small_dict_are_two_suspects(suspects):
     heap = Heap()
     state = heap.var("STATE", "dict")

@@ -115,5 +115,13 @@ def _holder_among(line: Sequence[Step]) -> int:
     # Classes, functions and threads are more often such a fixed set than what leaks.
     is_fixed = first.tree.graph.name[first.node] != 0 and first.kind != EdgeKind.KEY and len(ratios) > 1
     widest = max(range(int(is_fixed), len(ratios)), key=ratios.__getitem__)
-    least = max(ratios[0] * (_WIDER_IF_FIXED if is_fixed else _WIDER), _LEAST_WIDTH)
+    entries = next((step for step in line[1:] if not _is_context_node(step.owners)), line[-1])
+    width = entries.objects / line[0].objects
+    least = max(width * (_WIDER_IF_FIXED if is_fixed else _WIDER), _LEAST_WIDTH)
     return widest if ratios[widest] >= least else 0
+
+
+def _is_context_node(owners: OwnerSet) -> bool:
+    """A context keeps its variables in a tree, so its entries are some steps below it."""
+    kind = owners.tree.graph.types[owners.type]
+    return kind.is_builtin and kind.name.startswith("hamt_")

@@ -30,7 +30,8 @@ def test_code_is_created_and_deleted(check):
     gc.collect()
     first, deleted = told(name="größe")
     assert deleted == created._replace(kind="deleted", seq=deleted.seq) and deleted.seq > created.seq
-    assert told(file="<string>", kind="created") == []
+    only = {"kind": "created"} if "t" in sys.abiflags else {}  # there, that collection frees older code too
+    assert told(file="<string>", **only) == []
 
     profiler.remove_plugin(name)
     exec(compile("pass", "unheard.py", "exec"))
@@ -68,7 +69,8 @@ def test_every_one_of_many_is_told_once_each_way(check):
     assert in_bulk("created") == names and in_bulk("deleted") == []
     del code
     space.clear()
-    gc.collect()  # without a GIL, only this frees code
+    if "t" in sys.abiflags:
+        gc.collect()  # without a GIL, only this frees code
     assert in_bulk("deleted") == names and profiler.counters()["code_events.dropped"] == 0
     """
     check(LISTENER + source)

@@ -97,9 +97,7 @@ def test_a_snapshot_waits_for_a_long_c_call(tmp_path):
         def call():
             attached.write(writer, b".", 1)
             attached.usleep(1_000_000)
-            KEPT.append("returned")
 
-        KEPT = []
         hprof.snapshot("imports.hpdump")
         threading.Thread(target=call).start()
         os.read(reader, 1)

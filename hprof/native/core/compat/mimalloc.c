@@ -36,14 +36,14 @@ size_t hp_segment_at(uintptr_t address, size_t room)
 }
 
 HP_READS_ANY_MEMORY
-hp_python_arena hp_arena_of_segment(uintptr_t address, size_t room)
+hp_span hp_arena_of_segment(uintptr_t address, size_t room)
 {
     const mi_segment_t *segment = header_at(address, room);
     if (segment == NULL || segment->memid.memkind != MI_MEM_ARENA)
-        return (hp_python_arena){0};
+        return (hp_span){0};
     uintptr_t start = address - segment->memid.mem.arena.block_index * HP_SEGMENT_BYTES;
     size_t least = hp_found.has_default_arenas ? DEFAULT_ARENA_BYTES : 0;
-    return (hp_python_arena){start, Py_MAX(start + least, address + segment->segment_size)};
+    return (hp_span){start, Py_MAX(start + least, address + segment->segment_size)};
 }
 
 /* Small blocks start a little way into their slab. */

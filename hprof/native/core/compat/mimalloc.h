@@ -6,6 +6,8 @@
 
 #include "compat/layout.h"
 
+#include "os/spans.h"
+
 #define HP_SEGMENT_BYTES ((uintptr_t)32 << 20)
 
 typedef struct {
@@ -18,17 +20,13 @@ typedef struct {
     size_t object_offset;             /* in a block */
 } hp_python_slab;
 
-typedef struct {
-    uintptr_t start, end;
-} hp_python_arena;
-
 #ifdef Py_GIL_DISABLED
 /* The size of the segment in use that starts here, if it fits in `room`; else 0. */
 size_t hp_segment_at(uintptr_t address, size_t room);
 
 /* Segments are cut from *arenas*, which are never unmapped. This is the least extent of the arena of a segment that
  * starts here, or that did and has left its header. It is empty if there is no such segment or arena. */
-hp_python_arena hp_arena_of_segment(uintptr_t address, size_t room);
+hp_span hp_arena_of_segment(uintptr_t address, size_t room);
 
 /* Moves on to the segment's next slab in use, from one that is all zero. False at the end. */
 bool hp_next_slab(uintptr_t segment, hp_python_slab *slab);
@@ -46,7 +44,7 @@ int64_t hp_interpreter_of_slab(const hp_python_slab *slab);
 bool hp_knows_mimalloc(void);
 #else
 #define hp_segment_at(address, room) ((void)(address), (void)(room), (size_t)0)
-#define hp_arena_of_segment(address, room) ((void)(address), (void)(room), (hp_python_arena){0})
+#define hp_arena_of_segment(address, room) ((void)(address), (void)(room), (hp_span){0})
 #define hp_next_slab(segment, slab) ((void)(segment), *(slab) = (hp_python_slab){0}, false)
 #define hp_slab_around(segment, address, slab) hp_next_slab(segment, slab)
 #define hp_is_free_block(slab, index) ((void)(slab), (void)(index), true)

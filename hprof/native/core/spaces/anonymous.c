@@ -103,6 +103,19 @@ static uintptr_t claim_known(attribution *job, uintptr_t page)
     return claim(job, space, page, Py_MIN(range->end, job->run.end));
 }
 
+uint64_t hp_count_blocks(const hp_run *run, hp_space *space, uintptr_t start, uintptr_t end, uint64_t used, uint64_t blocks)
+{
+    uint64_t resident = hp_resident_between(run, start, end), resident_free = resident - Py_MIN(resident, used);
+    space->knows_use = space->knows_blocks = true;
+    space->size += end - start;
+    space->resident += resident;
+    space->used += used;
+    space->available += end - start - used;
+    space->blocks += blocks;
+    space->resident_free += resident_free;
+    return resident_free;
+}
+
 static uintptr_t claim_pool(attribution *job, uintptr_t page)
 {
     const hp_pool_header *pool = (const hp_pool_header *)page;
@@ -112,16 +125,8 @@ static uintptr_t claim_pool(attribution *job, uintptr_t page)
     int64_t interpreter = hp_interpreter_of_pool(pool);
     if (job->pools == NULL || interpreter != job->last_interpreter)
         job->pools = hp_interpreter_space(job->last_interpreter = interpreter, "pymalloc");
-    hp_space *space = job->pools;
-    uint64_t resident = hp_resident_between(&job->run, page, page + HP_POOL_BYTES);
-    uint64_t used = pool->block_count * hp_pool_block_bytes(pool), resident_free = resident - Py_MIN(resident, used);
-    space->knows_use = space->knows_blocks = true;
-    space->size += HP_POOL_BYTES;
-    space->resident += resident;
-    space->used += used;
-    space->available += HP_POOL_BYTES - used;
-    space->blocks += pool->block_count;
-    space->resident_free += resident_free;
+    uint64_t used = pool->block_count * hp_pool_block_bytes(pool);
+    uint64_t resident_free = hp_count_blocks(&job->run, job->pools, page, page + HP_POOL_BYTES, used, pool->block_count);
     hp_note_pool(page, page + HP_POOL_BYTES, pool->arena, used, resident_free);
     return page + HP_POOL_BYTES;
 }

@@ -60,6 +60,9 @@ uintptr_t hp_claim_malloc(const hp_run *run, uintptr_t page);
 /* Likewise for a segment of a free-threaded interpreter's mimalloc. */
 uintptr_t hp_claim_segment(const hp_run *run, uintptr_t page);
 
+/* Counts a stretch of Python's allocator that has so many bytes and blocks in use. Returns its resident free bytes. */
+uint64_t hp_count_blocks(const hp_run *run, hp_space *space, uintptr_t start, uintptr_t end, uint64_t used, uint64_t blocks);
+
 /* Of memory that bears no mark, counts the first part that lies in an arena of that mimalloc, and returns that part's
  * end. `*end` moves back to its start. Both stay at the old end if there is no such part. */
 uintptr_t hp_claim_spare_memory(const hp_run *run, uintptr_t start, uintptr_t *end);

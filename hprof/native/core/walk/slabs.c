@@ -30,7 +30,9 @@ void hp_each_python_slab(void (*visit)(const hp_python_slab *slab))
         at = _Py_SIZE_ROUND_UP(Py_MAX(at, span->start), HP_SEGMENT_BYTES);
         while (at < span->end && span->end - span->start < LARGEST_SPAN) {
             segment each = {at, UINTPTR_MAX - at, 0, visit};
-            hp_walk.totals.unreadable += !hp_attempt(visit_segment, &each);
+            /* A walk in the process unmaps its own tables as they grow, so a listed place may be gone. */
+            bool is_read = hp_attempt(visit_segment, &each);
+            hp_walk.totals.unreadable += !is_read && each.size != 0;
             if (hp_walk.writer->error)
                 hp_give_up();
             at += _Py_SIZE_ROUND_UP(Py_MAX(each.size, 1), HP_SEGMENT_BYTES);

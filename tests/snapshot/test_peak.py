@@ -28,6 +28,8 @@ def forks():
     return hprof.current().counters()["snapshot.taken"]
 
 def until_next_fork(act):
+    # A fork may catch `act` at its highest, so it must give back less than half of the padding. Without the GIL,
+    # a list that grows has its old and its new table at once.
     act()
     before = forks()
     PADDING.append(b"x" * (640 << 10))  # a new high, in case there has been a fork already
@@ -342,8 +344,8 @@ def test_memory_that_stays_resident_after_the_peak_does_not_replace_its_dump(tmp
         start(peak=True)
         rows = []
         for _ in range(4):
-            until_next_fork(lambda: rows.extend([Row() for _ in range(25_000)]))
-        few = [Row() for _ in range(4000)] + rows[::500]  # these keep every arena
+            until_next_fork(lambda: rows.append([Row() for _ in range(25_000)]))
+        few = [Row() for _ in range(4000)] + [batch[::500] for batch in rows]  # these keep every arena
         del rows
         time.sleep(0.3)
     """

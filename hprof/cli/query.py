@@ -27,8 +27,7 @@ def command(words: tuple[str, ...], as_json: bool, pid: int | None) -> None:
     from hprof.analysis.account.file_analysis import FileAnalysis
     from hprof.analysis.queries.sql.database import answer
     from hprof.analysis.queries.sql.tables import Tables
-    from hprof.analysis.queries.stamp import stamp_of
-    from hprof.dumpfile.read import read
+    from hprof.analysis.storage.stamp import stamp_of
     from hprof.report.answers.query_rows import json_lines, text_lines
 
     path, sql = path_and_question(words, "SQL")
@@ -37,7 +36,7 @@ def command(words: tuple[str, ...], as_json: bool, pid: int | None) -> None:
 
     def analyse() -> FileAnalysis:
         progress = bar.enter_context(progress_bar())
-        analysis = FileAnalysis(read(path, progress), progress)
+        analysis = FileAnalysis.of_file(path, progress)
         for sentence in unknown_names(analysis.user_code.named, path):
             warn(sentence)
         return analysis

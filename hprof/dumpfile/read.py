@@ -1,7 +1,7 @@
 """Reads a dump or a recorder file. Whatever the bytes, the result is Contents or a DumpError."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedReader, BytesIO
 from typing import Any, BinaryIO
@@ -9,16 +9,20 @@ from typing import Any, BinaryIO
 import msgpack
 
 from hprof.dumpfile.contents import Contents, Progress
+from hprof.dumpfile.encoded import OpenFile, Payload
 from hprof.dumpfile.maps import check_map, is_map_kind
 from hprof.dumpfile.names import RECORDER_SUFFIX
 from hprof.dumpfile.recorder.reader import MAGIC, read_recorder
 from hprof.dumpfile.records import Record, damaged, last_record, records
 from hprof.dumpfile.schema import FORMAT_NAME, FORMAT_VERSION, GRAPH_TABLES, LARGE_TABLES, TABLES
-from hprof.dumpfile.table import Table
+from hprof.dumpfile.table import Layout, Table
 from hprof.dumpfile.write import HEADER
 from hprof.errors import DumpError
 
 __all__ = ["Contents", "Progress", "read", "read_bytes", "read_outline"]
+
+# The objects and references of a file of this size, which has about two million objects, are left in it.
+LARGE_FILE_BYTES = 32 << 20
 
 _NAME = HEADER[:-1]  # the header up to its version
 _NOT_IN_OUTLINE = {*TABLES, "options", "counters", "spaces"}
@@ -32,8 +36,16 @@ _OTHER_FORMATS = {
 }
 
 
-def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: bool = True) -> Contents:
-    """Without `graph`, the tables of the object graph are passed over unread and unchecked."""
+def read(
+    path: str | os.PathLike[str],
+    progress: Progress | None = None,
+    graph: bool = True,
+    layouts: Mapping[str, Layout] | None = None,
+) -> Contents:
+    """Without `graph`, the tables of the object graph are passed over unread and unchecked.
+
+    So are the large tables of a large file, given their `layouts` from an earlier reading of that very file.
+    """
     name = os.fspath(path)
     with _opened(name) as file:
         if _is_recorder(file, name):
@@ -41,12 +53,19 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
         size = os.fstat(file.fileno()).st_size
         maps: dict[str, dict[str, Any]] = {}
         tables: dict[str, Table] = {}
-        skipped: set[str] = set()
-        for record in records(file, name, _read_header(file, name), () if graph else GRAPH_TABLES):
+        unread = set() if graph else GRAPH_TABLES
+        if graph and size >= LARGE_FILE_BYTES and hasattr(os, "pread"):
+            source, unread = OpenFile(file, name), set(layouts or ())
+            for kind in LARGE_TABLES:
+                tables[kind] = (
+                    Table.from_layout(kind, layouts[kind], source) if layouts else Table(kind, file=source)
+                )
+        has_objects = False
+        for record in records(file, name, _read_header(file, name), unread):
             if "end" in maps:
                 raise damaged(name, record.start, "a record follows the end record")
-            if not graph and record.kind in GRAPH_TABLES:
-                skipped.add(record.kind)
+            if record.kind in unread:
+                has_objects |= record.kind == "objects" and not graph
             else:
                 _store(name, record, maps, tables)
             if graph and record.kind == "end":
@@ -54,7 +73,7 @@ def read(path: str | os.PathLike[str], progress: Progress | None = None, graph: 
             if progress and size:
                 progress("Reading", min(record.stop / size, 1.0))
     contents = Contents(name, "end" in maps, maps, tables)
-    contents.has_graph |= "objects" in skipped
+    contents.has_graph |= has_objects
     return contents
 
 
@@ -142,7 +161,7 @@ def _store(path: str, record: Record, maps: dict[str, dict[str, Any]], tables: d
         if kind in TABLES or (not is_map_kind(kind) and fields.keys() == {"rows", "columns"}):
             if kind not in tables:
                 tables[kind] = Table(kind)
-            tables[kind].add_chunk(fields)
+            tables[kind].add_chunk(fields, Payload(record.payload, record.payload_start))
         else:
             check_map(kind, fields)
             maps.setdefault(kind, {}).update(fields)

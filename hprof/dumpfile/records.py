@@ -24,6 +24,11 @@ class Record(NamedTuple):
     fields: dict[str, Any]
     start: int
     stop: int
+    payload: bytes
+
+    @property
+    def payload_start(self) -> int:
+        return self.stop - _CHECKSUM_SIZE - len(self.payload)
 
 
 class _CutError(Exception):
@@ -46,9 +51,10 @@ def records(file: BinaryIO, path: str, offset: int, skip: Container[str] = ()) -
             stop = offset + len(raw) + size + _CHECKSUM_SIZE
             if kind in skip:
                 file.seek(size + _CHECKSUM_SIZE, os.SEEK_CUR)
-                fields = {}
+                payload, fields = b"", {}
             else:
-                fields = _unpack(kind, _read_payload(file, raw, kind, size))
+                payload = _read_payload(file, raw, kind, size)
+                fields = _unpack(kind, payload)
         except _CutError:
             if _closes_a_dump(raw):
                 raise damaged(path, offset, "a record's length runs past the end of the file") from None
@@ -57,7 +63,7 @@ def records(file: BinaryIO, path: str, offset: int, skip: Container[str] = ()) -
             if _ends_in_zeros(raw, file):
                 return
             raise damaged(path, offset, str(error)) from None
-        yield Record(kind, fields, offset, stop)
+        yield Record(kind, fields, offset, stop, payload)
         offset = stop
 
 

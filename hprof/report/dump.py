@@ -16,9 +16,9 @@ from hprof.analysis.queries import objects, tables
 from hprof.analysis.queries.object_graph import ObjectGraph, object_graph
 from hprof.analysis.queries.objects import Object
 from hprof.analysis.queries.samples import Samples
-from hprof.analysis.queries.stamp import Stamp, stamp_of
 from hprof.analysis.queries.type_names import tell_of_subclasses
 from hprof.analysis.rss import spaces
+from hprof.analysis.storage.stamp import Stamp, stamp_of
 from hprof.dumpfile.contents import Progress
 from hprof.dumpfile.endings import witness_in
 from hprof.dumpfile.model import Site
@@ -52,8 +52,11 @@ def open_folder(
     folder = read_folder(path, pids, run)
     leader, dump = folder.leader, Dump.__new__(Dump)
     stamp = stamp_of(leader.dump.path) if leader.dump else None
-    contents = read(leader.dump.path, progress) if leader.dump else leader.last.details
-    analysis = FileAnalysis(contents, progress)
+    analysis = (
+        FileAnalysis.of_file(leader.dump.path, progress)
+        if leader.dump
+        else FileAnalysis(leader.last.details, progress)
+    )
     dump._open(ProcessAccount(analysis, analysis.profile, leader, folder), stamp)
     return dump
 
@@ -79,7 +82,7 @@ class Dump:
         ending: Mapping[str, Any] | None = None,
     ) -> None:
         stamp = stamp_of(path)
-        analysis = FileAnalysis(read(path, progress), progress)
+        analysis = FileAnalysis.of_file(path, progress)
         files = [analysis.contents, *([read(recorder)] if recorder else [])]
         process = Process(
             (File(each, has_details=True) for each in files), witness_in({"end": ending}) if ending else None

@@ -108,11 +108,14 @@ class Survey:
 
     @cached_property
     def _nodes(self) -> Array:
-        sizes = self.heap.column("size")
+        count = self.heap.record("end").get("objects", -1) + 1 or len(self.heap.column("size"))
         limits = np.minimum(np.arange(1, _BATCH + 1) * _GOLDEN % 1 * self._interval, 2**32 - 1).astype(
-            np.uint32
+            np.int64
         )
-        batches = ((start, sizes[start : start + _BATCH]) for start in range(0, len(sizes), _BATCH))
+        batches = (
+            (start, self.heap.column("size", range(start, min(start + _BATCH, count))))
+            for start in range(0, count, _BATCH)
+        )
         nodes = np.concatenate(
             [np.flatnonzero(some > limits[: len(some)]) + start for start, some in batches]
         )

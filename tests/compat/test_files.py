@@ -27,7 +27,7 @@ def test_every_row_is_read(name, tmp_path):
     tables = dict(EXPECTED[name])
     if end := tables.pop("end", None):
         graph = dump.object_graph()
-        assert len(graph.address) == end["objects"] + 1 and len(graph.edge_target) > 0.99 * end["edges"]
+        assert len(graph.address[:]) == end["objects"] + 1 and len(graph.edge_target) > 0.99 * end["edges"]
     for table, columns in tables.items():
         assert totals(dump.table(table)).items() >= columns.items()
 

@@ -98,7 +98,7 @@ def test_a_graph_that_failed_is_not_tried_again(tmp_path, monkeypatch):
     path.write_bytes(WHOLE)
     dump = hprof.load(path)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("hprof.analysis.graph.columns.Columns._resolve_targets", interrupt)
+        patch.setattr("hprof.analysis.graph.columns.Columns._link", interrupt)
         dump.report()
     with pytest.raises(hprof.DumpError, match="was interrupted: load it again"):
         dump.report()

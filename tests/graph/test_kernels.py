@@ -16,17 +16,29 @@ ROOTS = (GRAPH.reach, GRAPH.entries)
 OUT, COST = np.zeros(NODES, np.int32), np.ones(EDGES, np.uint8)
 PARENT_EDGE = GRAPH.cheapest_paths(COST, *ROOTS)
 TEXT = np.frombuffer(b"\1a\2bc", np.uint8)
+CHUNKS = np.array([0, 2, 0, 0, 2, 2, 3, 2, 2, 3])
+PARTS, TOTALS = np.arange(NODES, dtype=np.int32), np.zeros(2 * len(GRAPH.types), np.uint64)
+ADDRESSES, KNOWN = GRAPH.address[:], _graph.addresses_new(1)
+_graph.addresses_add(KNOWN, ADDRESSES)
+_graph.addresses_rank(KNOWN)
 
 CALLS = {
     "check": (TEXT, 1, 5),
-    "decode": (TEXT, 2, OUT[:5]),
+    "check_addresses": (TEXT, 5),
+    "decode": (TEXT, CHUNKS, 1, OUT[:4]),
+    "decode picks": (TEXT, CHUNKS, np.array([0, 2, 4]), OUT[:3]),
+    "addresses_place": (KNOWN, OUT, ADDRESSES, 1),
+    "addresses_find": (KNOWN, OUT, ADDRESSES, OUT),
     "check_text": (TEXT, 2),
     "decode_text": (TEXT, 2),
     "claim": (ARRAYS, np.full(NODES, 255, np.uint8), 1, np.ones(NODES, np.uint8)),
-    "in_degree": (ARRAYS, OUT),
+    "explain_counts": (ARRAYS, np.ones(NODES, np.uint8), OUT),
+    "mark_twigs": (ARRAYS, *ROOTS, np.zeros(NODES, np.uint8)),
+    "tally": (OUT, GRAPH.type, GRAPH.flags, OUT, TOTALS[:1], GRAPH.same_type, 0, TOTALS),
+    "crossings": ((0, 0, *ARRAYS[1:]), GRAPH.first_edge, PARENT_EDGE, PARTS, PARTS, GRAPH.edge_target),
     "cheapest_paths": (ARRAYS, *ROOTS, COST, OUT),
     "path_edges": (GRAPH.first_edge, PARENT_EDGE, 8, OUT),
-    "dominators": (ARRAYS, *ROOTS, OUT),
+    "dominators": (ARRAYS, *ROOTS, (np.ones(NODES + 1, np.int32),) * 5, OUT),
     "subtree_sums": (GRAPH.dominator, OUT),
     "preorder": (GRAPH.dominator, OUT),
     "cheapest_tree": (GRAPH.edge_target[::-1].copy(), GRAPH.edge_target, COST.astype(np.uint16), OUT),
@@ -41,6 +53,8 @@ CALLS = {
 def varied(value, rng, chance):
     if isinstance(value, tuple):
         return tuple(varied(each, rng, chance) for each in value)
+    if value is KNOWN:
+        return rng.choice([None, _graph.addresses_new(1)]) if rng.random() < chance else value
     odd = [-(2**31), -2, -1, 0, 1, 2, NODES - 1, NODES, EDGES, 254, 255, 2**20]
     if isinstance(value, int):
         return rng.choice(odd) if rng.random() < chance else value
@@ -59,7 +73,7 @@ def varied(value, rng, chance):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_wrong_arrays(name):
-    kernel, rng, accepted = getattr(_graph, name), random.Random(name), 0
+    kernel, rng, accepted = getattr(_graph, name.split()[0]), random.Random(name), 0
     kernel(*varied(CALLS[name], rng, 0))
     for _ in range(1000):
         with contextlib.suppress(ValueError, TypeError, BufferError, OverflowError, MemoryError):

@@ -19,7 +19,7 @@ LAYERS = {
     "native notice errors imports",
     "hprof.engine": "borrowed autostart profiler lifecycle config_watcher registry "
     "control embedding leaks oom snapshot sampling delivery process context lock own_code",
-    "hprof.analysis": "notebook queries account inspection suspects owners rss allocations graph",
+    "hprof.analysis": "notebook queries account inspection suspects owners rss allocations graph storage",
 }
 # Reading a dump needs nothing of what runs in a profiled process.
 READERS, PROFILING = ("hprof.report", "hprof.analysis", "hprof.dumpfile"), ("hprof.engine",)

@@ -10,9 +10,9 @@ import pytest
 
 from handmade import HandmadeHeap
 from hprof import cli
-from hprof.analysis.queries import index
-from hprof.analysis.queries.index import Index
-from hprof.analysis.queries.stamp import stamp_of
+from hprof.analysis.storage import index
+from hprof.analysis.storage.index import Index
+from hprof.analysis.storage.stamp import stamp_of
 from hprof.dumpfile import read
 
 ENTRY = {"values": np.arange(3000, dtype=np.uint32), "none": np.zeros(0), "flags": np.ones(5, np.bool_)}

@@ -15,7 +15,7 @@ import weakref
 import numpy as np
 import pytest
 
-from dumps import Seen, look
+from dumps import Seen, in_degree, look
 from hprof.analysis.graph.graph import Reach
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 from running import python
@@ -78,7 +78,7 @@ def test_edges_are_a_superset_of_get_referents_and_never_exceed_refcounts(tmp_pa
     ]
     assert lacking == []
     is_counted = graph.flags & (ObjectFlag.IMMORTAL | ObjectFlag.SYNTHETIC) == 0
-    too_many = np.flatnonzero(is_counted & (graph.in_degree() > graph.refcount))
+    too_many = np.flatnonzero(is_counted & (in_degree(graph) > graph.refcount[:]))
     assert [(graph.types[graph.type[node]].name, graph.text(graph.name[node])) for node in too_many] == []
     counters = seen.contents.maps["counters"]
     assert counters["walk.crashed_objects"] == counters["walk.unreadable_objects"] == 0
@@ -261,4 +261,4 @@ def test_a_container_wider_than_the_walks_stack_is_whole(tmp_path):
     texts = [id(item if kind is wide[1] else item[0]) for kind in wide for item in kind]
     assert (seen.graph.reach[seen.graph.index_of(texts)] == Reach.ROOTED).all()
     assert seen.graph.index_of(texts).all()
-    assert len(np.unique(seen.graph.address)) == seen.graph.node_count
+    assert len(np.unique(seen.graph.address[:])) == seen.graph.node_count

@@ -96,7 +96,7 @@ def test_an_operand_that_is_already_freed_is_not_taken_for_an_object(tmp_path):
     """
     python(tmp_path, source)
     seen = Seen(tmp_path / "heap.hpdump")
-    assert (seen.graph.length == 70_001).sum() <= 1
+    assert (seen.graph.length[:] == 70_001).sum() <= 1
     assert seen.contents.maps["counters"]["walk.crashed_objects"] == 0
 
 

@@ -69,7 +69,7 @@ def test_without_internals_code_takes_in_its_parts(tmp_path):
     folded, whole = look(tmp_path, internals=False), Seen(tmp_path / "whole.hpdump")
     assert whole.node(inner) and not folded.node(inner)
     assert whole.column("size", id(code)) < 1000 < 10_000 < folded.column("size", id(code))
-    assert int(folded.graph.size.sum()) == pytest.approx(int(whole.graph.size.sum()), rel=0.05)
+    assert int(folded.graph.size[:].sum()) == pytest.approx(int(whole.graph.size[:].sum()), rel=0.05)
     assert folded.graph.node_count < whole.graph.node_count
 
 

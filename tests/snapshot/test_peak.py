@@ -28,8 +28,8 @@ def forks():
     return hprof.current().counters()["snapshot.taken"]
 
 def until_next_fork(act):
-    # A fork may catch `act` at its highest, so it must give back less than half of the padding. Without the GIL,
-    # a list that grows has its old and its new table at once.
+    # A fork may catch `act` at its highest, so it must give back less than half of the padding.
+    # Without the GIL, a list that grows has its old and its new table at once.
     act()
     before = forks()
     PADDING.append(b"x" * (640 << 10))  # a new high, in case there has been a fork already

@@ -25,7 +25,7 @@ class Seen:
         self.contents = read(path)
         assert self.contents.complete
         self.graph = Graph(self.contents)
-        self._order = np.argsort(self.graph.address)
+        self._order = np.argsort(self.graph.address[:])
         self._sorted = self.graph.address[self._order]
 
     def node(self, address):
@@ -89,6 +89,13 @@ _DETOURS = ("__globals__", "__builtins__")
 def shortest_paths(graph):
     """The last edge of a shortest path to each node."""
     return graph.cheapest_paths(np.ones(graph.edge_count, np.uint8), graph.reach, graph.entries)
+
+
+def in_degree(graph):
+    """How much of each node's reference count the graph accounts for. Roots hold no count."""
+    kinds, targets = (column[graph.first_edge[1] :] for column in (graph.edge_kind, graph.edge_target))
+    counts = (kinds & EdgeKind.MASK != EdgeKind.WEAK) & (kinds & EdgeKind.BORROWED == 0)
+    return np.bincount(targets[counts], minlength=graph.node_count)
 
 
 def look(folder, **options):

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dumps import in_degree
 from handmade import HandmadeHeap
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.account.process_account import ProcessAccount
@@ -81,6 +82,6 @@ def test_guesses_never_explain_more_than_the_counts(generated, data):
     analysis = FileAnalysis(heap.contents())
     graph = analysis.graph
     assert [each for each in edges_of(graph) if not each[2] & EdgeKind.FOUND] == edges_of(before)
-    explained = graph.in_degree() != before.in_degree()
-    assert (graph.in_degree() == graph.refcount)[explained].all()
+    explained = in_degree(graph) != in_degree(before)
+    assert (in_degree(graph) == graph.refcount[:])[explained].all()
     assert render(story_of(ProcessAccount(analysis, analysis.profile))).startswith("hprof: ")

@@ -64,7 +64,7 @@ def test_paths_are_the_cheapest(heap, random):
 @given(heaps(), heaps())
 def test_every_byte_has_one_owner_and_every_question_an_answer(heap, other):
     analysis, old = FileAnalysis(heap.contents()), FileAnalysis(other.contents())
-    total = int(analysis.graph.size.sum())
+    total = int(analysis.graph.size[:].sum())
     assert analysis.tree.bytes[0] == total
     assert analysis.tree.group[1:].all()
     account = ProcessAccount(analysis, analysis.profile)

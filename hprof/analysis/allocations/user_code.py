@@ -32,7 +32,7 @@ class UserCode:
     def __init__(self, contents: Contents, stacks: Weighed | None = None) -> None:
         self._contents, self._given_stacks = contents, stacks
         self._process = contents.record("process")
-        self._names = names_for(self._process)
+        self.names = names_for(self._process)
         self._places = Places(self._process)
         self._known: dict[str, bool] = {}
         self._module_files: dict[str, str] = {}
@@ -49,7 +49,7 @@ class UserCode:
         texts = chain.from_iterable(self._contents.table(table)["text"] for table in ("symbols", "names"))
         in_stacks = (frame.file for stack, _ in self._given_stacks or () for frame in stack)
         files = (text for text in chain(texts, in_stacks) if text.endswith((".py", ".so")))
-        return Named(self._names, self._places, files)
+        return Named(self.names, self._places, files)
 
     def add_module(self, module: str, file: str) -> None:
         if file:
@@ -57,7 +57,7 @@ class UserCode:
 
     def is_user_file(self, file: str) -> bool:
         if file not in self._known:
-            if self._names and self.named.matched:
+            if self.names and self.named.matched:
                 is_script = self._places.is_main(file) and self._places.of(file).kind == "project"
                 self._known[file] = is_script or self.named.has(file)
             else:
@@ -78,7 +78,7 @@ class UserCode:
             return not self._process.get("application", {}).get("launcher")
         if name in self._module_files:
             return self.is_user_file(self._module_files[name])
-        if is_within(name, self.named.matched if self._names and self.named.matched else self._application):
+        if is_within(name, self.named.matched if self.names and self.named.matched else self._application):
             return True
         return package not in sys.stdlib_module_names and package in self._user_packages
 

@@ -7,13 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.graph.columns import Columns
+from hprof.analysis.graph.decoding.links import Links
 from hprof.analysis.graph.hidden import confirmed_edges
-from hprof.analysis.graph.trees import subtree_sums
-from hprof.dumpfile.contents import Contents, Progress
+from hprof.analysis.graph.ranges import for_batches
+from hprof.analysis.graph.trees import add_up_subtrees
+from hprof.analysis.storage import room
+from hprof.analysis.storage.index import Entry
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.native import _graph
 
 UNCLAIMED: Final = 255  # the mark of a node that `claim` may take, as in native/graph/reach.c
+_TWIG: Final = 253  # as in native/graph/twigs.h
 
 
 class Reach:
@@ -27,52 +31,42 @@ class Reach:
 class Graph(Columns):
     """Dominators and paths ignore weak edges, and edges between nodes of different `reach`."""
 
-    def __init__(self, contents: Contents, progress: Progress | None = None) -> None:
-        super().__init__(contents, progress)
-        if contents.complete and (table := contents.table("hidden")).rows:  # a cut dump lacks counted edges
-            refcount, seen = self.peek_refcount(), self.in_degree()
-            unexplained, is_rooted = refcount - np.minimum(refcount, seen), self._rooted() == Reach.ROOTED
-            del refcount, seen
-            if len((edges := confirmed_edges(self, table, unexplained, is_rooted)).source):
-                self._add_edges(edges)
-
     @property
     def reach(self) -> NDArray[np.uint8]:
         """Each node's `Reach`."""
-        return self._reach_and_entries[0]
+        return self._reach_and_entries["reach"]
 
     @property
     def entries(self) -> NDArray[np.int32]:
         """The fewest nodes that reach all that is not rooted. They hang under node 0, by no edge."""
-        return self._reach_and_entries[1]
+        return self._reach_and_entries["entries"]
 
     @cached_property
     def dominator(self) -> NDArray[np.int32]:
         """For each node, the nearest node that every path to it passes through. Node 0 has itself."""
-        reach, entries = self._reach_and_entries
+        marks = self._twigs
         self.progress("Finding owners", 0.3)
-        dominator = np.empty(self.node_count, np.int32)
-        _graph.dominators(self.arrays, reach, entries, dominator)
+        others = sum(for_batches(self.node_count, lambda batch: int(np.count_nonzero(marks[batch] != _TWIG))))
+        dominator = room.zeros(self.node_count, np.int32)
+        scratch = tuple(room.zeros(others + 1, np.int32) for _ in range(5))
+        _graph.dominators(self.arrays, marks, self.entries, scratch, dominator)
         self.progress("Finding owners", 1.0)
         return dominator
 
     @cached_property
     def retained(self) -> NDArray[Any]:
         """The bytes that would be freed with each node: its own and those of all that it dominates."""
-        return subtree_sums(self.dominator, self.size)
-
-    def in_degree(self) -> NDArray[np.uint32]:
-        """How much of each node's reference count the graph accounts for."""
-        degree = np.zeros(self.node_count, np.uint32)
-        _graph.in_degree(self.arrays, degree)
-        return degree
+        return self.kept.array("retained", lambda: add_up_subtrees(self.dominator, self.size.copy()))
 
     def cheapest_paths(
         self, cost: NDArray[np.uint8], reach: NDArray[np.uint8], entries: NDArray[np.int32]
     ) -> NDArray[np.int32]:
         """The last edge of the cheapest path to each node; -1 for node 0 and the `entries`."""
-        parent_edge = np.empty(self.node_count, np.int32)
-        _graph.cheapest_paths(self.arrays, reach, entries, cost, parent_edge)
+        marks = vars(self).pop("_twigs", None)  # the search for dominators has no more use for them
+        if marks is None or reach is not self.reach or (marks[entries] == _TWIG).any():
+            marks = self._mark_twigs(reach, entries)
+        parent_edge = room.zeros(self.node_count, np.int32)
+        _graph.cheapest_paths(self.arrays, marks, entries, cost, parent_edge)
         return parent_edge
 
     def path(self, node: int, parent_edge: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -84,22 +78,52 @@ class Graph(Columns):
         return edges[::-1]
 
     @cached_property
-    def _reach_and_entries(self) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    def _reach_and_entries(self) -> Entry:
+        return self.kept.entry("reach", self._find_reach)
+
+    @cached_property
+    def _twigs(self) -> NDArray[np.uint8]:
+        return self._mark_twigs(self.reach, self.entries)
+
+    def _link(self) -> Links:
+        links = super()._link()
+        if not self._contents.complete or not (table := self._contents.table("hidden")).rows:
+            return links  # a cut dump lacks counted edges
+        self._use(links)
+        unexplained = self._unexplained_by(np.ones(self.node_count, np.bool_))
+        edges = confirmed_edges(self, table, unexplained, self._rooted() == Reach.ROOTED)
+        del unexplained
+        return links.with_edges(edges) if len(edges.source) else links
+
+    def _find_reach(self) -> Entry:
         self.progress("Finding owners", 0.0)
         reach = self._rooted()
-        held = self._held_from_outside()
+        held = reach == UNCLAIMED
+        nodes = np.flatnonzero(held)  # no other has a reference to one of these
+        is_exempt = self.flags[nodes] & (ObjectFlag.IMMORTAL | ObjectFlag.FROZEN) != 0
+        held[nodes] = (self._unexplained_by(held, nodes)[nodes] > 0) | is_exempt
         _graph.claim(self.arrays, reach, Reach.UNROOTED, held)
         rest = reach == UNCLAIMED
         _graph.claim(self.arrays, reach, Reach.GARBAGE, rest)
-        return reach, np.flatnonzero(held | rest).astype(np.int32)
+        return {"reach": reach, "entries": nodes[held[nodes] | rest[nodes]].astype(np.int32)}
 
     def _rooted(self) -> NDArray[np.uint8]:
-        reach = np.full(self.node_count, UNCLAIMED, np.uint8)
+        reach = room.zeros(self.node_count, np.uint8)
+        reach.fill(UNCLAIMED)
         _graph.claim(self.arrays, reach, Reach.ROOTED, self.mask(np.zeros(1, np.intp)))
         return reach
 
-    def _held_from_outside(self) -> NDArray[np.bool_]:
-        refcount = self.peek_refcount()  # the dominators will need its room
-        held: NDArray[np.bool_] = refcount > self.in_degree()
-        held |= self.flags & (ObjectFlag.IMMORTAL | ObjectFlag.FROZEN) != 0
-        return held
+    def _unexplained_by(self, sources: NDArray[np.bool_], nodes: NDArray[Any] | None = None) -> NDArray[Any]:
+        """What the references from `sources` leave of the reference count of each node, or of these."""
+        if nodes is None:
+            counts = self.refcount.copy()
+        else:
+            counts = np.zeros(self.node_count, self.refcount.dtype)
+            counts[nodes] = self.refcount[nodes]
+        _graph.explain_counts(self.arrays, sources, counts)
+        return counts
+
+    def _mark_twigs(self, reach: NDArray[np.uint8], entries: NDArray[np.int32]) -> NDArray[np.uint8]:
+        marks = room.zeros(self.node_count, np.uint8)
+        _graph.mark_twigs(self.arrays, reach, entries, marks)
+        return marks

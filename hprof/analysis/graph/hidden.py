@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.analysis.graph.columns import AddedEdges, Columns
+from hprof.analysis.graph.columns import Columns
+from hprof.analysis.graph.decoding.links import AddedEdges
 from hprof.analysis.graph.thresholds import (
     LEAST_COMMON_ROUTE,
     LEAST_COMMON_SHARE,

@@ -5,13 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.storage import room
 from hprof.native import _graph
 
 
 def subtree_sums(parent: NDArray[np.int32], values: NDArray[Any]) -> NDArray[Any]:
     """Each node's value plus those of all below it: as uint32 if the total fits, else as uint64."""
-    total = values.sum(dtype=np.float64)
-    sums = values.astype(np.uint32 if total < 2**32 else np.uint64)
+    return add_up_subtrees(parent, values.copy())
+
+
+def add_up_subtrees(parent: NDArray[np.int32], values: NDArray[Any]) -> NDArray[Any]:
+    """The same, in the place of `values` if they have that type."""
+    sums, wide = values, np.uint32 if values.sum(dtype=np.float64) < 2**32 else np.uint64
+    if values.dtype != wide:
+        sums = room.zeros(len(values), wide)
+        np.copyto(sums, values, "unsafe")
+    del values
     _graph.subtree_sums(parent, sums)
     return sums
 

@@ -81,13 +81,13 @@ class Inspection:
             return worked_out[name](np.arange(graph.node_count) if nodes is None else self._checked(nodes))
         if name not in stored:
             raise Error(f"there is no column {name!r}: choose from {', '.join([*stored, *worked_out])}")
-        values: NDArray[Any] = getattr(graph, stored[name]).view()
+        column = getattr(graph, stored[name])
+        if nodes is not None:
+            some: NDArray[Any] = column[self._stretch(nodes) or self._checked(nodes)]
+            return some.astype(np.uint64 if name == "id" else np.int64)
+        values: NDArray[Any] = column[:]
         values.flags.writeable = False
-        return (
-            values
-            if nodes is None
-            else values[self._checked(nodes)].astype(np.uint64 if name == "id" else np.int64)
-        )
+        return values
 
     def references(self, nodes: ArrayLike, most: int | None = None) -> Mapping[str, NDArray[Any]]:
         """What these nodes refer to, in order: `source` (a position in `nodes`), `target`, `kind` and `name`.
@@ -159,6 +159,16 @@ class Inspection:
         ):
             raise Error("objects go by their nodes, as find() and references() give them")
         return given.astype(np.intp)
+
+    def _stretch(self, nodes: ArrayLike) -> slice | None:
+        """A range is read much faster than a list of its nodes."""
+        if (
+            isinstance(nodes, range)
+            and nodes.step == 1
+            and 0 <= nodes.start <= nodes.stop <= self._graph.node_count
+        ):
+            return slice(nodes.start, nodes.stop)
+        return None
 
     def _some(self, nodes: ArrayLike) -> NDArray[np.intp]:
         checked = self._checked(nodes)

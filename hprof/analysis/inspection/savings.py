@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from hprof.analysis.inspection import thresholds
@@ -13,6 +14,8 @@ from hprof.dumpfile.contents import Contents
 from hprof.hooks.installed import installed_plugins
 
 _HOOK = "hprof_inspect"
+# hprof's own plugin names no object, so an answer without advice need not wait for it.
+_ONLY_ADVISES = "advice"
 
 
 class Saving(NamedTuple):
@@ -33,28 +36,42 @@ class Saving(NamedTuple):
         )
 
 
-def inspect(contents: Contents, tree: Ownership) -> list[Saving]:
-    """Names the tree's objects as the plugins ask, and returns their advice, largest first."""
-    plugins, groups, yours = installed_plugins(), Groups(tree), Yours(tree)
-    pieces: list[Piece] = []
-    for plugin in plugins.states():
-        if plugin.state == "active" and _HOOK in plugin.hooks:
-            remarks = Remarks([], [])
-            plugins.call_one(plugin.name, _HOOK, heap=Inspection(contents, groups, yours, remarks))
-            if plugin.name in plugins.active():
+class Inspector:
+    """Names the tree's objects as the plugins ask, and keeps their advice."""
+
+    def __init__(self, contents: Contents, tree: Ownership) -> None:
+        self._contents, self._groups, self._yours = contents, Groups(tree), Yours(tree)
+        self._plugins = installed_plugins()
+        self._pieces: list[Piece] = []
+        for plugin in self._plugins.states():
+            if plugin.name != _ONLY_ADVISES:
+                self._ask(plugin.name)
+
+    @cached_property
+    def savings(self) -> list[Saving]:
+        """Largest first."""
+        self._ask(_ONLY_ADVISES)
+        pieces = sorted(self._pieces, key=lambda piece: -piece.saving_bytes)
+        least = max(self._contents.record("process").get("rss_bytes", 0) * thresholds.LEAST_TOLD_SHARE, 1)
+        return [
+            Saving(
+                *piece[1:],
+                tuple(self._groups.path(piece.nodes)),
+                rank < thresholds.MOST_TOLD and piece.saving_bytes >= least,
+            )
+            for rank, piece in enumerate(pieces[: thresholds.MOST_PIECES])
+        ]
+
+    def _ask(self, name: str) -> None:
+        plugins, remarks = self._plugins, Remarks([], [])
+        if any(
+            each.name == name and each.state == "active" and _HOOK in each.hooks for each in plugins.states()
+        ):
+            plugins.call_one(name, _HOOK, heap=Inspection(self._contents, self._groups, self._yours, remarks))
+            if name in plugins.active():
                 for nodes, text in remarks.names:
-                    tree.graph.given_names.give(nodes, text)
-                pieces += remarks.pieces
-    pieces.sort(key=lambda piece: -piece.saving_bytes)
-    least = max(contents.record("process").get("rss_bytes", 0) * thresholds.LEAST_TOLD_SHARE, 1)
-    return [
-        Saving(
-            *piece[1:],
-            tuple(groups.path(piece.nodes)),
-            rank < thresholds.MOST_TOLD and piece.saving_bytes >= least,
-        )
-        for rank, piece in enumerate(pieces[: thresholds.MOST_PIECES])
-    ]
+                    self._groups.tree.graph.given_names.give(nodes, text)
+                self._pieces += remarks.pieces
 
 
 def of_one_moment(dumps: Iterable[Sequence[Saving]]) -> list[Saving]:

@@ -68,7 +68,7 @@ def _children(tree: Ownership, row_of: NDArray[np.uint8], batch: slice, total: i
     nodes = np.flatnonzero((above > 0) & (graph.flags[batch] & ObjectFlag.OWN == 0)) + batch.start
     nodes = nodes[nodes > 0]
     is_alone = graph.retained[nodes] >= total * _SHARE_ALONE
-    which = np.where(is_alone, nodes | _ALONE, tree.same_type[graph.type[nodes]])
+    which = np.where(is_alone, nodes | _ALONE, tree.graph.same_type[graph.type[nodes]])
     return nodes, above[nodes - batch.start].astype(np.int64) << 32 | which
 
 

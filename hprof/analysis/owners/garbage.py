@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.graph.graph import UNCLAIMED, Graph, Reach
 from hprof.analysis.graph.namespaces import Namespaces
-from hprof.analysis.graph.ranges import batches
 from hprof.analysis.owners.cycles.cuts import Cycle, kinds_of_cycle
 from hprof.analysis.owners.cycles.links import Links
 from hprof.analysis.owners.cycles.region import Region, is_hidden
@@ -35,7 +34,7 @@ def tell_garbage_apart(
         return Garbage(graph.reach, graph.entries, {})
     reach, cycles = graph.reach, {}
     entries = [graph.entries[~is_garbage], _preferred(graph, blocks, graph.entries[is_garbage])]
-    if (suspicious := _reached(graph, _hidden_targets(graph))).any():
+    if (seeds := _hidden_targets(graph)).any() and (suspicious := _reached(graph, seeds)).any():
         region, reach = Region(graph, suspicious), reach.copy()
         links, weights = Links(region, namespaces, blocks.user_code), _weights(region, blocks)
         for mark, kind in enumerate(kinds_of_cycle(region, links, cost[region.edges], weights), HIDDEN_CYCLE):
@@ -66,11 +65,9 @@ def _preferred(graph: Graph, blocks: Blocks, entries: NDArray[np.int32]) -> NDAr
 
 
 def _hidden_targets(graph: Graph) -> NDArray[np.bool_]:
-    targets = np.zeros(graph.node_count, np.bool_)
-    hides = is_hidden(np.arange(256))
-    for batch in batches(graph.edge_count):
-        targets[graph.edge_target[batch][hides[graph.edge_kind[batch]]]] = True
-    return targets
+    """Only garbage refers to garbage, so the edges of the rest are not read."""
+    edges = graph.edges_of(np.flatnonzero(graph.reach == Reach.GARBAGE))
+    return graph.mask(graph.edge_target[edges[is_hidden(graph.edge_kind[edges])]])
 
 
 def _weights(region: Region, blocks: Blocks) -> NDArray[Any]:

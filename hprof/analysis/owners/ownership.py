@@ -14,10 +14,15 @@ from hprof.analysis.allocations.blocks import Blocks
 from hprof.analysis.allocations.user_code import UserCode
 from hprof.analysis.graph.graph import Graph, Reach
 from hprof.analysis.graph.namespaces import Namespaces
-from hprof.analysis.graph.ranges import joined_ranges
+from hprof.analysis.graph.ranges import joined_ranges, rows_where
+from hprof.analysis.graph.tally import tally
 from hprof.analysis.graph.trees import preorder, subtree_sums
+from hprof.analysis.owners.cycles.cuts import Cycle
 from hprof.analysis.owners.edge_costs import edge_costs
 from hprof.analysis.owners.garbage import HIDDEN_CYCLE, tell_garbage_apart
+from hprof.analysis.storage import room
+from hprof.analysis.storage.index import Entry, variant
+from hprof.analysis.storage.kept import Kept
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.native import _graph
 
@@ -30,6 +35,7 @@ _KINDS = {
     HIDDEN_CYCLE: "unrooted",
 }
 _GROUP = np.dtype([("step", "u8"), ("parent", "i4"), ("first", "i4"), ("count", "i4"), ("looped", "i4")])
+_GROUP_COLUMNS = ("parent", "first", "looped", "step")
 _MAX_GROUPS = 1 << 21
 
 
@@ -54,24 +60,22 @@ class Ownership:
         self._namespaces = Namespaces(graph)
         for module, file in self._namespaces.module_files():
             user_code.add_module(module, file)
-        cost = edge_costs(graph, self._namespaces, user_code)
-        if costs:
-            cost[costs[0]] = costs[1]
-        self.reach, self.entries, self.cycles = tell_garbage_apart(graph, blocks, self._namespaces, cost)
-        self.parent_edge = graph.cheapest_paths(cost, self.reach, self.entries)
-        self.group = np.empty(graph.node_count, np.int32)
-        table = np.empty(min(2 * graph.node_count, _MAX_GROUPS), _GROUP)
-        used = _graph.group_paths(
-            *(graph.arrays, graph.edge_name, graph.type, self.reach, self.entries, cost),
-            *(self.parent_edge, self.group, table.view(np.uint64)),
-        )
-        del cost
-        self.parent, self.first, self.count, self.looped = (
-            np.ascontiguousarray(table[column][:used]) for column in ("parent", "first", "count", "looped")
-        )
-        self.step = self._by_text(table["step"][:used])
-        self.count = self.count.astype(np.int64)
-        self.bytes: NDArray[np.int64] = subtree_sums(self.parent, self._weigh()).astype(np.int64)
+        self._costs = costs
+        kept, my_code = Kept() if costs else graph.kept, list(user_code.names)
+        found = kept.entry(variant("owners", my_code), self._find)
+        self.reach, self.entries = found.get("reach", graph.reach), found["entries"]
+        self.parent_edge, self.group = found["parent_edge"], found["group"]
+        self.parent, self.first, self.looped, self.step = map(found.__getitem__, _GROUP_COLUMNS)
+        self.count: NDArray[np.int64] = found["count"].astype(np.int64)
+        own_bytes = kept.array(variant("own_bytes", my_code), self._own_bytes)
+        self.bytes: NDArray[np.int64] = subtree_sums(self.parent, self._weigh(own_bytes)).astype(np.int64)
+
+    @cached_property
+    def cycles(self) -> dict[int, Cycle]:
+        """An example of each kind of hidden cycle, by its `reach`."""
+        if not (self.reach[self.entries] >= HIDDEN_CYCLE).any():
+            return {}
+        return tell_garbage_apart(self.graph, self.blocks, self._namespaces, self._cost()).cycles
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -94,9 +98,7 @@ class Ownership:
             return np.array(self.first[groups], np.intp)
         wanted = np.zeros(len(self), np.bool_)
         wanted[groups] = True
-        nodes = np.concatenate(
-            [np.flatnonzero(wanted[self.group[batch]]) + batch.start for batch in self.graph.batches()]
-        )
+        nodes = rows_where(self.graph.node_count, lambda batch: wanted.take(self.group[batch]))
         return nodes[np.isin(self.graph.type[nodes], self.graph.type[self.first[groups]])]
 
     def path_keys(self, groups: NDArray[Any]) -> NDArray[np.uint64]:
@@ -141,11 +143,29 @@ class Ownership:
             edge >= self.graph.first_edge[1] and self._namespaces.leads_to_one(slice(edge, edge + 1))[0]
         )
 
-    @cached_property
-    def same_type(self) -> NDArray[np.int64]:
-        """For each type, the first one of the same name and module."""
-        first: dict[tuple[str, str], int] = {}
-        return np.array([first.setdefault(each[:2], row) for row, each in enumerate(self.graph.types)])
+    def _cost(self) -> NDArray[np.uint8]:
+        cost = edge_costs(self.graph, self._namespaces, self.user_code)
+        if self._costs:
+            cost[self._costs[0]] = self._costs[1]
+        return cost
+
+    def _find(self) -> Entry:
+        graph, cost = self.graph, self._cost()
+        reach, entries, self.cycles = tell_garbage_apart(graph, self.blocks, self._namespaces, cost)
+        parent_edge = graph.cheapest_paths(cost, reach, entries)
+        group = room.zeros(graph.node_count, np.int32)
+        table = np.empty(min(2 * graph.node_count, _MAX_GROUPS), _GROUP)
+        used = _graph.group_paths(
+            *(graph.arrays, graph.edge_name, graph.type, reach, entries, cost),
+            *(parent_edge, group, table.view(np.uint64)),
+        )
+        found = {column: np.array(table[column][:used]) for column in (*_GROUP_COLUMNS, "count")}
+        found |= {"entries": entries, "parent_edge": parent_edge, "group": group}
+        return (
+            found
+            | {"step": self._by_text(found["step"])}
+            | ({} if reach is graph.reach else {"reach": reach})
+        )
 
     def _source(self, node: int) -> int:
         edge = self.parent_edge[node]
@@ -162,21 +182,21 @@ class Ownership:
         names = np.where(kinds == ENTRY, np.minimum(names, HIDDEN_CYCLE), same[name_of])
         is_thread = np.array([each.name == "(thread)" for each in self.graph.types])
         names[is_thread[types]] = 0
-        result: NDArray[np.uint64] = kinds << 60 | names << 28 | self.same_type[types].astype(np.uint64)
+        result: NDArray[np.uint64] = kinds << 60 | names << 28 | self.graph.same_type[types].astype(np.uint64)
         return result
 
-    def _weigh(self) -> NDArray[np.int64]:
+    def _own_bytes(self) -> NDArray[np.float64]:
+        """For each group, the sizes of its objects that the walk found by itself."""
+        graph, skipped = self.graph, ObjectFlag.OWN | ObjectFlag.SAMPLED_ONLY
+        rows, columns = np.arange(len(self)), np.zeros(len(graph.types), np.int64)
+        return tally(graph, self.group, rows, columns, (len(self), 1), graph.size, skipped)[1].flatten()
+
+    def _weigh(self, exact_bytes: NDArray[np.float64]) -> NDArray[np.int64]:
         """Each group's own bytes. What was found only by sampling is scaled up, in `count` too.
 
         Pages that were never touched are left out.
         """
-        graph, blocks = self.graph, self.blocks
-        own_bytes = np.zeros(len(self))
-        for batch in graph.batches():
-            is_exact = graph.flags[batch] & (ObjectFlag.OWN | ObjectFlag.SAMPLED_ONLY) == 0
-            np.add.at(
-                own_bytes, self.group[batch], np.multiply(graph.size[batch], is_exact, dtype=np.float64)
-            )
+        graph, blocks, own_bytes = self.graph, self.blocks, exact_bytes.copy()
         flags, group = graph.flags[blocks.owner], self.group[blocks.owner]
         is_sampled = flags & ObjectFlag.SAMPLED_ONLY != 0
         adds = (blocks.owner > 0) & (flags & ObjectFlag.OWN == 0) & (is_sampled | ~blocks.counted)

@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.allocations.native.owners import Shares
 from hprof.analysis.graph.labels import edge_text, type_name
-from hprof.analysis.graph.ranges import batches
+from hprof.analysis.graph.ranges import for_batches
 from hprof.analysis.owners.owner_sets import OwnerSet
 from hprof.analysis.owners.ownership import Ownership, split_step
 from hprof.analysis.owners.path_text import folded, path_text, shown_steps
 from hprof.dumpfile.schema import EdgeKind
+from hprof.native import _graph
 
 _LEAST_SHARE = 0.3
 _STEPS_FROM_MANAGER = 2  # `._mgr → .blocks → [0]`
@@ -76,7 +78,7 @@ def other_paths(holder: OwnerSet, others: Sequence[tuple[OwnerSet, int]]) -> lis
     return list(paths.values())
 
 
-def is_long_way(tree: Ownership, edges: NDArray[np.intp]) -> NDArray[np.bool_]:
+def is_long_way(tree: Ownership, edges: NDArray[Any]) -> NDArray[np.bool_]:
     """For each edge, whether it is pandas' own way to what a DataFrame's shortcut owns: no other holder."""
     graph = tree.graph
     owning = tree.parent_edge[graph.edge_target[edges]]
@@ -107,23 +109,29 @@ def _native_crossings(
 def _crossings(tree: Ownership, part_of_group: NDArray[np.int32]) -> tuple[NDArray[np.int64], ...]:
     """The pairs of groups that edges into a part join, how many edges each pair has, and one of them."""
     graph = tree.graph
-    parts = [np.empty((3, 0), np.int64)]
-    for batch in batches(graph.edge_count):
-        targets = graph.edge_target[batch]
-        kinds = graph.edge_kind[batch] & EdgeKind.MASK
-        edges = np.flatnonzero((kinds != EdgeKind.TYPE) & (kinds != EdgeKind.WEAK))
-        edges = edges[tree.parent_edge[targets[edges]] != edges + batch.start]
-        edges = edges[part_of_group[tree.group[targets[edges]]] >= 0]
-        edges = edges[~is_long_way(tree, edges + batch.start)]
-        source, target = graph.edge_source(edges + batch.start), targets[edges]
-        crosses = part_of_group[tree.group[source]] != part_of_group[tree.group[target]]
-        crosses &= (tree.reach[source] == tree.reach[target]) & (source > 0)
+    places = graph.first_edge, tree.parent_edge, tree.group, part_of_group.astype(np.int32)
+
+    def crossings_in(batch: slice) -> NDArray[np.int64]:
+        stretch = (
+            batch.start,
+            graph.edge_source(batch.start),
+            graph.edge_target[batch],
+            graph.edge_kind[batch],
+        )
+        edges = np.empty(batch.stop - batch.start, np.int32)
+        found = _graph.crossings(stretch, *places, edges)
+        edges = edges[:found]
+        edges = edges[~is_long_way(tree, edges)]
+        source, target = graph.edge_source(edges), graph.edge_target[edges]
+        crosses = (tree.reach[source] == tree.reach[target]) & (source > 0)
         # Many edges to one object hold no more than one does.
         pairs = tree.group[source[crosses]].astype(np.int64) << 32
         pairs, first = np.unique(pairs | target[crosses], return_index=True)
         pairs = pairs >> 32 << 32 | tree.group[pairs & 0xFFFFFFFF]
         pairs, example, hits = np.unique(pairs, return_index=True, return_counts=True)
-        parts.append(np.stack([pairs, hits, edges[crosses][first[example]] + batch.start]))
+        return np.stack([pairs, hits, edges[crosses][first[example]]])
+
+    parts = [np.empty((3, 0), np.int64), *for_batches(graph.edge_count, crossings_in)]
     pairs, hits, edges = np.concatenate(parts, axis=1)
     pairs, example, pair_of = np.unique(pairs, return_index=True, return_inverse=True)
     return pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(pair_of, hits).astype(np.int64), edges[example]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hprof.analysis.graph.graph import Graph
+from hprof.analysis.graph.tally import tally
 from hprof.analysis.graph.trees import outermost
 from hprof.analysis.owners.ownership import Ownership
 from hprof.dumpfile.schema import ObjectFlag
@@ -26,16 +28,24 @@ def count_by_type(tree: Ownership, part_of_group: NDArray[np.int32], parts: int)
     return [_rows(tree, counts[part], sizes[part], np.zeros_like(sizes[part])) for part in range(parts)]
 
 
-def all_types(tree: Ownership) -> list[TypeCount]:
-    """Every type, most retained bytes first. Objects that another of their type retains count once."""
-    graph = tree.graph
+def retained_by_type(graph: Graph) -> NDArray[np.float64]:
+    """For the first type of each name. Objects that another of their type retains count once."""
+
+    def add_up() -> NDArray[np.float64]:
+        is_outermost = outermost(graph.dominator, graph.same_type.astype(graph.type.dtype)[graph.type])
+        shape = 2, len(graph.types)
+        sums = tally(graph, is_outermost, np.arange(2), graph.same_type, shape, graph.retained, _NOT_COUNTED)[
+            1
+        ]
+        graph.let_go("dominator", "retained")
+        return np.ascontiguousarray(sums[1])
+
+    return graph.kept.array("retained_by_type", add_up)
+
+
+def all_types(tree: Ownership, retained: NDArray[np.float64]) -> list[TypeCount]:
+    """Every type, most retained bytes first."""
     counts, sizes = _tally(tree, np.zeros(len(tree), np.int32), 1)
-    types = tree.same_type.astype(graph.type.dtype)[graph.type]
-    is_outermost = outermost(graph.dominator, types)
-    retained = np.zeros(len(graph.types))
-    for batch in graph.batches():
-        counts_here = is_outermost[batch] & (graph.flags[batch] & _NOT_COUNTED == 0)
-        retained += np.bincount(types[batch], graph.retained[batch] * counts_here, len(retained))
     rows = _rows(tree, counts[0], sizes[0], np.maximum(retained, sizes[0]))
     return sorted(rows, key=lambda row: -row.retained_bytes)
 
@@ -45,17 +55,14 @@ def _tally(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Objects and bytes by part and type. What was found only by sampling is scaled up."""
     graph, blocks, width = tree.graph, tree.blocks, len(tree.graph.types)
-    counts, sizes = np.zeros((parts + 1) * width), np.zeros((parts + 1) * width)
-    first_cell = (part_of_group.astype(np.intp) + 1) * width
-    for batch in graph.batches():
-        cells = first_cell[tree.group[batch]] + tree.same_type[graph.type[batch]]
-        cells *= graph.flags[batch] & (_NOT_COUNTED | ObjectFlag.SAMPLED_ONLY) == 0
-        counts += np.bincount(cells, minlength=len(counts))
-        sizes += np.bincount(cells, graph.size[batch], len(sizes))
+    row_of_group, skipped = part_of_group.astype(np.intp) + 1, _NOT_COUNTED | ObjectFlag.SAMPLED_ONLY
+    totals = tally(graph, tree.group, row_of_group, graph.same_type, (parts + 1, width), graph.size, skipped)
+    counts, sizes = (each.flatten() for each in totals)
+    first_cell = row_of_group * width
     is_sampled = (
         graph.flags[blocks.owner] & (_NOT_COUNTED | ObjectFlag.SAMPLED_ONLY) == ObjectFlag.SAMPLED_ONLY
     )
-    cells = (first_cell[tree.group[blocks.owner]] + tree.same_type[graph.type[blocks.owner]]) * is_sampled
+    cells = (first_cell[tree.group[blocks.owner]] + graph.same_type[graph.type[blocks.owner]]) * is_sampled
     counts += np.bincount(cells, blocks.weight * blocks.is_object, len(counts))
     sizes += np.bincount(cells, blocks.bytes, len(sizes))
     return counts.reshape(-1, width)[1:], sizes.reshape(-1, width)[1:]

@@ -61,11 +61,11 @@ def object_graph(contents: Contents, graph: Graph, blocks: Blocks, profile: Prof
     node_type = graph.type.astype(np.min_scalar_type(len(types)))
     node_type[graph.flags & ObjectFlag.OWN != 0] = len(types)
     columns = {
-        "address": graph.address,
+        "address": graph.address[:],
         "type": node_type,
         "retained": graph.retained,
-        "size": graph.size,
-        "name": _text_indexes(graph.name, name_rows, names.rows),
+        "size": graph.size[:],
+        "name": _text_indexes(graph.name[:], name_rows, names.rows),
         "allocation_id": allocation_id,
         "stack": stack,
         "first_edge": graph.first_edge,

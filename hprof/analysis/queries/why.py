@@ -84,7 +84,7 @@ def _of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
     sizes = np.bincount(tree.group[nodes], graph.size[nodes], len(tree))
     # Namespace dicts are in the groups of their objects, and own no more than themselves.
     is_whole = (counts > 0) & np.isin(
-        tree.same_type[graph.type[tree.first]], tree.same_type[graph.type[nodes]]
+        tree.graph.same_type[graph.type[tree.first]], tree.graph.same_type[graph.type[nodes]]
     )
     return _holdings(
         tree, nodes, np.where(is_whole, tree.count, counts), np.where(is_whole, tree.bytes, sizes), None

@@ -1,5 +1,6 @@
 #include "arrays.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #ifdef __linux__
 #include <sys/mman.h>
@@ -45,6 +46,16 @@ void hp_reject(hp_arrays *arrays, const char *message)
     arrays->failed = true;
 }
 
+void hp_fail(hp_arrays *arrays, int error)
+{
+    errno = error;
+    if (error == ENOMEM)
+        PyErr_NoMemory();
+    else
+        PyErr_SetFromErrno(PyExc_OSError);
+    arrays->failed = true;
+}
+
 /* As NumPy does for its arrays. With small pages, faults take as long as the work itself. */
 static void prefer_huge_pages(void *start, size_t size)
 {
@@ -63,12 +74,10 @@ int32_t *hp_scratch(hp_arrays *arrays, size_t count)
     if (arrays->failed)
         return NULL;
     int32_t *scratch = calloc(count + 1, sizeof *scratch);
-    if (scratch == NULL) {
-        PyErr_NoMemory();
-        arrays->failed = true;
-    } else {
+    if (scratch == NULL)
+        hp_fail(arrays, ENOMEM);
+    else
         prefer_huge_pages(scratch, count * sizeof *scratch);
-    }
     return scratch;
 }
 

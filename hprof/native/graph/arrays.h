@@ -37,6 +37,9 @@ hp_array hp_borrow_writable(hp_arrays *arrays, PyObject *object, int item_size, 
 /* Fails the call with a ValueError, unless it has failed already. */
 void hp_reject(hp_arrays *arrays, const char *message);
 
+/* Fails it with a MemoryError for ENOMEM, and else with an OSError. */
+void hp_fail(hp_arrays *arrays, int error);
+
 /* Zeroed scratch space for `count` numbers, to be given to free(). NULL fails the call with a MemoryError. */
 int32_t *hp_scratch(hp_arrays *arrays, size_t count);
 

@@ -1,7 +1,8 @@
 /* The cheapest path from the roots to each node, where an edge costs 0 to 255: Dial's algorithm. */
+#include <errno.h>
 #include <stdlib.h>
 
-#include "graph.h"
+#include "twigs.h"
 
 enum { NO_EDGE = -1, UNSEEN = 0, OFFERED, SETTLED, PRICES = 256 };
 
@@ -91,15 +92,14 @@ static PyObject *cheapest_paths(PyObject *Py_UNUSED(module), PyObject *args)
         for (Py_ssize_t i = 0; i < entries.length; i++)
             offer(&at, ((const int32_t *)entries.items)[i], NO_EDGE, 0);
         settle_all(&at);
+        hp_hang_twigs(at.graph, at.reach, true, at.parent_edge);
         Py_END_ALLOW_THREADS
     }
     for (int price = 0; price < PRICES; price++)
         free(at.buckets[price].nodes);
     free(at.state);
-    if (at.out_of_memory) {
-        PyErr_NoMemory();
-        arrays.failed = true;
-    }
+    if (at.out_of_memory)
+        hp_fail(&arrays, ENOMEM);
     return hp_finish(&arrays, 0);
 }
 

@@ -1,12 +1,13 @@
 /* Immediate dominators by Lengauer and Tarjan's algorithm with path compression, in O(edges log nodes) and
  * without recursion. (Semi-NCA is simpler, but quadratic on a long list whose items are also held elsewhere.)
  *
- * Nodes are renumbered from 1 in depth-first order, so that 0 can mean none. Scratch space is five numbers a node
- * and one for each edge that leads back to a lower number; the result array holds the numbering meanwhile. */
+ * Nodes are renumbered from 1 in depth-first order, so that 0 can mean none. The caller's scratch space has five
+ * numbers for each node that is no twig, and five more. It takes one more for each edge that leads back to a lower
+ * number. The result array holds the numbering meanwhile. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph.h"
+#include "twigs.h"
 
 typedef struct {
     hp_graph graph;
@@ -75,7 +76,7 @@ static void list_sources(solver *state)
         int32_t source = state->number[node];
         for (int32_t edge = graph->first_edge[node]; source && edge < graph->first_edge[node + 1]; edge++) {
             int32_t target = state->number[graph->target[edge]];
-            if (target < source && hp_retains(graph, state->reach, node, edge))
+            if (target != 0 && target < source && hp_retains(graph, state->reach, node, edge))
                 state->sources[--next[target]] = source;
         }
     }
@@ -152,26 +153,43 @@ static void number_nodes(solver *state, hp_array entries)
     }
 }
 
+/* No search reaches a twig, so each of the others has room for its number. */
+static void check_room(hp_arrays *arrays, const solver *state, hp_array entries, size_t size)
+{
+    size_t others = 0;
+    bool starts_at_twig = state->reach[0] == HP_TWIG;
+    for (int32_t node = 0; node < state->graph.nodes; node++)
+        others += state->reach[node] != HP_TWIG;
+    for (Py_ssize_t i = 0; i < entries.length; i++)
+        starts_at_twig |= state->reach[((const int32_t *)entries.items)[i]] == HP_TWIG;
+    if (starts_at_twig || others >= size)
+        hp_reject(arrays, "an entry is a twig, or the scratch space is too small");
+}
+
 static PyObject *dominators(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    PyObject *graph_object, *reach_object, *entries_object, *out_object;
-    if (!PyArg_ParseTuple(args, "OOOO", &graph_object, &reach_object, &entries_object, &out_object))
+    PyObject *graph_object, *reach_object, *entries_object, *scratch[5], *out_object;
+    if (!PyArg_ParseTuple(args, "OOO(OOOOO)O", &graph_object, &reach_object, &entries_object, &scratch[0], &scratch[1],
+                          &scratch[2], &scratch[3], &scratch[4], &out_object))
         return NULL;
     hp_arrays arrays = {0};
     solver state = {.graph = hp_borrow_graph(&arrays, graph_object)};
-    size_t size = (size_t)state.graph.nodes + 1;
     state.reach = hp_borrow(&arrays, reach_object, 1, state.graph.nodes).items;
     hp_array entries = hp_borrow(&arrays, entries_object, 4, HP_ANY);
     hp_check_range(&arrays, entries, 1, state.graph.nodes);
     int32_t *out = state.number = hp_borrow_writable(&arrays, out_object, 4, state.graph.nodes).items;
-    int32_t *scratch = hp_scratch(&arrays, 5 * size);
+    hp_array nodes = hp_borrow_writable(&arrays, scratch[0], 4, HP_ANY);
+    state.node = nodes.items;
+    state.ancestor = hp_borrow_writable(&arrays, scratch[1], 4, nodes.length).items;
+    state.semi = hp_borrow_writable(&arrays, scratch[2], 4, nodes.length).items;
+    state.label = hp_borrow_writable(&arrays, scratch[3], 4, nodes.length).items;
+    state.idom = hp_borrow_writable(&arrays, scratch[4], 4, nodes.length).items;
+    if (!arrays.failed)
+        check_room(&arrays, &state, entries, (size_t)nodes.length);
     if (!arrays.failed) {
-        state.node = scratch;
-        state.ancestor = scratch + size;
-        state.semi = scratch + 2 * size;
-        state.label = scratch + 3 * size;
-        state.idom = scratch + 4 * size;
         Py_BEGIN_ALLOW_THREADS
+        state.node[0] = state.ancestor[0] = state.semi[0] = state.label[0] = 0;
+        memset(state.idom, 0, (size_t)nodes.length * sizeof *state.idom);
         number_nodes(&state, entries);
         Py_END_ALLOW_THREADS
     }
@@ -182,10 +200,10 @@ static PyObject *dominators(PyObject *Py_UNUSED(module), PyObject *args)
         solve(&state);
         for (int32_t number = 1; number <= state.count; number++)
             out[state.node[number]] = state.node[state.idom[number]];
+        hp_hang_twigs(state.graph, state.reach, false, out);
         Py_END_ALLOW_THREADS
     }
     free(state.sources);
-    free(scratch);
     return hp_finish(&arrays, 0);
 }
 

@@ -16,6 +16,7 @@ enum {
     MANY_EDGES = 4096, /* the names of so many edges are data */
     SHORT_LOOP = 3,    /* a longer way round may be chance, until it has been taken twice */
     MAX_DEPTH = 200,
+    CROWD = 4096, /* the members of a group after so many are followed depth first */
 };
 
 /* One row of the caller's table. analysis/owners/ownership.py declares the same layout. */
@@ -39,7 +40,7 @@ typedef struct {
     size_t mask, filled;
 } grouping;
 
-static transition *slot_of(const grouping *all, int32_t from, uint64_t step)
+static inline transition *slot_of(const grouping *all, int32_t from, uint64_t step)
 {
     uint64_t hash = (step ^ step >> 29) * 0x9E3779B97F4A7C15u + (uint64_t)from * 0xC2B2AE3D27D4EB4Fu;
     for (size_t i = (size_t)(hash >> 32);; i++) {
@@ -91,7 +92,7 @@ static int32_t degree_of(const hp_graph *graph, int32_t node)
     return graph->first_edge[node + 1] - graph->first_edge[node];
 }
 
-static int32_t join(grouping *all, const hp_graph *graph, int32_t from, uint64_t step, int32_t node, bool apart)
+static inline int32_t join(grouping *all, const hp_graph *graph, int32_t from, uint64_t step, int32_t node, bool apart)
 {
     apart = (apart || degree_of(graph, node) >= WIDE) && all->used < all->capacity / 2;
     int32_t to = apart ? loop_or_add(all, from, step, node) : slot_of(all, from, step)->to;
@@ -121,31 +122,34 @@ typedef struct {
     int32_t *group_of, *queue;
 } tree;
 
-/* Breadth first, so that a group's count is known before its members' edges are followed. */
-static void group_all(const tree *in, grouping *all)
+/* Breadth first, so that a group's count is known before its members' edges are followed. But that reads all the
+ * arrays once for each level, and nothing depends on the count of a crowd. So its members wait on a stack, which
+ * grows down from the end of the queue. */
+static void group_all(const tree in, grouping *all)
 {
-    const hp_graph *graph = &in->graph;
-    int32_t seen = 0;
+    const hp_graph *graph = &in.graph;
+    int32_t seen = 0, top = graph->nodes;
     all->groups[all->used++] = (group){.count = 1};
-    in->queue[seen++] = 0;
-    for (Py_ssize_t i = 0; i < in->entries.length && seen < graph->nodes; i++) {
-        int32_t node = in->queue[seen++] = ((const int32_t *)in->entries.items)[i];
-        uint64_t step = make_step(ENTRY, in->reach[node], hp_item(in->types, node));
-        in->group_of[node] = join(all, graph, 0, step, node, false);
+    in.queue[seen++] = 0;
+    for (Py_ssize_t i = 0; i < in.entries.length && seen < top; i++) {
+        int32_t node = in.queue[seen++] = ((const int32_t *)in.entries.items)[i];
+        uint64_t step = make_step(ENTRY, in.reach[node], hp_item(in.types, node));
+        in.group_of[node] = join(all, graph, 0, step, node, false);
     }
-    for (int32_t next = 0; next < seen; next++) {
-        int32_t node = in->queue[next], from = in->group_of[node];
+    for (int32_t next = 0, visits = 0; (next < seen || top < graph->nodes) && visits < graph->nodes; visits++) {
+        int32_t node = in.queue[top < graph->nodes ? top++ : next++], from = in.group_of[node];
         int32_t degree = degree_of(graph, node);
         bool apart = node == 0 || (all->groups[from].count == 1 && degree <= FEW_EDGES);
-        for (int32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+        for (int32_t edge = graph->first_edge[node], stop = edge + degree; edge < stop; edge++) {
             int32_t target = graph->target[edge];
-            if (in->parent_edge[target] != edge || seen == graph->nodes)
+            if (in.parent_edge[target] != edge || seen == top)
                 continue;
             uint64_t kind = graph->kind[edge] & HP_EDGE_MASK;
             bool is_data = (kind >= EDGE_ITEM && kind <= EDGE_MEMBER) || (degree > MANY_EDGES && node != 0);
-            uint64_t step = make_step(kind, is_data ? 0 : hp_item(in->names, edge), hp_item(in->types, target));
-            in->group_of[target] = in->cost[edge] == 0 ? from : join(all, graph, from, step, target, apart);
-            in->queue[seen++] = target;
+            uint64_t step = make_step(kind, is_data ? 0 : hp_item(in.names, edge), hp_item(in.types, target));
+            int32_t to = in.group_of[target] = in.cost[edge] == 0 ? from : join(all, graph, from, step, target, apart);
+            if (degree_of(graph, target) > 0)
+                in.queue[all->groups[to].count > CROWD ? --top : seen++] = target;
         }
     }
 }
@@ -176,7 +180,7 @@ static PyObject *group_paths(PyObject *Py_UNUSED(module), PyObject *args)
     if (!arrays.failed) {
         Py_BEGIN_ALLOW_THREADS
         memset(in.group_of, 0, (size_t)nodes * sizeof *in.group_of);
-        group_all(&in, &all);
+        group_all(in, &all);
         Py_END_ALLOW_THREADS
     }
     free(all.slots);

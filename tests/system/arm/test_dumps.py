@@ -67,7 +67,7 @@ def test_the_walk_finds_objects_names_fields_and_survives_a_crash(guest, extensi
     """
     known = json.loads(guest.python(tmp_path, source).stdout)
     seen = Seen(tmp_path / "heap.hpdump")
-    assert len(known["tracked"]) > 5000 and np.isin(known["tracked"], seen.graph.address).all()
+    assert len(known["tracked"]) > 5000 and np.isin(known["tracked"], seen.graph.address[:]).all()
     names = {edge.target: edge.name for edge in seen.edges(known["session"])}
     assert [names[field] for field in known["fields"]] == ["pending", "history", ""]
     assert seen.column("flags", known["crashing"]) & ObjectFlag.CRASHED

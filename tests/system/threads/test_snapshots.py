@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import running
-from dumps import Seen
+from dumps import Seen, in_degree
 from hprof.analysis.graph.graph import Reach
 
 HERE = Path(__file__).parent
@@ -26,7 +26,7 @@ def assert_is_true(path):
     assert len(tokens) == 300
     nodes = [seen.node(each) for each in tokens]
     assert set(seen.graph.reach[nodes].tolist()) == {Reach.ROOTED}
-    held_by_c = seen.graph.refcount[nodes] > seen.graph.in_degree()[nodes]
+    held_by_c = seen.graph.refcount[nodes] > in_degree(seen.graph)[nodes]
     assert held_by_c.sum() <= 16, "only a thread that waits for a lock in a call may have one"
 
 
@@ -84,7 +84,7 @@ def test_no_kind_of_reference_count_passes_for_a_reference_from_c(tmp_path):
     """
     ids = json.loads(running.python(tmp_path, source).stdout)
     seen = Seen(tmp_path / "heap.hpdump")
-    unexplained = seen.graph.refcount > seen.graph.in_degree()
+    unexplained = seen.graph.refcount[:] > in_degree(seen.graph)
     assert [name for name, each in ids.items() if unexplained[seen.node(each)]] == ["held by C"]
 
 

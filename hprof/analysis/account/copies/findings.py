@@ -14,7 +14,6 @@ from hprof.analysis.account.processes import Process
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.rss.sharing import PrivatePages
 from hprof.analysis.suspects.suspect import Suspect
-from hprof.dumpfile.read import read
 from hprof.errors import DumpError
 
 
@@ -25,7 +24,7 @@ def copies_of(family: Family, at_hand: FileAnalysis | None) -> list[Finding]:
     pages = PrivatePages([each.sharing_file.details for each in family.workers if at_hand])
     if at_hand and pages and (file := _best_dump(family, at_hand.contents.path)):
         with suppress(DumpError, MemoryError):  # `hprof run` reports under the program's own limit
-            analysis = at_hand if file.path == at_hand.contents.path else FileAnalysis(read(file.path))
+            analysis = at_hand if file.path == at_hand.contents.path else FileAnalysis.of_file(file.path)
             objects = CopiedObjects(family, pages, analysis)
             found = [Finding(each, file) for each in objects.suspects()]
             left -= round(objects.found_bytes)

@@ -3,12 +3,14 @@
 import fnmatch
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.graph.classes.lineage import ancestors
 from hprof.analysis.graph.graph import Graph
+from hprof.analysis.graph.ranges import rows_where
 from hprof.dumpfile.schema import ObjectFlag
 from hprof.errors import Error
 
@@ -45,8 +47,13 @@ def types_derived(graph: Graph, name: str, named: NDArray[np.bool_]) -> NDArray[
 
 def instances(graph: Graph, types: NDArray[np.bool_]) -> NDArray[np.intp]:
     types[0] = False
-    nodes = np.flatnonzero(types[graph.type])
-    return nodes.compress(graph.flags[nodes] & ObjectFlag.OWN == 0)
+    rows, type_of, flags = np.flatnonzero(types).tolist(), graph.type, graph.flags
+
+    def is_instance(batch: slice) -> Any:
+        has_type = type_of[batch] == rows[0] if len(rows) == 1 else types.take(type_of[batch])
+        return has_type & (flags[batch] & ObjectFlag.OWN == 0)
+
+    return rows_where(graph.node_count if rows else 0, is_instance)
 
 
 def _matcher(name: str) -> Callable[[str, str], bool]:

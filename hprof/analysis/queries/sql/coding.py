@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hprof.analysis.graph.ranges import batches
 from hprof.analysis.graph.row_index import RowIndex
-from hprof.analysis.queries.index import Entry
+from hprof.analysis.storage.index import Entry
 
 # An entry's texts are one string, and so are the items of a list. DuckDB splits them at these.
 TEXT_SEPARATOR: Final = "\x1e"

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hprof.analysis.queries.index import Entry
 from hprof.analysis.queries.sql.coding import TEXT_SEPARATOR
 from hprof.analysis.queries.sql.schema import SHOWN, TABLES, Kind
+from hprof.analysis.storage.index import Entry
 from hprof.errors import Error
 
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from hprof.analysis.graph.classes.lineage import VALUE_TYPES, base_names, derive
 from hprof.analysis.graph.labels import edge_text
 from hprof.analysis.graph.namespaces import Namespaces
 from hprof.analysis.graph.ranges import batches
-from hprof.analysis.queries.index import Entry
 from hprof.analysis.queries.sql import paths
 from hprof.analysis.queries.sql.coding import (
     coded,
@@ -23,6 +22,7 @@ from hprof.analysis.queries.sql.coding import (
     positions_among,
 )
 from hprof.analysis.queries.sql.sample_tables import Allocations
+from hprof.analysis.storage.index import Entry
 from hprof.dumpfile.schema import EdgeKind, ObjectFlag
 
 # These need the owner of every object, which takes several times as long as all the others together.
@@ -41,7 +41,7 @@ class Objects:
         return plain(shown)
 
     def id(self) -> Entry:
-        return plain(self._graph.address)
+        return plain(self._graph.address[:])
 
     def type(self) -> Entry:
         return coded(self._graph.type, [each.name for each in self._graph.types])
@@ -53,22 +53,22 @@ class Objects:
         return coded_numbers(self._graph.type, Types(self._analysis).id()["values"])
 
     def size(self) -> Entry:
-        return plain(self._graph.size)
+        return plain(self._graph.size[:])
 
     def retained_size(self) -> Entry:
         return plain(self._graph.retained)
 
     def length(self) -> Entry:
-        return plain(self._graph.length)
+        return plain(self._graph.length[:])
 
     def name(self) -> Entry:
-        return described(self._graph.name * ~self._is_value(), self._graph.text)
+        return described(self._graph.name[:] * ~self._is_value(), self._graph.text)
 
     def value(self) -> Entry:
-        return described(self._graph.name * self._is_value(), self._graph.text)
+        return described(self._graph.name[:] * self._is_value(), self._graph.text)
 
     def owner_id(self) -> Entry:
-        return plain(self._graph.address[self._owner])
+        return plain(self._graph.address[:][self._owner])
 
     def path(self) -> Entry:
         positions, texts = self._paths
@@ -153,16 +153,16 @@ class Refs:
             edges = np.flatnonzero(namespaces.leads_to_one(batch)) + batch.start
             edges = edges[edges >= graph.first_edge[1]]
             holder[graph.edge_target[edges]] = sources[edges]
-        addresses = np.empty(graph.edge_count, np.uint64)
+        addresses, of_nodes = np.empty(graph.edge_count, np.uint64), graph.address[:]
         for batch in batches(graph.edge_count):
             is_named = np.isin(self._kinds(batch), (EdgeKind.ATTRIBUTE, EdgeKind.GLOBAL))
-            addresses[batch] = graph.address[np.where(is_named, holder[sources[batch]], sources[batch])]
+            addresses[batch] = of_nodes[np.where(is_named, holder[sources[batch]], sources[batch])]
         return plain(addresses)
 
     def target_id(self) -> Entry:
-        addresses = np.empty(self._graph.edge_count, np.uint64)
+        addresses, of_nodes = np.empty(self._graph.edge_count, np.uint64), self._graph.address[:]
         for batch in batches(len(addresses)):
-            addresses[batch] = self._graph.address[self._graph.edge_target[batch]]
+            addresses[batch] = of_nodes[self._graph.edge_target[batch]]
         return plain(addresses)
 
     def name(self) -> Entry:

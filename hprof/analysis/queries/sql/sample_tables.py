@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.lines import plain_name
 from hprof.analysis.allocations.profile import Profile
-from hprof.analysis.queries.index import Entry
 from hprof.analysis.queries.sql.coding import described, joined, one_each, plain
+from hprof.analysis.storage.index import Entry
 from hprof.dumpfile.heap_keys import address_of
 from hprof.dumpfile.model import Frame, Site
 from hprof.dumpfile.schema import SAMPLE_KINDS, THREAD_STATES

@@ -9,11 +9,11 @@ import numpy as np
 from hprof.analysis.account.file_analysis import FileAnalysis
 from hprof.analysis.allocations.profile import Profile
 from hprof.analysis.allocations.whose.named import names_for
-from hprof.analysis.queries.index import Entry, Index
 from hprof.analysis.queries.sql.graph_tables import OWNER_COLUMNS, Objects, Refs, Types
 from hprof.analysis.queries.sql.sample_tables import Samples, Sites
 from hprof.analysis.queries.sql.schema import GRAPH_TABLES, SHOWN, TABLES
-from hprof.analysis.queries.stamp import Stamp
+from hprof.analysis.storage.index import Entry, Index, variant
+from hprof.analysis.storage.stamp import Stamp
 
 
 class Tables:
@@ -48,13 +48,13 @@ class Tables:
         for table, columns in TABLES.items() if needed and self._index.can_keep else ():
             for column in (SHOWN, *columns):
                 is_costly = table == "objects" and column in OWNER_COLUMNS and not has_owners
-                if not is_costly and not self._index.has(name := f"{table}.{column}"):
+                if not is_costly and not self._index.has(name := variant(f"{table}.{column}", self._my_code)):
                     self._index.save(name, self._new_column(table, column))
                     if not self._index.has(name):
                         return  # there is no room
 
     def _entry(self, name: str, make: Callable[[], Entry]) -> Entry:
-        if name not in self._entries:
+        if (name := variant(name, self._my_code)) not in self._entries:
             if (entry := self._index.load(name)) is None:
                 self._index.save(name, entry := make())
             self._entries[name] = entry
@@ -81,4 +81,4 @@ class Tables:
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self._stamp, self._my_code)
+        return Index(self._stamp)

@@ -64,8 +64,9 @@ def _large_members(owners: OwnerSet) -> NDArray[np.intp]:
     """The typical length is that of the container which a random entry is in."""
     tree = owners.tree
     nodes = tree.members(owners.groups[: owners.main_count])
-    lengths = tree.graph.length[nodes].astype(np.float64)
-    return nodes[lengths >= lengths @ lengths / max(lengths.sum(), 1) * thresholds.LEAST_SHARE_OF_TYPICAL]
+    lengths: NDArray[np.float64] = tree.graph.length[nodes].astype(np.float64)
+    typical = float(lengths @ lengths / max(lengths.sum(), 1))
+    return nodes[lengths >= typical * thresholds.LEAST_SHARE_OF_TYPICAL]
 
 
 def _grew_all_along(streaks: Sequence[Streak], arrivals: Sequence[Arrival]) -> bool:

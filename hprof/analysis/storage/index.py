@@ -10,6 +10,7 @@ import os
 import shutil
 import struct
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -21,27 +22,30 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hprof.analysis.queries.stamp import Stamp, stamp_of
+from hprof.analysis.storage import cores
+from hprof.analysis.storage.stamp import Stamp, stamp_of
 
 Entry: TypeAlias = Mapping[str, NDArray[Any]]  # flat arrays of numbers
 
 LEAST_DUMP_BYTES = 4 << 20  # a smaller dump is analysed in about the time that Python takes to start
-MOST_BYTES = 4 << 30  # for all dumps together: enough for the whole index of 50 million objects
+MOST_BYTES = 4 << 30  # for all dumps together: enough for the whole index of 40 million objects
 LEAST_FREE_BYTES = 1 << 30  # the disk may be the one that the next dump is written to
 _PAGE: Final = 4096
 _START: Final = struct.Struct("<8sII")  # the magic, and the length and the checksum of the header
 _MAGIC: Final = b"hpindex1"
 _SOURCE: Final = "dump"  # the file that has the dump's path and stamp
 _FOLDER_NAMES: Final = "[0-9a-f]" * 32
+_SUMMED_AT_ONCE: Final = 32 << 20
 
 
 class Index:
-    """`variant` is whatever else the entries depend on. Without a stamp, nothing is kept."""
+    """Without a stamp, nothing is kept."""
 
-    def __init__(self, stamp: Stamp | None, variant: object = None) -> None:
+    def __init__(self, stamp: Stamp | None) -> None:
         self._stamp, self._folder = stamp, None
-        if stamp and stamp.size >= LEAST_DUMP_BYTES and (root := _root()):
-            self._folder = root / _digest((stamp, variant, _code_version()))
+        self._saving = threading.Lock()  # so that the room which an entry has found is still there
+        if stamp and stamp.size >= LEAST_DUMP_BYTES and (folder := root()):
+            self._folder = folder / _digest((stamp, _code_version()))
 
     @property
     def can_keep(self) -> bool:
@@ -51,13 +55,14 @@ class Index:
         """Whether there is a file for the entry. It may yet turn out to be damaged."""
         return self._folder is not None and os.path.exists(self._folder / name)
 
-    def load(self, name: str) -> Entry | None:
+    def load(self, name: str, is_checked: bool = True) -> Entry | None:
         """Its arrays are read-only, and mapped from the file."""
         if self._folder is None:
             return None
         try:
             with open(self._folder / name, "rb") as file:
-                entry = _decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), self._label(name))
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            entry = _decode(data, self._label(name), is_checked)
         except (OSError, ValueError, TypeError, struct.error):
             return None
         with suppress(OSError):
@@ -68,7 +73,7 @@ class Index:
         folder, stamp = self._folder, self._stamp
         if folder is None or stamp is None or stamp_of(stamp.path) != stamp:
             return
-        with suppress(OSError):
+        with self._saving, suppress(OSError):
             if _make_room(folder, sum(values.nbytes + 2 * _PAGE for values in entry.values())):
                 folder.mkdir(0o700, exist_ok=True)
                 if not (folder / _SOURCE).exists():
@@ -79,15 +84,20 @@ class Index:
         return f"{self._folder and self._folder.name}/{name}"
 
 
-def _root() -> Path | None:
-    """None unless it is the user's own, and closed to others."""
+def variant(name: str, of: object) -> str:
+    """The name of an entry that depends on more than the dump."""
+    return f"{name}.{_digest(of)}"
+
+
+def root() -> Path | None:
+    """The folder of all indexes. None unless it is the user's own, and closed to others."""
     home = os.environ.get("XDG_CACHE_HOME", "")
-    root = Path(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "hprof", "index")
+    folder = Path(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "hprof", "index")
     with suppress(OSError):
-        if root.is_absolute() and hasattr(os, "geteuid"):
-            root.mkdir(0o700, parents=True, exist_ok=True)
-            facts = root.stat()
-            return root if facts.st_uid == os.geteuid() and not facts.st_mode & 0o022 else None
+        if folder.is_absolute() and hasattr(os, "geteuid"):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            facts = folder.stat()
+            return folder if facts.st_uid == os.geteuid() and not facts.st_mode & 0o022 else None
     return None
 
 
@@ -95,7 +105,11 @@ def _root() -> Path | None:
 def _code_version() -> str:
     """Another build of hprof may work out other arrays, even under the same version number."""
     package = Path(__file__).parents[2]
-    files = [*package.glob("analysis/**/*.py"), *package.glob("native/_graph*")]
+    files = [
+        each
+        for part in ("analysis/**/*.py", "dumpfile/*.py", "native/_graph*")
+        for each in package.glob(part)
+    ]
     return _digest(sorted((str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in files))
 
 
@@ -116,7 +130,7 @@ def _encode(entry: Entry, label: str) -> Iterator[bytes | memoryview]:
         written = values.nbytes
 
 
-def _decode(data: mmap.mmap, label: str) -> Entry:
+def _decode(data: mmap.mmap, label: str, is_checked: bool) -> Entry:
     magic, length, checksum = _START.unpack_from(data)
     header, offset = data[_START.size : _START.size + length], _START.size + length
     if magic != _MAGIC or zlib.crc32(header) != checksum:
@@ -127,17 +141,18 @@ def _decode(data: mmap.mmap, label: str) -> Entry:
         offset += -offset % _PAGE
         entry[name] = values = np.frombuffer(data, dtype, count, offset)
         offset += values.nbytes
-        if own_label != label or _checksum(values) != checksum:
+        if own_label != label or (is_checked and _checksum(values, cores.count()) != checksum):
             raise ValueError("it is damaged, or is another entry")
     return entry
 
 
-def _checksum(values: NDArray[Any]) -> int:
+def _checksum(values: NDArray[Any], threads: int = 1) -> int:
     """A CRC of the sum of each page: several times as fast as a CRC of the bytes."""
     data = values.view(np.uint8)
     whole = len(data) - len(data) % _PAGE
-    sums = data[:whole].view(np.uint64).reshape(-1, _PAGE // 8).sum(axis=1)
-    return zlib.crc32(data[whole:].tobytes(), zlib.crc32(sums.tobytes()))
+    parts = np.array_split(data[:whole].view(np.uint64).reshape(-1, _PAGE // 8), whole // _SUMMED_AT_ONCE + 1)
+    sums = cores.each(lambda pages: pages.sum(axis=1).tobytes(), parts, threads)
+    return zlib.crc32(data[whole:].tobytes(), zlib.crc32(b"".join(sums)))
 
 
 def _write(path: Path, pieces: Iterator[bytes | memoryview]) -> None:

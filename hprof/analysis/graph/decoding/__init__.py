@@ -1,0 +1,1 @@
+"""Turns the tables `objects` and `edges` into arrays, in as little memory as they can have."""

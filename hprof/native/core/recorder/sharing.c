@@ -68,12 +68,20 @@ static uint64_t survey(void)
     return Py_MIN(before - figures->shared_bytes, known.anonymous_bytes - figures->shared_bytes);
 }
 
+static uint64_t faulted_bytes(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (uint64_t)(usage.ru_minflt + usage.ru_majflt) * (uint64_t)getpagesize();
+}
+
 /* A page also becomes this process's own when the others write to it, free it or exit. That is no copy of its making:
  * each of those takes a page fault here, and leaves the first page with the parent. */
 static void count_copies(void)
 {
     uint64_t began = hp_read_clock(CLOCK_THREAD_CPUTIME_ID), own = survey();
-    uint64_t faulted = known.faulted_bytes - known.surveyed.faulted_bytes;
+    /* The program goes on copying meanwhile, so this is from before the last survey until after this one. */
+    uint64_t faulted = faulted_bytes() - known.surveyed.faulted_bytes;
     uint64_t copied = getppid() == hp_child_birth.parent ? Py_MIN(own, faulted) : 0;
     bool is_much = copied >= known.figures.inherited_bytes / MUCH_OF_INHERITED;
     known.figures.copied_bytes += copied;
@@ -87,9 +95,7 @@ static void count_copies(void)
 /* Returns whether it made a survey. */
 static bool look(bool may_rest)
 {
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
-    uint64_t faulted = (uint64_t)(usage.ru_minflt + usage.ru_majflt) * (uint64_t)getpagesize();
+    uint64_t faulted = faulted_bytes();
     hp_process_memory memory;
     bool has_changed = !may_rest || known.faulted_bytes == 0 || faulted >= known.faulted_bytes + FILE_STEP_BYTES;
     if (has_changed && hp_read_process_memory_once(&memory)) {

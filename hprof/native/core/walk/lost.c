@@ -12,6 +12,7 @@
 #define REGION_BYTES ((uintptr_t)1 << HP_REGION_BITS)
 #define REGION_GRAIN 16
 #define PROBE_BYTES (HP_ARENA_BYTES / 4)
+#define LEAST_IN_POOL 8
 #define LEAST_UNCLAIMED_BLOCKS 4
 #define BLOCKS_PER_UNCLAIMED 16 /* some of any heap's blocks are the interpreter's own */
 
@@ -124,14 +125,23 @@ static void sweep_pool(const hp_pool_header *pool)
     }
 }
 
-/* A few probes spare the regions of large objects, whose pages would be read for nothing. */
+/* A few probes spare the regions of large objects, whose pages would be read for nothing. The first pools of an arena
+ * may all lie between two probes, and are told by the many objects that were reached there. */
+static bool has_pools(uintptr_t region)
+{
+    for (uintptr_t at = region; at < region + REGION_BYTES; at += HP_POOL_BYTES)
+        if ((at % PROBE_BYTES == 0 || reached_in((const hp_pool_header *)at) >= LEAST_IN_POOL) && is_pool(at, false))
+            return true;
+    return false;
+}
+
 static void sweep_if_pools(void *region)
 {
-    uintptr_t start = (uintptr_t)region, probe = start;
-    while (probe < start + REGION_BYTES && !is_pool(probe, false))
-        probe += PROBE_BYTES;
+    uintptr_t start = (uintptr_t)region;
+    if (!has_pools(start))
+        return;
     bool follows_pool = false;
-    for (uintptr_t at = start; probe < start + REGION_BYTES && at < start + REGION_BYTES; at += HP_POOL_BYTES)
+    for (uintptr_t at = start; at < start + REGION_BYTES; at += HP_POOL_BYTES)
         if ((follows_pool = is_pool(at, follows_pool)))
             sweep_pool((const hp_pool_header *)at);
 }

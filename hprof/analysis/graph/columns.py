@@ -63,7 +63,7 @@ class Columns:
         self.has_values = contents.record("options").get("private") is False
         self.node_count = self._objects.rows + 1
         self.given_names = GivenNames(self.node_count)
-        self._use(Links(**self.kept.entry("links", lambda: self._link()._asdict())))
+        self._use(Links(**self.kept.entry("links", lambda: self._link()._asdict(), is_early=True)))
         dropped = self._links.dropped
         self.root_kind: NDArray[np.int64] = np.delete(roots["kind"], dropped[dropped < roots.rows])
 

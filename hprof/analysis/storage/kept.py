@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hprof.analysis.storage import cores, room
 from hprof.analysis.storage.index import Entry, Index
 
-MAPPED_BYTES = 320 << 20  # a larger entry is used from its file, and its memory is freed
+MAPPED_BYTES = 320 << 20
 
 
 class Kept:
@@ -30,7 +30,8 @@ class Kept:
     def array(self, name: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         return self.entry(name, lambda: {"values": make()})["values"]
 
-    def entry(self, name: str, make: Callable[[], Entry]) -> Entry:
+    def entry(self, name: str, make: Callable[[], Entry], is_early: bool = False) -> Entry:
+        """A large entry that `is_early` is used from its file, which leaves its memory to the later ones."""
         if self._index is None:
             return make()
         if writer := self._writers.pop(name, None):
@@ -39,7 +40,7 @@ class Kept:
             return entry
         entry = make()
         size = sum(values.nbytes for values in entry.values())
-        if size >= MAPPED_BYTES or (size >= room.LEAST_BYTES and room.is_short_of(size)):
+        if is_early and (size >= MAPPED_BYTES or (size >= room.LEAST_BYTES and room.is_short_of(size))):
             self._index.save(name, entry)
             return self._index.load(name, is_checked=False) or entry
         self._save_meanwhile(self._index, name, entry)

@@ -49,6 +49,10 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND HPROF_HAS_GLIBC AND CMAKE_SIZEOF_VOID_
     target_link_options(_core PRIVATE -Wl,--sort-section=alignment)
   endif()
 
+  # Else the walk's rows are stored as numbers and loaded again as vectors, which stalls the processor.
+  file(GLOB walk hprof/native/core/walk/*.c)
+  set_source_files_properties(${walk} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
   # Without optimisation, most of the time goes into reading CPython's headers.
   if(CMAKE_BUILD_TYPE STREQUAL "Debug")
     target_precompile_headers(_core PRIVATE hprof/native/core/compat/python.h)

@@ -32,17 +32,25 @@ static uint32_t update(uint32_t crc, const uint8_t *bytes, size_t size)
 #ifdef __x86_64__
 #include <immintrin.h>
 
-/* Carry-less products move 16 bytes of the message onto the next 16 without changing its remainder.
- * The factors are x^160 and x^96 modulo the polynomial, in the reflected form. */
+__attribute__((target("pclmul"))) static inline __m128i fold(__m128i earlier, __m128i factors, __m128i later)
+{
+    return _mm_clmulepi64_si128(earlier, factors, 0x00) ^ _mm_clmulepi64_si128(earlier, factors, 0x11) ^ later;
+}
+
+/* Carry-less products move 16 bytes of the message onto later ones without changing its remainder: onto the next 16
+ * by x^160 and x^96 modulo the polynomial, in the reflected form, and 64 bytes on by x^544 and x^480. Four lanes keep
+ * the multiplier busy. `size` is at least 64. */
 __attribute__((target("pclmul"))) static uint32_t update_by_folding(const uint8_t *bytes, size_t size)
 {
-    const __m128i factors = _mm_set_epi64x(0xCCAA009E, 0x1751997D0);
-    __m128i folded = _mm_xor_si128(_mm_loadu_si128((const __m128i *)bytes), _mm_cvtsi32_si128(-1));
-    for (bytes += 16, size -= 16; size >= 16; bytes += 16, size -= 16) {
-        folded = _mm_xor_si128(_mm_clmulepi64_si128(folded, factors, 0x00),
-                               _mm_clmulepi64_si128(folded, factors, 0x11));
-        folded = _mm_xor_si128(folded, _mm_loadu_si128((const __m128i *)bytes));
-    }
+    const __m128i by_16 = _mm_set_epi64x(0xCCAA009E, 0x1751997D0), by_64 = _mm_set_epi64x(0x1C6E41596, 0x154442BD4);
+    __m128i lanes[4];
+    for (int i = 0; i < 4; i++)
+        lanes[i] = _mm_loadu_si128((const __m128i *)bytes + i);
+    lanes[0] ^= _mm_cvtsi32_si128(-1);
+    for (bytes += 64, size -= 64; size >= 64; bytes += 64, size -= 64)
+        for (int i = 0; i < 4; i++)
+            lanes[i] = fold(lanes[i], by_64, _mm_loadu_si128((const __m128i *)bytes + i));
+    __m128i folded = fold(fold(fold(lanes[0], by_16, lanes[1]), by_16, lanes[2]), by_16, lanes[3]);
     return update(update(0, (const uint8_t *)&folded, 16), bytes, size);
 }
 #endif
@@ -50,7 +58,7 @@ __attribute__((target("pclmul"))) static uint32_t update_by_folding(const uint8_
 uint32_t hp_crc32(const uint8_t *bytes, size_t size)
 {
 #ifdef __x86_64__
-    if (size >= 32 && __builtin_cpu_supports("pclmul"))
+    if (size >= 64 && __builtin_cpu_supports("pclmul"))
         return ~update_by_folding(bytes, size);
 #endif
     return ~update(UINT32_MAX, bytes, size);

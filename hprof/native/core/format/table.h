@@ -39,6 +39,14 @@ void hp_table_close(hp_table *table);
 
 void hp_table_put_text(hp_table *table, int column, const char *utf8, size_t size);
 
+/* For an HP_VARINT column, and a value below 128. */
+static inline void hp_table_put_small(hp_table *table, int column, uint64_t value)
+{
+    uint8_t *next = table->cursors[column].next;
+    table->cursors[column].next = next + 1;
+    *next = (uint8_t)value;
+}
+
 /* For an HP_VARINT column. */
 static inline void hp_table_put(hp_table *table, int column, uint64_t value)
 {

@@ -8,15 +8,18 @@
 
 #include "base/clock.h"
 #include "base/sanitizers.h"
+#include "base/sizes.h"
 #include "os/mappings.h"
 #include "os/process.h"
 #include "os/sandbox.h"
 #include "os/threads.h"
 #include "sampler/lock.h"
+#include "snapshot/output.h"
 #include "walk/recover.h"
 
 #define GUARD_SIZE (64 * 1024) /* a whole number of pages on any machine */
 #define LONGEST_PREPARATION (5 * HP_SECOND)
+#define LEAST_RSS_FOR_THREAD (128 * HP_MIB) /* a smaller process is dumped in a tenth of a second */
 
 /* The thread that asks may have little stack left. */
 static _Alignas(4096) char stack[512 * 1024];
@@ -77,10 +80,18 @@ static void lift_soft_limits(void)
             setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* Nobody waits for a held snapshot, which has been allowed one core. */
+static void start_writing_thread(void)
+{
+    if (current->write_later == NULL && current->request.usage.rss_bytes >= LEAST_RSS_FOR_THREAD)
+        hp_output_start_thread();
+}
+
 /* What a child can do without. If a seccomp filter kills it for one of these, all later children skip that one. */
 static void (*const preparations[])(void) = {
     hp_leave_no_core,   guard_stack,        take_name,        close_files_at_once,       close_files_in_turn,
     leave_shared_files, offer_to_be_killed, lift_soft_limits, hp_recovery_use_own_stack, hp_recovery_start_watchdog,
+    start_writing_thread,
 };
 #define PREPARATIONS ((int)Py_ARRAY_LENGTH(preparations))
 static bool is_fatal[sizeof preparations / sizeof *preparations];

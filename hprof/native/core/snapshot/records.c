@@ -8,6 +8,7 @@
 #include "recorder/sharing.h"
 #include "service/child.h"
 #include "service/service.h"
+#include "snapshot/output.h"
 #include "snapshot/pause.h"
 #include "spaces/spaces.h"
 #include "walk/recover.h"
@@ -35,13 +36,8 @@ static int write_all(void *context, const void *bytes, size_t size)
     hp_allotted allotted = hp_allot(&allotment, size, self->held_back);
     self->written += allotted == HP_STOP ? 0 : size;
     int error = allotted == HP_STOP ? EFBIG : 0;
-    for (const char *next = bytes; allotted == HP_WRITE_IT && size > 0 && error == 0;) {
-        ssize_t count = write(request->fd, next, size);
-        if (count >= 0)
-            next += count, size -= (size_t)count;
-        else if (errno != EINTR)
-            error = errno;
-    }
+    if (allotted == HP_WRITE_IT)
+        error = hp_output_write(request->fd, bytes, size);
     hp_awaiting_output = false;
     self->is_torn |= error != 0 && allotted != HP_STOP;
     hp_heartbeat++;
@@ -195,12 +191,23 @@ static void write_counts(dump *self)
         hp_write_counts();
 }
 
+static void end_buffering(dump *self)
+{
+    hp_awaiting_output = true;
+    int error = hp_output_end_buffering(self->job->request.fd);
+    hp_awaiting_output = false;
+    hp_heartbeat++;
+    if (error != 0)
+        self->writer.error = error, self->is_torn = true;
+}
+
 static void write_graph_and_rest(dump *self)
 {
     const hp_job *job = self->job;
     hp_writer *writer = &self->writer;
     uint64_t budget = job->request.budget.bytes ? job->request.budget.bytes : UINT64_MAX;
     self->held_back = Py_MIN(Py_MIN(job->request.max_bytes, budget) / 16, MOST_HELD_BACK);
+    hp_output_begin_buffering();
     hp_walk_totals totals = hp_walk_heap(writer, &(hp_walk_request){
         .options = job->settings.options,
         .layouts = job->settings.layouts,
@@ -210,6 +217,7 @@ static void write_graph_and_rest(dump *self)
         .progress = &job->status->objects,
     });
     job->status->objects = totals.objects;
+    end_buffering(self);
     if (self->is_torn)
         return;
     /* A dump whose graph was cut short still tells where the memory is. */

@@ -11,9 +11,17 @@ static hp_map claims;
 /* Less memory than this in blocks that are no object's own is not worth following pointers for. */
 #define LEAST_NATIVE_BYTES (2 << 20)
 
+uint64_t hp_block_filter[(1 << HP_BLOCK_FILTER_BITS) / 64];
+
+static void add_to_filter(const hp_block *block, void *Py_UNUSED(context))
+{
+    size_t bit = hp_block_filter_bit(block->address);
+    hp_block_filter[bit / 64] |= UINT64_C(1) << bit % 64;
+    hp_walk.has_blocks = true;
+}
+
 static void add_if_unclaimed(const hp_block *block, void *bytes)
 {
-    hp_walk.has_blocks = true;
     if (block->origin != HP_FROM_OBJECT && !hp_is_claimed(block->address))
         *(size_t *)bytes += Py_MAX(block->size, block->interval);
 }
@@ -27,6 +35,8 @@ static bool has_much_unclaimed(void)
 
 void hp_blocks_begin(void)
 {
+    memset(hp_block_filter, 0, sizeof hp_block_filter);
+    hp_each_block(add_to_filter, NULL);
     if (has_much_unclaimed())
         hp_pointers_begin();
 }
@@ -66,7 +76,7 @@ static uint64_t *claim_on(const void *start)
     return is_known ? hp_map_slot(&claims, (uintptr_t)start) : NULL;
 }
 
-void hp_claim_block(const void *start)
+void hp_claim_if_block(const void *start)
 {
     uint64_t *claim = claim_on(start);
     if (claim == NULL || *claim == CLAIMED)

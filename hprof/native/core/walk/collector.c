@@ -53,6 +53,22 @@ void hp_collector_begin(void)
     }
 }
 
+/* It may be NULL. */
+void hp_keep_follower(PyObject *follower)
+{
+    if ((uintptr_t)follower % 16 != 0)
+        hp_mark(&hp_walk.left_for_last, 3, follower);
+    else if (follower != NULL)
+        hp_mark(&hp_walk.followers, HP_GRAIN, follower);
+}
+
+static void keep_new_followers(void)
+{
+    for (PyObject **each = hp_walk.new_followers; each < hp_walk.new_followers + HP_NEW_FOLLOWERS; *each++ = NULL)
+        if (!hp_is_marked(&hp_walk.reached, *each))
+            hp_keep_follower(*each);
+}
+
 static void mark_stretch(void *object)
 {
     for (; !hp_is_marked(&hp_walk.reached, object) && hp_mark(&hp_walk.unreached, 3, object); hp_heartbeat++)
@@ -138,6 +154,7 @@ void hp_walk_collector_lists(void)
             hp_attempt(reach_objects_being_collected, interpreter);
     for (uint64_t described = 0; described != hp_walk.objects.rows;) {
         described = hp_walk.objects.rows;
+        keep_new_followers();
         hp_marks_drain(&hp_walk.followers, find_stretch);
         hp_marks_drain(&hp_walk.unreached, reach_unreached);
         hp_describe_reached();

@@ -3,9 +3,9 @@
 
 #define BEAT_EVERY 0xFFFF
 
-/* The items of a wide container would flood the stack, so they are read again later, a few at a time. */
+/* The items of a wide container would flood the stack, so they are read again later, some at a time. */
 #define WIDE 2048
-#define ITEMS_AT_ONCE 64
+#define ITEMS_AT_ONCE 1024
 
 struct hp_wide {
     PyObject **items;

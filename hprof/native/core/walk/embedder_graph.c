@@ -22,7 +22,7 @@ void hp_describe_embedder_graph(const hp_embedder_graph *graph)
     for (const hp_embedder_object *object = graph->objects; object < graph->objects + graph->object_count; object++) {
         hp_row_begin((void *)object->address, type_of(&types, graph, object), 0);
         hp_walk.row.size = object->size;
-        hp_claim_block((void *)object->address);
+        hp_claim_if_block((void *)object->address);
         hp_walk.row.name = hp_name_of(graph->texts + object->name);
         for (uint64_t i = 0; i < object->edge_count; i++, edge++) {
             uint64_t name = edge->kind == HP_EDGE_ITEM ? edge->name : hp_name_of(graph->texts + edge->name);

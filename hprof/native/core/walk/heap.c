@@ -24,7 +24,7 @@ void hp_overflow(PyObject *object)
 }
 
 /* Objects pass through a short queue, so that their memory has arrived by the time that they are read. */
-#define QUEUE_LENGTH 16
+#define QUEUE_LENGTH 64
 static struct {
     PyObject *objects[QUEUE_LENGTH];
     size_t added, taken;
@@ -39,24 +39,31 @@ static inline void prefetch_buffer(PyObject *object)
         __builtin_prefetch((char *)((PyDictObject *)object)->ma_keys + 64);
     } else if (type == &PyList_Type)
         __builtin_prefetch(((PyListObject *)object)->ob_item);
+    else if (type->tp_flags & Py_TPFLAGS_MANAGED_DICT)
+        __builtin_prefetch(hp_managed_attributes(object).values);
 }
 
 static void empty_stack(void *is_after_fault)
 {
     /* The fault may have come from looking ahead, which must then stop until that object has passed. */
     size_t look_ahead_from = is_after_fault ? queue.added : 0;
-    while (hp_walk.writer->error == 0) {
-        while (hp_walk.depth > 0 && queue.added - queue.taken < QUEUE_LENGTH) {
-            PyObject *object = queue.objects[queue.added++ % QUEUE_LENGTH] = hp_walk.stack[--hp_walk.depth];
+    const hp_writer *writer = hp_walk.writer;
+    for (size_t added = queue.added, taken = queue.taken; writer->error == 0;) {
+        size_t depth = hp_walk.depth;
+        for (; depth > 0 && added - taken < QUEUE_LENGTH; added++) {
+            PyObject *object = queue.objects[added % QUEUE_LENGTH] = hp_walk.stack[--depth];
             __builtin_prefetch((char *)object - 16);
-            __builtin_prefetch((char *)object + 32);
+            __builtin_prefetch((char *)object + 48);
         }
-        if (queue.added == queue.taken)
+        hp_walk.depth = depth;
+        queue.added = added;
+        if (added == taken)
             return;
-        size_t ahead = queue.taken + QUEUE_LENGTH / 2;
-        if (ahead < queue.added && ahead >= look_ahead_from)
+        size_t ahead = taken + QUEUE_LENGTH / 2;
+        if (ahead < added && ahead >= look_ahead_from)
             prefetch_buffer(queue.objects[ahead % QUEUE_LENGTH]);
-        hp_describe(queue.objects[queue.taken++ % QUEUE_LENGTH]);
+        queue.taken = taken + 1;
+        hp_describe(queue.objects[taken++ % QUEUE_LENGTH]);
     }
 }
 
@@ -84,7 +91,7 @@ void hp_describe_stack(void)
 static void describe_waiting(void *object)
 {
     hp_enqueue(object);
-    if (hp_walk.depth >= 64) /* a few at once, so that they are fetched side by side */
+    if (hp_walk.depth >= 16 * QUEUE_LENGTH) /* many at once, so that they are fetched side by side */
         hp_describe_stack();
 }
 

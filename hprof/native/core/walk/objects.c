@@ -4,6 +4,9 @@
 #include "compat/frame_slots.h"
 #include "walk/duplicates.h"
 
+/* For functions that are compiled once for each of the commonest shapes, which then is a constant. */
+#define FOR_EACH_SHAPE static inline __attribute__((always_inline))
+
 static uint64_t str_inline_size(PyObject *text, const hp_type *type)
 {
     if (!PyUnicode_IS_COMPACT(text))
@@ -12,9 +15,9 @@ static uint64_t str_inline_size(PyObject *text, const hp_type *type)
     return header + ((uint64_t)PyUnicode_GET_LENGTH(text) + 1) * PyUnicode_KIND(text);
 }
 
-static uint64_t item_count(PyObject *object, const hp_type *type)
+FOR_EACH_SHAPE uint64_t item_count(PyObject *object, hp_shape shape)
 {
-    switch (type->shape) {
+    switch (shape) {
     case HP_SHAPE_INT: /* most are made with room for two digits */
         return Py_MAX(hp_int_digit_count(object), PyLong_CheckExact(object) ? 2u : 1u);
     case HP_SHAPE_FRAME:
@@ -29,27 +32,27 @@ static uint64_t item_count(PyObject *object, const hp_type *type)
 }
 
 /* The size of the object's own block, as it was asked for. */
-static inline uint64_t inline_size(PyObject *object, const hp_type *type)
+FOR_EACH_SHAPE uint64_t inline_size(PyObject *object, const hp_type *type, hp_shape shape)
 {
-    if (type->shape == HP_SHAPE_STR)
+    if (shape == HP_SHAPE_STR)
         return str_inline_size(object, type);
     uint64_t item_size = (uint64_t)type->type->tp_itemsize;
     if (item_size == 0)
         return type->fixed_size;
-    if (type->shape == HP_SHAPE_TYPE && !(((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE))
+    if (shape == HP_SHAPE_TYPE && !(((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE))
         return sizeof(PyTypeObject);
-    uint64_t size = type->fixed_size + item_count(object, type) * item_size;
-    if (type->shape == HP_SHAPE_TYPE || type->is_python_class)
+    uint64_t size = type->fixed_size + item_count(object, shape) * item_size;
+    if (shape == HP_SHAPE_TYPE || type->is_python_class)
         size = _Py_SIZE_ROUND_UP(size + item_size, 8); /* as PyType_GenericAlloc does */
     return Py_MAX(size, type->least_size);
 }
 
 uint64_t hp_inline_size(PyObject *object, const hp_type *type)
 {
-    return inline_size(object, type);
+    return inline_size(object, type, type->shape);
 }
 
-static void describe_str(PyObject *text)
+FOR_EACH_SHAPE void describe_str(PyObject *text)
 {
     if (!PyUnicode_IS_COMPACT_ASCII(text) && hp_str_has_characters(text)) {
         PyCompactUnicodeObject *head = (PyCompactUnicodeObject *)text;
@@ -80,9 +83,9 @@ static void describe_int(PyObject *number)
         hp_suspect_number(address);
 }
 
-static void describe_shape(PyObject *object, const hp_type *type)
+FOR_EACH_SHAPE void describe_shape(PyObject *object, const hp_type *type, hp_shape shape)
 {
-    switch (type->shape) {
+    switch (shape) {
     case HP_SHAPE_PLAIN:
         if (type->opaque_size && hp_walk.has_blocks)
             hp_suspect_blocks_in(object, type->opaque_size);
@@ -184,16 +187,17 @@ static void describe_instance_dict(PyObject *object, const hp_type *type)
         hp_reference(dict, HP_EDGE_INTERNAL | (PyType_IS_GC(type->type) ? 0 : HP_EDGE_HIDDEN), hp_name_of("__dict__"));
 }
 
-static bool has_gc_head(PyObject *object, const hp_type *type)
+FOR_EACH_SHAPE bool has_gc_head(PyObject *object, const hp_type *type, hp_shape shape, bool is_sole)
 {
-    return PyType_IS_GC(type->type) &&
-           (type->shape != HP_SHAPE_TYPE || ((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE);
+    if (is_sole)
+        return shape >= HP_SHAPE_TUPLE;
+    return PyType_IS_GC(type->type) && (shape != HP_SHAPE_TYPE || ((PyTypeObject *)object)->tp_flags & Py_TPFLAGS_HEAPTYPE);
 }
 
-static uint32_t flags_of(PyObject *object, const hp_type *type)
+FOR_EACH_SHAPE uint32_t flags_of(PyObject *object, bool has_gc_head)
 {
     uint32_t flags = hp_is_immortal(object) ? HP_IS_IMMORTAL : 0;
-    if (!has_gc_head(object, type) || !hp_is_tracked(object))
+    if (!has_gc_head || !hp_is_tracked(object))
         return flags;
     bool is_frozen = hp_is_flagged_frozen(object) || (hp_walk.has_frozen && hp_has_tag(object, HP_TAG_FROZEN));
     return flags | HP_IS_TRACKED | (is_frozen ? HP_IS_FROZEN : 0);
@@ -224,12 +228,9 @@ static void describe_fields(PyObject *object, const hp_type *type)
         hp_describe_details(object, type);
 }
 
-void hp_describe(PyObject *object)
+FOR_EACH_SHAPE void describe_as(PyObject *object, hp_type *type, hp_shape shape, bool is_sole)
 {
-    hp_type *type = hp_type_of(object);
-    if (hp_unlikely(type == NULL))
-        hp_give_up();
-    uint32_t flags = flags_of(object, type);
+    uint32_t flags = flags_of(object, has_gc_head(object, type, shape, is_sole));
     if (flags & HP_IS_TRACKED) {
         hp_note_follower(object);
         hp_walk.totals.tracked++;
@@ -237,18 +238,36 @@ void hp_describe(PyObject *object)
     if (hp_unlikely(hp_is_being_freed(object)))
         return;
     hp_row_begin(object, type->id, flags);
-    hp_walk.row.refcount = hp_walk.row.flags & HP_IS_IMMORTAL ? 0 : hp_refcount(object);
+    hp_walk.row.refcount = flags & HP_IS_IMMORTAL ? 0 : hp_refcount(object);
     hp_walk.row.size = type->fixed_size;
-    hp_walk.row.size = inline_size(object, type);
-    if (hp_walk.has_blocks)
-        hp_claim_block((char *)object - type->preheader);
+    hp_walk.row.size = inline_size(object, type, shape);
+    hp_claim_block((char *)object - type->preheader);
 
-    if (type->calls_traverse)
+    if (!is_sole && type->calls_traverse)
         hp_references_begin(object, type);
-    describe_shape(object, type);
-    if (!type->is_leaf)
+    describe_shape(object, type, shape);
+    if (!is_sole)
         describe_fields(object, type);
-    if (hp_walk.is_matching)
+    if (!is_sole && hp_walk.is_matching)
         hp_references_end();
     hp_row_end();
+}
+
+void hp_describe(PyObject *object)
+{
+    hp_type *type = hp_type_of(object);
+    if (hp_unlikely(type == NULL))
+        hp_give_up();
+    switch (type->sole_shape) {
+#define DESCRIBE_SOLE(shape) case shape: describe_as(object, type, shape, true); return
+    DESCRIBE_SOLE(HP_SHAPE_STR);
+    DESCRIBE_SOLE(HP_SHAPE_INT);
+    DESCRIBE_SOLE(HP_SHAPE_FLOAT);
+    DESCRIBE_SOLE(HP_SHAPE_BYTES);
+    DESCRIBE_SOLE(HP_SHAPE_TUPLE);
+    DESCRIBE_SOLE(HP_SHAPE_LIST);
+    DESCRIBE_SOLE(HP_SHAPE_DICT);
+    default:
+        describe_as(object, type, type->shape, false);
+    }
 }

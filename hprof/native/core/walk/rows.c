@@ -55,35 +55,26 @@ void hp_rows_close(void)
         hp_table_close(tables[i].table);
 }
 
-/* No memory is so large: the object is torn, and a reader would refuse the whole dump for it. */
-static inline uint64_t if_possible(uint64_t amount)
+/* The last five columns of the open row. */
+void hp_put_long_values(uint64_t edges)
 {
-    return amount >> 48 ? 0 : amount;
+    hp_table *objects = &hp_walk.objects;
+    hp_table_put(objects, 3, hp_if_possible(hp_walk.row.length));
+    hp_table_put(objects, 4, hp_if_possible(hp_walk.row.refcount));
+    hp_table_put(objects, 5, hp_walk.row.flags);
+    hp_table_put(objects, 6, hp_walk.row.name);
+    hp_table_put(objects, 7, edges);
 }
 
-void hp_row_end(void)
+void hp_check_objects(void)
 {
-    hp_row *row = &hp_walk.row;
-    hp_table *objects = &hp_walk.objects;
-    hp_table_put_address(objects, 0, row->address);
-    hp_table_put(objects, 1, row->type);
-    hp_table_put(objects, 2, if_possible(row->size));
-    hp_table_put(objects, 3, if_possible(row->length));
-    hp_table_put(objects, 4, if_possible(row->refcount));
-    hp_table_put(objects, 5, row->flags);
-    hp_table_put(objects, 6, row->name);
-    hp_table_put(objects, 7, hp_walk.edges.rows - row->first_edge);
-    hp_table_end_row(objects);
-    if (hp_unlikely(objects->rows == objects->flushed_rows)) {
-        /* A dump that is cut a little after this chunk can still name what is in it. */
-        for (size_t i = 0; i < SMALL_TABLES; i++)
-            hp_table_flush(tables[i].table);
-        *hp_walk.request->progress = objects->rows;
-    }
-    hp_walk.totals.crashed += (row->flags & HP_IS_CRASHED) != 0;
-    hp_walk.described_bytes += row->size;
-    row->address = NULL;
-    hp_heartbeat++;
+    hp_table_flush_if_full(&hp_walk.objects);
+    if (hp_walk.objects.rows != hp_walk.objects.flushed_rows)
+        return;
+    /* A dump that is cut a little after this chunk can still name what is in it. */
+    for (size_t i = 0; i < SMALL_TABLES; i++)
+        hp_table_flush(tables[i].table);
+    *hp_walk.request->progress = hp_walk.objects.rows;
 }
 
 void hp_root(const void *address, int kind, hp_name name)

@@ -137,6 +137,9 @@ static hp_type *inspect(PyTypeObject *type)
     facts->is_leaf = type == &PyUnicode_Type || type == &PyLong_Type || type == &PyFloat_Type || type == &PyBytes_Type;
     hp_find_hidden_fields(facts);
     facts->has_extras = facts->layout_count > 0 || facts->bounded_by || facts->describe_more || facts->describe_details;
+    bool has_only_items = (type == &PyTuple_Type || type == &PyList_Type || type == &PyDict_Type) && !facts->has_extras &&
+                          !facts->calls_traverse && facts->field_count == 0;
+    facts->sole_shape = facts->is_leaf || has_only_items ? facts->shape : HP_SHAPE_PLAIN;
     facts->id = write_type(type);
     return facts;
 }

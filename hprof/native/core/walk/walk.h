@@ -33,6 +33,8 @@ enum {
 };
 
 #define HP_STACK_CAPACITY 16384
+#define HP_NEW_FOLLOWERS 256
+#define HP_BLOCK_FILTER_BITS 18
 
 typedef uint32_t hp_name;
 
@@ -65,7 +67,9 @@ extern struct hp_walk {
     size_t depth;
     hp_marks waiting, waiting_unaligned;
     struct hp_wide *wide; /* items that have their edges, but have not been reached through them */
-    hp_marks followers;     /* next after a described object in the collector's lists, and not reached by then */
+    PyObject *new_followers[HP_NEW_FOLLOWERS]; /* next after a described object in the collector's lists */
+    size_t followers_noted;
+    hp_marks followers;     /* those that were not reached soon after */
     hp_marks unreached;     /* the stretches of those lists that begin at a follower */
     hp_marks left_for_last; /* not reached, and to be described if no owner turns up */
 } hp_walk;
@@ -106,7 +110,8 @@ static inline bool hp_has_tag(PyObject *object, int tag)
 void hp_rows_open(void);
 void hp_rows_flush(void);
 void hp_rows_close(void);
-void hp_row_end(void);
+void hp_put_long_values(uint64_t edges);
+void hp_check_objects(void);
 void hp_root(const void *address, int kind, hp_name name);
 uint32_t hp_type_row(const char *name, size_t name_size, const char *module, size_t module_size, const void *address);
 uint32_t hp_synthetic_type(const char *name, const char *module);
@@ -119,11 +124,43 @@ static inline void hp_row_begin(const void *address, uint32_t type, uint32_t fla
         .address = address, .type = type, .flags = flags | hp_walk.phase_flags, .first_edge = hp_walk.edges.rows};
 }
 
+/* No memory is so large: the object is torn, and a reader would refuse the whole dump for it. */
+static inline uint64_t hp_if_possible(uint64_t amount)
+{
+    return amount >> 48 ? 0 : amount;
+}
+
+static inline __attribute__((always_inline)) void hp_row_end(void)
+{
+    const hp_row row = hp_walk.row;
+    hp_table *objects = &hp_walk.objects;
+    uint64_t edges = hp_walk.edges.rows - row.first_edge;
+    hp_table_put_address(objects, 0, row.address);
+    hp_table_put(objects, 1, row.type);
+    hp_table_put(objects, 2, hp_if_possible(row.size));
+    if (hp_likely((row.length | row.refcount | row.flags | row.name | edges) < 0x80)) {
+        hp_table_put_small(objects, 3, row.length);
+        hp_table_put_small(objects, 4, row.refcount);
+        hp_table_put_small(objects, 5, row.flags);
+        hp_table_put_small(objects, 6, row.name);
+        hp_table_put_small(objects, 7, edges);
+    } else {
+        hp_put_long_values(edges);
+    }
+    if (hp_unlikely(row.flags & HP_IS_CRASHED))
+        hp_walk.totals.crashed++;
+    hp_walk.described_bytes += row.size;
+    hp_walk.row.address = NULL;
+    hp_heartbeat++;
+    if (hp_unlikely(++objects->rows % HP_ROWS_BETWEEN_CHECKS == 0))
+        hp_check_objects();
+}
+
 /* An edge to a row that the caller sees to. */
 static inline void hp_edge_row(const void *target, unsigned kind, uint64_t name)
 {
     hp_table_put_address(&hp_walk.edges, 0, target);
-    hp_table_put(&hp_walk.edges, 1, kind);
+    hp_table_put_small(&hp_walk.edges, 1, kind);
     hp_table_put(&hp_walk.edges, 2, name);
     hp_table_end_row(&hp_walk.edges);
 }
@@ -189,6 +226,7 @@ typedef struct hp_type {
     bool traverse_hangs;
     bool is_python_class;
     bool is_leaf; /* an instance refers to nothing */
+    hp_shape sole_shape; /* of a built-in type that needs no more than its shape to be described; else PLAIN */
     uint8_t unnamed_kind;  /* of the edges that only tp_traverse knows */
     uint32_t field_count, layout_count;
     hp_field *fields;
@@ -275,18 +313,18 @@ void hp_walk_interned_strings(void); /* after all else: it keeps only what nothi
 void hp_collector_begin(void);
 void hp_walk_collector_lists(void);
 
-/* For every tracked object that is marked as reached. */
+void hp_keep_follower(PyObject *follower);
+
+/* For every tracked object that is marked as reached. Most followers soon are too, and then take no room. */
 static inline void hp_note_follower(PyObject *object)
 {
     if (!HP_HAS_GC_LISTS)
         return;
-    PyObject *follower = (PyObject *)(hp_gc_next(hp_gc_head(object)) + 1);
-    if (hp_is_marked(&hp_walk.reached, follower))
-        return;
-    if (hp_likely((uintptr_t)follower % 16 == 0))
-        hp_mark(&hp_walk.followers, HP_GRAIN, follower);
-    else
-        hp_mark(&hp_walk.left_for_last, 3, follower);
+    PyObject **place = &hp_walk.new_followers[hp_walk.followers_noted++ % HP_NEW_FOLLOWERS], *oldest = *place;
+    *place = NULL;
+    if (!hp_is_marked(&hp_walk.reached, oldest))
+        hp_keep_follower(oldest);
+    *place = (PyObject *)(hp_gc_next(hp_gc_head(object)) + 1);
 }
 
 /* slabs.c: the heaps of a free-threaded interpreter. A fault costs the rest of one segment. */
@@ -295,7 +333,7 @@ void hp_each_unreached_in(const hp_python_slab *slab, void (*visit)(PyObject *ob
 
 /* blocks.c */
 void hp_blocks_begin(void);
-void hp_claim_block(const void *start);
+void hp_claim_if_block(const void *start);
 void hp_charge_block(const void *start); /* to the object being described, unless it is some object's own */
 bool hp_is_claimed(const void *start);
 void hp_suspect_number(uint64_t number);
@@ -303,11 +341,27 @@ void hp_suspect_blocks_in(PyObject *object, size_t size);
 void hp_walk_unclaimed_blocks(void);
 void hp_blocks_end(void);
 
+/* A bit for each block's start, so that nearly all other addresses are dismissed at once. */
+extern uint64_t hp_block_filter[(1 << HP_BLOCK_FILTER_BITS) / 64];
+
+static inline size_t hp_block_filter_bit(const void *start)
+{
+    return (uintptr_t)start * UINT64_C(0x9E3779B97F4A7C15) >> (64 - HP_BLOCK_FILTER_BITS);
+}
+
+/* A reservation, which the filter does not have, starts on a page. */
+static inline void hp_claim_block(const void *start)
+{
+    size_t bit = hp_block_filter_bit(start);
+    if (hp_walk.has_blocks && hp_unlikely(hp_block_filter[bit / 64] >> bit % 64 & 1 || (uintptr_t)start % 4096 == 0))
+        hp_claim_if_block(start);
+}
+
 /* Charges a buffer to the object being described. */
 static inline void hp_owns(hp_buffer buffer)
 {
     hp_walk.row.size += buffer.start ? buffer.size : 0;
-    if (hp_walk.has_blocks && buffer.start != NULL)
+    if (buffer.start != NULL)
         hp_claim_block(buffer.start);
 }
 

@@ -167,6 +167,7 @@ __attribute__((flatten)) void hp_note_allocation(const hp_allocation *allocation
     hp_record block;
     if (!enter())
         return;
+    hp_blocks_expect((uintptr_t)allocation->address);
     if (hp_describe_block(allocation, &block))
         add(&block);
     leave_after_allocation();

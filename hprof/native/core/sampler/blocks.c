@@ -35,6 +35,12 @@ static inline uint32_t *link_to(uintptr_t address, uint32_t space)
     return link;
 }
 
+void hp_blocks_expect(uintptr_t address)
+{
+    if (buckets.size != 0)
+        __builtin_prefetch(bucket_of(address));
+}
+
 static inline void link_block(hp_record *block)
 {
     uint32_t *head = bucket_of(block->address);
@@ -114,8 +120,10 @@ bool hp_blocks_put(const hp_record *block)
         return false;
     hp_record *record = &hp_blocks.at[64 * cursor + (size_t)__builtin_ctzll(unused.at[cursor])];
     unused.at[cursor] &= unused.at[cursor] - 1;
+    uint32_t *head = bucket_of(block->address); /* not as link_block, which would wait for the copy */
     *record = *block;
-    link_block(record);
+    record->next = *head;
+    *head = (uint32_t)(record - hp_blocks.at);
     count_block(block, 1);
     return true;
 }

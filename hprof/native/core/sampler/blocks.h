@@ -35,6 +35,9 @@ static inline bool hp_is_native(const hp_record *block)
 /* Valid until the next change. */
 const hp_record *hp_blocks_find(uintptr_t address, uint32_t space);
 
+/* A hint that a block will be put there. */
+void hp_blocks_expect(uintptr_t address);
+
 /* No block may be at its address yet. False when there is no room. */
 bool hp_blocks_put(const hp_record *block);
 

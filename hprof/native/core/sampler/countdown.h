@@ -22,7 +22,13 @@ extern HP_THREAD_LOCAL uint64_t hp_countdown;
 /* Counts a request. After false, call hp_decide_request with the same size before anything else. */
 static inline bool hp_request_passes(size_t size)
 {
+#if defined(__x86_64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) /* the compiler makes three instructions of it */
+    bool is_due;
+    __asm__("subq %2, %0" : "+m"(hp_countdown), "=@ccc"(is_due) : "r"(size));
+    return hp_likely(!is_due);
+#else
     return hp_likely(!__builtin_sub_overflow(hp_countdown, size, &hp_countdown));
+#endif
 }
 
 typedef struct {

@@ -14,6 +14,9 @@
 hp_hook_set hp_hook_sets[HP_HOOK_SETS];
 
 static HP_THREAD_LOCAL unsigned probed;
+/* The block of the last small realloc that a lean hook counted and passed on. If it was not pymalloc's, it goes on to
+ * the raw hook, which must not count it again. */
+static HP_THREAD_LOCAL void *counted_block;
 static PyObjectArenaAllocator arenas;
 
 INLINE hp_origin origin_of(int domain)
@@ -112,7 +115,10 @@ INLINE void *serve(int number, int domain, request_kind kind, void *context, voi
         probed |= 1u << (number * HP_DOMAINS + domain);
         return ask(&set->beneath[domain], kind, context, old, size);
     }
-    bool has_passed = hp_request_passes(size);
+    bool is_counted = kind == REALLOC && domain == PYMEM_DOMAIN_RAW && old != NULL && old == counted_block;
+    if (hp_unlikely(is_counted))
+        counted_block = NULL;
+    bool has_passed = is_counted || hp_request_passes(size);
     if (hp_unlikely(!has_passed || is_tracking() || (kind == REALLOC && hp_might_be_sampled(old))))
         return serve_and_record(set, domain, kind, old, size, has_passed);
     void *block = ask_nested(&set->beneath[domain], kind, context, old, size);
@@ -122,9 +128,9 @@ INLINE void *serve(int number, int domain, request_kind kind, void *context, voi
     return NULL;
 }
 
-OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, void *block)
+OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, void *block, bool may_be_table)
 {
-    if (hp_might_be_sampled(block))
+    if (may_be_table && hp_might_be_sampled(block))
         hp_table_is_freed(block);
     hp_note_free(block);
     beneath->free(context, block);
@@ -132,9 +138,12 @@ OUTLINE void record_and_release(const PyMemAllocatorEx *beneath, void *context, 
 
 INLINE void release(int number, int domain, void *context, void *block)
 {
-    const PyMemAllocatorEx *beneath = &hp_hook_sets[number].beneath[domain];
+    const hp_hook_set *set = &hp_hook_sets[number];
+    const PyMemAllocatorEx *beneath = &set->beneath[domain];
+    /* A table that is followed is too large for pymalloc, which passes its free on to the raw hook. */
     if (hp_unlikely(is_tracking() || hp_might_be_sampled(block)))
-        record_and_release(beneath, context, block);
+        record_and_release(beneath, context, block,
+                           domain == PYMEM_DOMAIN_RAW || HP_IS_FREE_THREADED || !set->is_on_pymalloc);
     else
         beneath->free(context, block);
 }
@@ -218,9 +227,12 @@ const PyMemAllocatorEx hp_full_hooks[HP_HOOK_SETS][HP_DOMAINS] = {
     }                                                                                                        \
     static void *lean_##name##_realloc(void *context, void *old, size_t size)                                \
     {                                                                                                        \
-        if (old == NULL && size <= HP_SMALL_BLOCK) /* as for a list's first item */                          \
-            return lean_##name##_malloc(context, size);                                                      \
-        return name##0_realloc(context, old, size);                                                          \
+        if (hp_unlikely(size > HP_SMALL_BLOCK))                                                              \
+            return name##0_realloc(context, old, size);                                                      \
+        if (!hp_request_passes(size))                                                                        \
+            return serve_and_record(&hp_hook_sets[0], domain, REALLOC, old, size, false);                    \
+        counted_block = old;                                                                                 \
+        return hp_hook_sets[0].beneath[domain].realloc(context, old, size);                                  \
     }
 
 DEFINE_LEAN(mem, PYMEM_DOMAIN_MEM)

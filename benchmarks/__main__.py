@@ -9,7 +9,9 @@ from pkgutil import iter_modules
 from benchmarks.harness import Figure
 
 NAMES = [
-    name for _, name, _ in iter_modules([str(Path(__file__).parent)]) if name not in ("__main__", "harness")
+    name
+    for _, name, _ in iter_modules([str(Path(__file__).parent)])
+    if name not in ("__main__", "harness", "first_release")
 ]
 
 

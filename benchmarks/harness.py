@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -39,14 +40,23 @@ class Run(NamedTuple):
     wall_seconds: float
     cpu_seconds: float
     peak_rss_bytes: int
+    peak_anonymous_bytes: int  # 0 unless it was watched
+
+
+def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
+    """This process's, with none of its hprof settings."""
+    kept = {name: value for name, value in os.environ.items() if not name.lstrip("_").startswith("HPROF")}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)
+    return kept | dict(more or {})
 
 
 def run(
-    command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | str | None = None
+    command: Sequence[object],
+    env: Mapping[str, str] | None = None,
+    cwd: Path | str | None = None,
+    watches_memory: bool = False,
 ) -> Run:
-    """Run in `cwd`, else in a fresh folder, with none of the caller's hprof settings."""
-    kept = {name: value for name, value in os.environ.items() if not name.lstrip("_").startswith("HPROF")}
-    kept.pop("PYTHONDONTWRITEBYTECODE", None)
+    """Run in `cwd`, else in a fresh folder."""
     with (
         tempfile.TemporaryDirectory() as folder,
         tempfile.TemporaryFile() as out,
@@ -54,8 +64,9 @@ def run(
     ):
         started = time.perf_counter()
         child = subprocess.Popen(
-            list(map(str, command)), cwd=cwd or folder, env=kept | dict(env or {}), stdout=out, stderr=err
+            list(map(str, command)), cwd=cwd or folder, env=environment(env), stdout=out, stderr=err
         )
+        anonymous = _peak_anonymous_bytes(child.pid) if watches_memory else 0
         _, status, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -64,7 +75,16 @@ def run(
         stdout, stderr = out.read().decode(errors="replace"), err.read().decode(errors="replace")
     if child.returncode:
         raise RuntimeError(f"{child.args!r} exited with {child.returncode}:\n{stderr[-2000:]}")
-    return Run(stdout, stderr, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Run(stdout, stderr, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, anonymous)
+
+
+def _peak_anonymous_bytes(pid: int) -> int:
+    """The kernel keeps no peak of this, so it is read every 10 ms until the process has ended."""
+    most = 0
+    while found := re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+        most = max(most, int(found[1]) * 1024)
+        time.sleep(0.01)
+    return most
 
 
 def interleave(contenders: Mapping[str, Callable[[], _Result]], rounds: int) -> dict[str, list[_Result]]:

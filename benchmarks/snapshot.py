@@ -1,16 +1,18 @@
-"""What a snapshot costs in CPU, memory and disk. CPU and memory include the forked child."""
+"""What a snapshot costs in time, memory and disk. CPU and memory include the forked child."""
 
 import json
 import statistics
+from functools import partial
 from typing import Any
 
-from benchmarks.harness import PYTHON, WORKLOADS, Figure, installed, ratio, run
+from benchmarks import first_release
+from benchmarks.harness import PYTHON, WORKLOADS, Figure, installed, interleave, ratio, run
 
 _MIB = 1 << 20
 
 
-def _cost(*arguments: object) -> Any:
-    return json.loads(run([PYTHON, WORKLOADS / "snapshot_cost.py", *arguments]).stdout)
+def _cost(*arguments: object, python: str = PYTHON) -> Any:
+    return json.loads(run([python, WORKLOADS / "snapshot_cost.py", *arguments]).stdout)
 
 
 def _figures(millions: int, rounds: int, with_guppy: bool) -> list[Figure]:
@@ -31,6 +33,28 @@ def _figures(millions: int, rounds: int, with_guppy: bool) -> list[Figure]:
         *figures,
         Figure(f"{name}: extra memory", memory["extra"] / _MIB, "MiB", allowed, note),
         Figure(f"{name}: file size for each object", memory["file"] / memory["objects"], "B", 24),
+    ]
+
+
+def _against_first_release(millions: int, rounds: int, has_targets: bool) -> list[Figure]:
+    """Each time is that of the first snapshot of a new process, which is being profiled."""
+    objects, pythons = millions * 10**6, {"now": PYTHON, "then": first_release.python()}
+    name, then = f"Snapshot of {millions}M objects", f"against commit {first_release.COMMIT}"
+    times = interleave(
+        {key: partial(_cost, "wall", objects, python=each) for key, each in pythons.items()}, rounds
+    )
+    extra = [_cost("memory", objects, python=each)["extra"] / _MIB for each in pythons.values()]
+    seconds = "{:.2f} s against {:.2f} s".format(*map(statistics.median, times.values()))
+    return [
+        Figure(
+            f"{name}: wall time {then}", ratio(*times.values()), "x", 0.5 if has_targets else None, seconds
+        ),
+        Figure(
+            f"{name}: extra memory {then}",
+            extra[0] / extra[1],
+            target=1 if has_targets else None,
+            note="{:.1f} MiB against {:.1f} MiB".format(*extra),
+        ),
     ]
 
 
@@ -57,4 +81,6 @@ def measure(quick: bool) -> list[Figure]:
     figures = _figures(2, rounds, with_guppy)
     if installed("torch"):
         figures += _with_tensors(4 * _MIB, rounds) + _with_tensors(32 << 10, rounds)
-    return figures if quick else figures + _figures(20, 3, with_guppy)
+    if quick:
+        return figures + _against_first_release(2, rounds, has_targets=False)
+    return figures + _figures(20, 3, with_guppy) + _against_first_release(20, 9, has_targets=True)

@@ -1,6 +1,6 @@
 """What sampling costs on free-threaded CPython: on one thread, and in how well two threads run side by side.
 
-The method is that of overhead.py. A second process without hprof is the control, which shows the noise.
+The method is that of overhead/warm.py. A second process without hprof is the control, which shows the noise.
 """
 
 import sys
@@ -9,7 +9,7 @@ from functools import partial
 from statistics import geometric_mean
 
 from benchmarks.harness import Figure, interleave, ratio
-from benchmarks.overhead import SCALE, serve, summary
+from benchmarks.overhead.warm import SCALE, serve, summary
 
 JOBS = ("trees", "records", "compiler", "tasks", "arrays")
 CONTENDERS = {"none": "none", "control": "none", "hprof": "hprof"}

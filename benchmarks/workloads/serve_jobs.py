@@ -41,7 +41,7 @@ def start(profiler):
         import tracemalloc
 
         return tracemalloc.start(128)
-    assert profiler == "none", profiler
+    assert profiler in ("none", "control"), profiler
     return None
 
 

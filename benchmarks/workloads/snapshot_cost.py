@@ -1,6 +1,6 @@
 """Builds big_heap.py's heap, and prints what it costs to look at it, as JSON.
 
-Usage: python snapshot_cost.py (time | memory | guppy) OBJECTS [ROUNDS]
+Usage: python snapshot_cost.py (time | wall | memory | guppy) OBJECTS [ROUNDS]
 """
 
 import gc
@@ -8,6 +8,7 @@ import json
 import os
 import resource
 import sys
+import time
 
 import big_heap
 
@@ -38,6 +39,12 @@ def measure_time(rounds):
         gc.collect()  # pays for the page faults that follow a fork, which would flatter the snapshot
         figures["collect"].append(cpu_of(gc.collect))
     return figures
+
+
+def measure_wall():
+    began = time.perf_counter()
+    hprof.snapshot("heap.hpdump")
+    return time.perf_counter() - began
 
 
 def measure_memory(heap_bytes):
@@ -72,12 +79,18 @@ def measure_guppy():
 
 if __name__ == "__main__":
     empty = kibibytes("/proc/self/status", "RssAnon")
+    if sys.argv[1] == "wall":
+        import hprof
+
+        hprof.start()
     gc.disable()  # only to build it sooner
     STORE = big_heap.build(int(float(sys.argv[2])))
     gc.enable()
     gc.collect()
     if sys.argv[1] == "time":
         print(json.dumps(measure_time(int(sys.argv[3]))))
+    elif sys.argv[1] == "wall":
+        print(json.dumps(measure_wall()))
     elif sys.argv[1] == "memory":
         print(json.dumps(measure_memory((kibibytes("/proc/self/status", "RssAnon") - empty) * 1024)))
     else:

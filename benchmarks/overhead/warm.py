@@ -1,10 +1,8 @@
-"""What profiling costs a program, in time and in instructions, beside other profilers.
+"""Each profiler has a process of its own that runs a short job on request.
 
-Each profiler has a process of its own that runs a short job on request. The processes take turns, many times
-over, so that a ratio compares two runs a tenth of a second apart.
+The processes take turns, many times over, so that a ratio compares two runs a tenth of a second apart.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -18,11 +16,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from benchmarks.harness import PYTHON, WORKLOADS, Figure, installed, interleave, ratio
+from benchmarks.harness import PYTHON, WORKLOADS, Figure, environment, interleave, ratio
 
 JOBS = ("trees", "records", "compiler", "tasks", "threads", "arrays")
 SCALE = 0.1
-STACKS, TRACKING = "hprof with stack samples", "hprof tracking"
+STACKS, TRACKING, CONTROL = "hprof with stack samples", "hprof tracking", "control"
 _CACHEGRIND = ("valgrind", "-q", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts.%p")
 
 
@@ -41,10 +39,9 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serve(profiler: str, live: int, wrapper: Sequence[str] = ()) -> Iterator[Server]:
-    env = {name: value for name, value in os.environ.items() if not name.lstrip("_").startswith("HPROF")}
-    env |= {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
-    command = [*wrapper, PYTHON, str(WORKLOADS / "serve_jobs.py"), profiler, str(live)]
+def serve(profiler: str, live: int, wrapper: Sequence[str] = (), python: str = PYTHON) -> Iterator[Server]:
+    env = environment({"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"})
+    command = [*wrapper, python, str(WORKLOADS / "serve_jobs.py"), profiler, str(live)]
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -98,9 +95,9 @@ def summary(name: str, ratios: dict[str, float], target: float | None) -> Figure
     return Figure(name, geometric_mean(ratios.values()), "x", target, note)
 
 
-def count_instructions(profiler: str, live: int) -> dict[str, int]:
+def count_instructions(profiler: str, live: int, python: str) -> dict[str, int]:
     """A child's count includes its parent's so far, so a job is measured against idle children."""
-    with serve(profiler, live, _CACHEGRIND) as server:
+    with serve(profiler, live, _CACHEGRIND, python) as server:
 
         def count(job: str, scale: float) -> int:
             text = (server.folder / f"counts.{server.ask(f'fork {job} {scale}')[0]:.0f}").read_text()
@@ -113,31 +110,10 @@ def count_instructions(profiler: str, live: int) -> dict[str, int]:
         return counts
 
 
-def instructions(name: str, live: int, profiler: str = "hprof") -> list[Figure]:
+def instructions(name: str, live: int, target: float | None, python: str = PYTHON) -> list[Figure]:
     if not shutil.which("valgrind"):
         print("valgrind is not installed, so instructions are not counted", file=sys.stderr)
         return []
     with ThreadPoolExecutor() as pool:
-        base, profiled = pool.map(partial(count_instructions, live=live), ("none", profiler))
-    return [summary(f"{name}, instructions", {job: profiled[job] / base[job] for job in JOBS}, 1.02)]
-
-
-def measure(quick: bool) -> list[Figure]:
-    live = 2_000_000 if quick else 20_000_000
-    crowded = f"sampling with {live // 10**6}M objects live"
-    light = Times(["hprof", STACKS], rounds=3, processes=3 if quick else 10)
-    figures = [*light.of_sampling("sampling"), *instructions("sampling", 0)]
-    figures += Times(["hprof"], rounds=3, processes=2 if quick else 10, live=live).of_sampling(crowded)
-    figures += instructions(crowded, live)
-    figures.append(
-        light.figure("stack samples at 100 Hz, against sampling alone", STACKS, 1.02, base="hprof")
-    )
-
-    has_memray = installed("memray")
-    peers = ["mprofile"] * installed("mprofile") + ["memray"] * has_memray
-    heavy = Times([TRACKING, *peers], rounds=2, processes=1 if quick else 8)
-    figures.append(heavy.figure("tracking with stacks, time", TRACKING, 2.0))
-    figures += [heavy.figure(f"{peer}, time", peer) for peer in peers]
-    slow_peers = ["memray with Python allocators"] * has_memray + ["tracemalloc"]
-    slow = Times(slow_peers, rounds=1)
-    return figures + [slow.figure(f"{peer}, time", peer) for peer in slow_peers]
+        base, profiled = pool.map(partial(count_instructions, live=live, python=python), ("none", "hprof"))
+    return [summary(f"{name}, instructions", {job: profiled[job] / base[job] for job in JOBS}, target)]

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -96,18 +97,20 @@ def summary(name: str, ratios: dict[str, float], target: float | None) -> Figure
 
 
 def count_instructions(profiler: str, live: int, python: str) -> dict[str, int]:
-    """A child's count includes its parent's so far, so a job is measured against idle children."""
+    """A child that exits at once leaves its parent's count so far. So a job lies between two children."""
     with serve(profiler, live, _CACHEGRIND, python) as server:
 
-        def count(job: str, scale: float) -> int:
-            text = (server.folder / f"counts.{server.ask(f'fork {job} {scale}')[0]:.0f}").read_text()
+        def count_after(job: str) -> int:
+            server.ask(f"time {job} {SCALE}")
+            text = (server.folder / f"counts.{server.ask('fork idle 0')[0]:.0f}").read_text()
             return int(re.findall(r"^summary: (\d+)", text, re.MULTILINE)[0])
 
-        counts, before = {}, count(JOBS[0], 0)
         for job in JOBS:
-            whole, after = count(job, SCALE), count(job, 0)
-            counts[job], before = whole - (before + after) // 2, after
-        return counts
+            server.ask(f"time {job} {SCALE / 10}")
+        idle, *steps = (
+            after - before for before, after in pairwise(map(count_after, ("idle", "idle", *JOBS)))
+        )
+        return {job: step - idle for job, step in zip(JOBS, steps, strict=True)}
 
 
 def instructions(name: str, live: int, target: float | None, python: str = PYTHON) -> list[Figure]:

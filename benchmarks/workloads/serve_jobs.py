@@ -1,7 +1,7 @@
 """Runs the jobs of overhead.py on request, under one profiler and beside a live heap.
 
 Usage: python serve_jobs.py PROFILER LIVE_OBJECTS. Each line of input is `time JOB SCALE`, answered with
-the wall and CPU seconds, or `fork JOB SCALE`, answered with the pid of the child that ran the job.
+the wall and CPU seconds, or `fork idle 0`, answered with the pid of a child that exited at once.
 `threads=COUNT JOB SCALE` is like `time`, with the whole job on each of so many new threads.
 """
 
@@ -15,6 +15,7 @@ import time
 import big_heap
 from overhead import JOBS
 
+JOBS = {**JOBS, "idle": lambda scale: None}
 SETTINGS = {
     "hprof": {},
     "hprof with stack samples": {"stacks.enabled": True, "stacks.interval": "10ms"},
@@ -45,10 +46,8 @@ def start(profiler):
     return None
 
 
-def run_in_child(job, scale):
+def fork():
     if not (pid := os.fork()):
-        if scale:
-            job(scale)
         os._exit(0)
     assert os.waitpid(pid, 0)[1] == 0
     return pid
@@ -75,7 +74,7 @@ def main():
         how, name, scale = line.split()
         gc.collect()
         if how == "fork":
-            print(run_in_child(JOBS[name], float(scale)), flush=True)
+            print(fork(), flush=True)
         else:
             wall, cpu = time.perf_counter(), time.process_time()
             if how == "time":

@@ -32,6 +32,10 @@ class OwnFile(NamedTuple):
     modified_ns: int
 
 
+# The dump of a heap of small objects takes about this part of the heap's size. Other heaps take less.
+DUMP_SHARE = 0.25
+
+
 class OutputFolder:
     """One process's view of the folder, which is made when the first file needs it.
 

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from cgroups import MadeUp
 from hprof.dumpfile import names
 from hprof.system.output_folder import own_files
+from running import python
 from running_out import MIB, oom_dumps, program, report_of
 
 OLD_RUN = "20200101-000000-abcd"
@@ -157,3 +159,28 @@ def test_another_users_old_files_do_not_block_the_dump(tmp_path, mode, are_delet
         [dump] = [file for file in files if file.name.run != OLD_RUN and file.name.is_out_of_memory]
         assert report_of(dump.path)["complete"]
         assert sum(file.name.run == OLD_RUN for file in files) == (0 if are_deleted else 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_said"),
+    [
+        ({"oom.limit": "12GiB"}, True),
+        ({"oom.limit": "6GiB"}, False),
+        ({"oom.limit": "12GiB", "disk_budget": "2GiB"}, False),
+        ({"oom.limit": "auto"}, True),
+    ],
+)
+def test_the_start_says_if_the_default_budget_would_cut_a_dump_at_the_limit(tmp_path, settings, is_said):
+    system = MadeUp(tmp_path / "system")
+    system.join("/job")
+    system.group("/job", limit=12 * 1024 if settings["oom.limit"] == "auto" else 64 * 1024)
+    source = f"""
+        import os, hprof
+        from hprof.system import cgroups
+        cgroups.PROC = {str(system.proc)!r}
+        hprof.start({settings}).configure({{"oom.max_dumps": 2}})
+        if os.fork():
+            os.wait()
+    """
+    said = python(tmp_path, source).stderr
+    assert said.count("may take 3.0 GiB, and would be cut short") == said.count("\n") == is_said

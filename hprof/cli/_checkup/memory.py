@@ -11,8 +11,6 @@ from hprof.report.formatting import size
 from hprof.system import cgroups, limits, output_folder, proc
 from hprof.system.mounts import Mount, mount_of, read_mounts
 
-# A heap of small objects makes the largest dump for its size.
-_DUMP_SHARE = 0.15
 _SOURCES = {
     "cgroup": "the cgroup's limit",
     "address_space": "the limit on address space (ulimit -v)",
@@ -141,7 +139,7 @@ def _check_survival(folder: str, mount: Mount | None) -> Finding:
 
 def _check_space(free: int | None, config: Config) -> Finding:
     (limit, _), budget = _limit(config), config["disk_budget"]
-    needed = limit.limit_bytes * _DUMP_SHARE if limit else 0
+    needed = limit.limit_bytes * output_folder.DUMP_SHARE if limit else 0
     detail = f"{'' if free is None else f'{size(free)} free, '}disk_budget is {size(budget)}"
     if needed:
         detail += f"; a dump of small objects at the limit may take {size(needed)}"

@@ -73,6 +73,7 @@ class Guard(Part):
             if folder != self._folder:
                 self._folder, self._has_searched = folder, False
                 self._warn_if_in_memory(folder)
+            self._warn_if_budget_is_small(limit)
             self._settings_changed()
 
     def disarm(self) -> None:
@@ -96,6 +97,18 @@ class Guard(Part):
             warn_once(
                 f"the output folder {folder} is on tmpfs, where files take memory, "
                 "so dumps may be cut short: set output_dir to a folder on a disk"
+            )
+
+    def _warn_if_budget_is_small(self, limit: int | None) -> None:
+        """Not for the machine's memory or an address space, of which few programs mean to fill much."""
+        if self._context.is_child or self._context.config.origin("disk_budget") != "default":
+            return
+        of_cgroups = [each.limit_bytes for each in limits.measure() if each.kind == "cgroup"]
+        needed = min(filter(None, [limit, *of_cgroups]), default=0) * output_folder.DUMP_SHARE
+        if needed > self._context.output.budget:
+            warn_once(
+                f"a dump at the memory limit may take {needed / 2**30:.1f} GiB, and would be cut short "
+                "by the default disk_budget: set that to the room that hprof may use"
             )
 
     def _settings_changed(self) -> None:

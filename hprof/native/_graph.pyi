@@ -1,5 +1,6 @@
 """Kernels over contiguous arrays. Each checks its arguments, and raises ValueError for a wrong one."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -75,7 +76,7 @@ def path_edges(first_edge: _Array, parent_edge: _Array, node: int, out: _Array, 
     """Count the edges from `node` up to the root, and store as many as `out` holds."""
 
 def dominators(
-    graph: _Graph, reach: _Array, entries: _Array, scratch: tuple[_Array, ...], out: _Array, /
+    graph: _Graph, reach: _Array, entries: _Array, zeros: Callable[[int], _Array], out: _Array, /
 ) -> int: ...
 def subtree_sums(parent: _Array, sums: _Array, /) -> int:
     """Add each node's value to all of its ancestors, in place."""

@@ -32,7 +32,7 @@ class OwnFile(NamedTuple):
     modified_ns: int
 
 
-# The dump of a heap of small objects takes about this part of the heap's size. Other heaps take less.
+# The dump of a usual heap of small objects takes about this part of the heap's size.
 DUMP_SHARE = 0.25
 
 

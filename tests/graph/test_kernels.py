@@ -38,7 +38,7 @@ CALLS = {
     "crossings": ((0, 0, *ARRAYS[1:]), GRAPH.first_edge, PARENT_EDGE, PARTS, PARTS, GRAPH.edge_target),
     "cheapest_paths": (ARRAYS, *ROOTS, COST, OUT),
     "path_edges": (GRAPH.first_edge, PARENT_EDGE, 8, OUT),
-    "dominators": (ARRAYS, *ROOTS, (np.ones(NODES + 1, np.int32),) * 5, OUT),
+    "dominators": (ARRAYS, *ROOTS, lambda count: np.zeros(count, np.int32), OUT),
     "subtree_sums": (GRAPH.dominator, OUT),
     "preorder": (GRAPH.dominator, OUT),
     "cheapest_tree": (GRAPH.edge_target[::-1].copy(), GRAPH.edge_target, COST.astype(np.uint16), OUT),
@@ -55,6 +55,10 @@ def varied(value, rng, chance):
         return tuple(varied(each, rng, chance) for each in value)
     if value is KNOWN:
         return rng.choice([None, _graph.addresses_new(1)]) if rng.random() < chance else value
+    if callable(value):
+        return (
+            rng.choice([None, bytearray, lambda count: value(count - 1)]) if rng.random() < chance else value
+        )
     odd = [-(2**31), -2, -1, 0, 1, 2, NODES - 1, NODES, EDGES, 254, 255, 2**20]
     if isinstance(value, int):
         return rng.choice(odd) if rng.random() < chance else value

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from hprof.analysis.graph.columns import Columns
 from hprof.analysis.graph.decoding.links import Links
 from hprof.analysis.graph.hidden import confirmed_edges
-from hprof.analysis.graph.ranges import for_batches
 from hprof.analysis.graph.trees import add_up_subtrees
 from hprof.analysis.storage import room
 from hprof.analysis.storage.index import Entry
@@ -46,10 +45,10 @@ class Graph(Columns):
         """For each node, the nearest node that every path to it passes through. Node 0 has itself."""
         marks = self._twigs
         self.progress("Finding owners", 0.3)
-        others = sum(for_batches(self.node_count, lambda batch: int(np.count_nonzero(marks[batch] != _TWIG))))
         dominator = room.zeros(self.node_count, np.int32)
-        scratch = tuple(room.zeros(others + 1, np.int32) for _ in range(5))
-        _graph.dominators(self.arrays, marks, self.entries, scratch, dominator)
+        _graph.dominators(
+            self.arrays, marks, self.entries, lambda count: room.zeros(count, np.int32), dominator
+        )
         self.progress("Finding owners", 1.0)
         return dominator
 

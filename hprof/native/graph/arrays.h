@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define HP_MAX_ARRAYS 12
+#define HP_MAX_ARRAYS 16
 
 /* The arrays of one call. Start it zeroed. After the first failure an exception is set,
  * `failed` is true and further borrowing does nothing, so one check after the last is enough. */
@@ -28,6 +28,13 @@ typedef struct {
 #else
 #define HP_PREFETCH(address) ((void)(address))
 #endif
+
+/* A search that goes depth first moves slowly through many parts of an array at once, more than the processor can
+ * follow. This asks for what comes a little after `place`, which need not be in the array. */
+static inline void hp_read_on(const void *place)
+{
+    HP_PREFETCH((const void *)((uintptr_t)place + 128));
+}
 
 enum { HP_ANY = -1 }; /* for `item_size`: 1, 2, 4 or 8; for `length`: any below 2^31 */
 

@@ -4,7 +4,7 @@
 
 #include "twigs.h"
 
-enum { NO_EDGE = -1, UNSEEN = 0, OFFERED, SETTLED, PRICES = 256 };
+enum { NO_EDGE = -1, UNSEEN = 0, OFFERED, SETTLED, PRICES = 256, AHEAD = 12 };
 
 typedef struct {
     int32_t *nodes;
@@ -45,6 +45,18 @@ static void offer(search *at, int32_t node, int32_t edge, uint8_t cost)
     at->parent_edge[node] = edge;
 }
 
+/* The nodes of one price are spread over all the arrays. */
+static inline void look_ahead(const search *at, int32_t soon, int32_t later)
+{
+    int32_t edge = at->graph.first_edge[soon];
+    HP_PREFETCH(&at->graph.first_edge[later]);
+    HP_PREFETCH(&at->state[soon]);
+    HP_PREFETCH(&at->reach[soon]);
+    HP_PREFETCH(&at->graph.target[edge]);
+    HP_PREFETCH(&at->graph.kind[edge]);
+    HP_PREFETCH(&at->cost[edge]);
+}
+
 static void settle_all(search *at)
 {
     const hp_graph *graph = &at->graph;
@@ -52,6 +64,8 @@ static void settle_all(search *at)
         bucket *current = &at->buckets[at->now];
         for (size_t i = 0; i < current->length; i++) { /* a free edge lengthens the bucket meanwhile */
             int32_t node = current->nodes[i];
+            if (i + 2 * AHEAD < current->length)
+                look_ahead(at, current->nodes[i + AHEAD], current->nodes[i + 2 * AHEAD]);
             if (at->state[node] == SETTLED)
                 continue;
             at->state[node] = SETTLED;

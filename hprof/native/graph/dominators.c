@@ -1,9 +1,9 @@
 /* Immediate dominators by Lengauer and Tarjan's algorithm with path compression, in O(edges log nodes) and
  * without recursion. (Semi-NCA is simpler, but quadratic on a long list whose items are also held elsewhere.)
  *
- * Nodes are renumbered from 1 in depth-first order, so that 0 can mean none. The caller's scratch space has five
- * numbers for each node that is no twig, and five more. It takes one more for each edge that leads back to a lower
- * number. The result array holds the numbering meanwhile. */
+ * Nodes are renumbered from 1 in depth-first order, so that 0 can mean none. Scratch space, which the caller
+ * provides, is five numbers for each node that is no twig and one for each edge that leads back to a lower number.
+ * The result array holds the numbering meanwhile. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,6 +47,7 @@ static void search_from(solver *state, int32_t start, int32_t parent)
             continue;
         }
         int32_t taken = edge++, target = graph->target[taken];
+        hp_read_on(&state->reach[target]);
         if (!hp_retains(graph, state->reach, node, taken))
             continue;
         int32_t seen = state->number[target];
@@ -54,6 +55,10 @@ static void search_from(solver *state, int32_t start, int32_t parent)
             state->label[current] = edge;
             current = give_number(state, target, current);
             edge = graph->first_edge[target];
+            hp_read_on(&graph->first_edge[target]);
+            hp_read_on(&state->number[target]);
+            hp_read_on(&graph->target[edge]);
+            hp_read_on(&graph->kind[edge]);
         } else if (seen < current) {
             state->idom[seen]++;
             state->source_count++;
@@ -153,24 +158,36 @@ static void number_nodes(solver *state, hp_array entries)
     }
 }
 
-/* No search reaches a twig, so each of the others has room for its number. */
-static void check_room(hp_arrays *arrays, const solver *state, hp_array entries, size_t size)
+/* No search reaches a twig, so only the others need numbers. */
+static size_t count_others(hp_arrays *arrays, const solver *state, hp_array entries)
 {
+    if (arrays->failed)
+        return 0;
     size_t others = 0;
     bool starts_at_twig = state->reach[0] == HP_TWIG;
     for (int32_t node = 0; node < state->graph.nodes; node++)
         others += state->reach[node] != HP_TWIG;
     for (Py_ssize_t i = 0; i < entries.length; i++)
         starts_at_twig |= state->reach[((const int32_t *)entries.items)[i]] == HP_TWIG;
-    if (starts_at_twig || others >= size)
-        hp_reject(arrays, "an entry is a twig, or the scratch space is too small");
+    if (starts_at_twig)
+        hp_reject(arrays, "an entry is a twig");
+    return others;
+}
+
+/* `zeros` gives a new array, which `arrays` then keeps alive. */
+static int32_t *borrow_zeros(hp_arrays *arrays, PyObject *zeros, size_t count)
+{
+    PyObject *array = arrays->failed ? NULL : PyObject_CallFunction(zeros, "n", (Py_ssize_t)count);
+    arrays->failed |= array == NULL;
+    int32_t *items = hp_borrow_writable(arrays, array, 4, (Py_ssize_t)count).items;
+    Py_XDECREF(array);
+    return items;
 }
 
 static PyObject *dominators(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    PyObject *graph_object, *reach_object, *entries_object, *scratch[5], *out_object;
-    if (!PyArg_ParseTuple(args, "OOO(OOOOO)O", &graph_object, &reach_object, &entries_object, &scratch[0], &scratch[1],
-                          &scratch[2], &scratch[3], &scratch[4], &out_object))
+    PyObject *graph_object, *reach_object, *entries_object, *zeros, *out_object;
+    if (!PyArg_ParseTuple(args, "OOOOO", &graph_object, &reach_object, &entries_object, &zeros, &out_object))
         return NULL;
     hp_arrays arrays = {0};
     solver state = {.graph = hp_borrow_graph(&arrays, graph_object)};
@@ -178,22 +195,18 @@ static PyObject *dominators(PyObject *Py_UNUSED(module), PyObject *args)
     hp_array entries = hp_borrow(&arrays, entries_object, 4, HP_ANY);
     hp_check_range(&arrays, entries, 1, state.graph.nodes);
     int32_t *out = state.number = hp_borrow_writable(&arrays, out_object, 4, state.graph.nodes).items;
-    hp_array nodes = hp_borrow_writable(&arrays, scratch[0], 4, HP_ANY);
-    state.node = nodes.items;
-    state.ancestor = hp_borrow_writable(&arrays, scratch[1], 4, nodes.length).items;
-    state.semi = hp_borrow_writable(&arrays, scratch[2], 4, nodes.length).items;
-    state.label = hp_borrow_writable(&arrays, scratch[3], 4, nodes.length).items;
-    state.idom = hp_borrow_writable(&arrays, scratch[4], 4, nodes.length).items;
-    if (!arrays.failed)
-        check_room(&arrays, &state, entries, (size_t)nodes.length);
+    size_t size = count_others(&arrays, &state, entries) + 1;
+    state.node = borrow_zeros(&arrays, zeros, size);
+    state.ancestor = borrow_zeros(&arrays, zeros, size);
+    state.semi = borrow_zeros(&arrays, zeros, size);
+    state.label = borrow_zeros(&arrays, zeros, size);
+    state.idom = borrow_zeros(&arrays, zeros, size);
     if (!arrays.failed) {
         Py_BEGIN_ALLOW_THREADS
-        state.node[0] = state.ancestor[0] = state.semi[0] = state.label[0] = 0;
-        memset(state.idom, 0, (size_t)nodes.length * sizeof *state.idom);
         number_nodes(&state, entries);
         Py_END_ALLOW_THREADS
     }
-    state.sources = hp_scratch(&arrays, (size_t)state.source_count);
+    state.sources = borrow_zeros(&arrays, zeros, (size_t)state.source_count);
     if (!arrays.failed) {
         Py_BEGIN_ALLOW_THREADS
         list_sources(&state);
@@ -203,7 +216,6 @@ static PyObject *dominators(PyObject *Py_UNUSED(module), PyObject *args)
         hp_hang_twigs(state.graph, state.reach, false, out);
         Py_END_ALLOW_THREADS
     }
-    free(state.sources);
     return hp_finish(&arrays, 0);
 }
 

@@ -122,6 +122,22 @@ typedef struct {
     int32_t *group_of, *queue;
 } tree;
 
+static inline void read_on_from_edge(const tree *in, int32_t edge)
+{
+    hp_read_on(&in->graph.target[edge]);
+    hp_read_on(&in->graph.kind[edge]);
+    hp_read_on(&in->cost[edge]);
+    hp_read_on((const char *)in->names.items + (size_t)edge * (size_t)in->names.item_size);
+}
+
+static inline void read_on_from_node(const tree *in, int32_t node)
+{
+    hp_read_on(&in->parent_edge[node]);
+    hp_read_on(&in->graph.first_edge[node]);
+    hp_read_on(&in->group_of[node]);
+    hp_read_on((const char *)in->types.items + (size_t)node * (size_t)in->types.item_size);
+}
+
 /* Breadth first, so that a group's count is known before its members' edges are followed. But that reads all the
  * arrays once for each level, and nothing depends on the count of a crowd. So its members wait on a stack, which
  * grows down from the end of the queue. */
@@ -140,8 +156,11 @@ static void group_all(const tree in, grouping *all)
         int32_t node = in.queue[top < graph->nodes ? top++ : next++], from = in.group_of[node];
         int32_t degree = degree_of(graph, node);
         bool apart = node == 0 || (all->groups[from].count == 1 && degree <= FEW_EDGES);
+        int32_t old_top = top;
+        read_on_from_edge(&in, graph->first_edge[node]);
         for (int32_t edge = graph->first_edge[node], stop = edge + degree; edge < stop; edge++) {
             int32_t target = graph->target[edge];
+            read_on_from_node(&in, target);
             if (in.parent_edge[target] != edge || seen == top)
                 continue;
             uint64_t kind = graph->kind[edge] & HP_EDGE_MASK;
@@ -151,6 +170,8 @@ static void group_all(const tree in, grouping *all)
             if (degree_of(graph, target) > 0)
                 in.queue[all->groups[to].count > CROWD ? --top : seen++] = target;
         }
+        for (int32_t *low = in.queue + top, *high = in.queue + old_top - 1, swapped; low < high; low++, high--)
+            swapped = *low, *low = *high, *high = swapped; /* so that the arrays are read forwards */
     }
 }
 

@@ -75,6 +75,9 @@ static inline bool step(tour *at)
         at->node = at->parent[at->node];
     } else if (next != 0) {
         at->node = next;
+        hp_read_on(&at->child[next]);
+        hp_read_on(&at->sibling[next]);
+        hp_read_on(&at->parent[next]);
     }
     at->entering = next != 0;
     return true;

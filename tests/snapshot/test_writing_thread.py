@@ -78,3 +78,18 @@ def test_a_write_that_fails_ends_the_dump_with_its_cause(tmp_path, share):
     """
     [error] = said_by(tmp_path, source)[1]
     assert "Operation not permitted" in error
+
+
+def test_a_filter_that_kills_only_the_walking_thread_ends_the_child(tmp_path):
+    source = """
+        hprof.start()
+        hprof.snapshot("heap.hpdump")
+        seccomp.answer(["ftruncate"], seccomp.KILL_THREAD)
+        try:
+            hprof.snapshot()
+        except hprof.DumpError as error:
+            print(error, flush=True)
+        os._exit(0)
+    """
+    [error] = said_by(tmp_path, source)[1]
+    assert "a seccomp filter killed" in error

@@ -33,7 +33,12 @@ class Column:
         table.release(name)
 
     def __getitem__(self, nodes: Any) -> Any:
-        if self._whole is None and self._rows_decoded > _MOST_PASSES * self._count:
+        # Not for a slice, since several threads take those at once.
+        if (
+            self._whole is None
+            and self._rows_decoded > _MOST_PASSES * self._count
+            and not isinstance(nodes, slice)
+        ):
             self._whole = self.copy()
         if self._whole is not None:
             return self._whole[nodes]

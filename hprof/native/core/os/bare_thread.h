@@ -17,6 +17,7 @@ bool hp_start_bare_thread(int (*run)(void *unused));
 /* Returns the bytes written, or a negated errno. */
 long hp_bare_write(int fd, const void *bytes, size_t size);
 
-/* Sleeps if `word` is `expected`, until it is woken. It may return early. */
+/* Sleeps if `word` is `expected`, until it is woken. It may return early. A seccomp filter may kill just one of the
+ * two threads: then this ends the process, with the status ENOSYS. */
 void hp_bare_wait(_Atomic uint32_t *word, uint32_t expected);
 void hp_bare_wake(_Atomic uint32_t *word);

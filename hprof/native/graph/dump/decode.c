@@ -1,11 +1,11 @@
 /* Decodes some rows of a column of numbers, whose chunks are in a buffer or still in their file. */
+#include "dump/varint.h" /* first, since Python.h chooses the width of off_t */
+
 #include <errno.h>
 #include <stdlib.h>
 #ifndef _WIN32
 #include <unistd.h>
 #endif
-
-#include "dump/varint.h"
 
 #define LARGEST_CHUNK (16 << 20) /* bytes, as MAX_PAYLOAD in dumpfile/schema.py */
 

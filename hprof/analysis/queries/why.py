@@ -79,13 +79,13 @@ def _of_node(tree: Ownership, node: int) -> Holding:
 
 def _of_nodes(tree: Ownership, nodes: NDArray[np.intp]) -> list[Holding]:
     """Each holding's bytes include all that its objects own."""
-    graph = tree.graph
-    counts = np.bincount(tree.group[nodes], minlength=len(tree))
-    sizes = np.bincount(tree.group[nodes], graph.size[nodes], len(tree))
+    graph, groups = tree.graph, tree.group.take(nodes).astype(np.intp)
+    counts = np.bincount(groups, minlength=len(tree))
     # Namespace dicts are in the groups of their objects, and own no more than themselves.
-    is_whole = (counts > 0) & np.isin(
-        tree.graph.same_type[graph.type[tree.first]], tree.graph.same_type[graph.type[nodes]]
-    )
+    types = graph.same_type[np.flatnonzero(np.bincount(graph.type.take(nodes)))]
+    is_whole = (counts > 0) & np.isin(graph.same_type[graph.type[tree.first]], types)
+    is_part = ~is_whole.take(groups)
+    sizes = np.bincount(groups[is_part], graph.size[nodes[is_part]], len(tree))
     return _holdings(
         tree, nodes, np.where(is_whole, tree.count, counts), np.where(is_whole, tree.bytes, sizes), None
     )

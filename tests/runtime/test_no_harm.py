@@ -229,3 +229,22 @@ def test_a_round_may_end_just_as_cpython_swaps_the_raw_allocator(tmp_path):
     print("survived")
     """
     assert python(tmp_path, ROUNDS + source, env={"PYTHONMALLOC": "debug"}).stdout == "survived\n"
+
+
+def test_a_child_may_take_the_lowest_descriptors_while_the_watcher_opens_its_files(tmp_path):
+    source = """
+        import os, time
+        reader, _ = os.pipe()
+        for turn in range(36):
+            watcher_begins = time.monotonic() + 0.02
+            if os.fork() == 0:
+                time.sleep(max(watcher_begins + (turn % 12 - 2) * 0.0002 - time.monotonic(), 0))
+                for number in range(256):
+                    try:
+                        os.fstat(number)
+                    except OSError:
+                        os.dup2(reader, number)
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """
+    python(tmp_path, source, env={"HPROF": 1})

@@ -1,12 +1,17 @@
 /* Hooks that follow stderr, and the switch for these and for those of rights.c and threads.c. */
 #include "interpose/process.h"
 
+#include <errno.h>
 #include <pthread.h>
 
 #include "base/error_stream.h"
 #include "interpose/imports.h"
 #include "interpose/libraries.h"
+#include "os/threads.h"
 #include "service/plugin_threads.h"
+
+#define BUSY_WAIT_NS 200000
+#define MOST_BUSY_TRIES 5000
 
 static int (*real_dup2)(int, int), (*real_dup3)(int, int, int);
 static ssize_t (*real_write)(int, const void *, size_t);
@@ -30,10 +35,23 @@ static bool begins_redirect(int from, int to)
     return is_redirect;
 }
 
+/* A number that another thread is in the middle of opening looks free, but Linux refuses it. A program with no other
+ * thread does not expect that, so it waits for hprof's to be done. */
+static bool waits_for_number(int result, int *tries)
+{
+    if (result >= 0 || errno != EBUSY || ++*tries > MOST_BUSY_TRIES)
+        return false;
+    hp_nap(BUSY_WAIT_NS);
+    return true;
+}
+
 static int hook_dup2(int from, int to)
 {
     bool is_redirect = begins_redirect(from, to);
-    int result = real_dup2(from, to);
+    int result, tries = 0;
+    do
+        result = real_dup2(from, to);
+    while (waits_for_number(result, &tries));
     if (is_redirect && result >= 0)
         hp_stderr_after_redirect();
     return result;
@@ -42,7 +60,10 @@ static int hook_dup2(int from, int to)
 static int hook_dup3(int from, int to, int flags)
 {
     bool is_redirect = begins_redirect(from, to);
-    int result = real_dup3(from, to, flags);
+    int result, tries = 0;
+    do
+        result = real_dup3(from, to, flags);
+    while (waits_for_number(result, &tries));
     if (is_redirect && result >= 0)
         hp_stderr_after_redirect();
     return result;

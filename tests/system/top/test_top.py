@@ -59,6 +59,11 @@ def words(app):
     return "\n".join(str(widget.render()) for widget in app.screen.query(Static))
 
 
+def top_row(app):
+    """Empty until the first sample has come."""
+    return next(iter(rows(app)), "")
+
+
 async def until(pilot, condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -70,7 +75,7 @@ def test_growth_pauses_a_snapshot_and_the_end(service):
     async def watch():
         app = Top(service.pid)
         async with app.run_test(size=(140, 30)) as pilot:
-            await until(pilot, lambda: "the longest" in words(app) and "service.py:8" in rows(app)[0])
+            await until(pilot, lambda: "the longest" in words(app) and "service.py:8" in top_row(app))
             assert rows(app)[0].startswith("+")
             assert r"in leak[red]\x1b]0;owned\x07    HOARD.append" in rows(app)[0]
             assert f"service.py (pid {service.pid})" in words(app)
@@ -147,7 +152,7 @@ def test_workers_come_and_go_and_the_one_that_grows_is_dumped(tmp_path):
             print(file=master.stdin, flush=True)
             worker = int(master.stdout.readline())
             await until(pilot, lambda: f"Memory of process {worker}" in words(app))
-            await until(pilot, lambda: "in 1 of 2" in rows(app)[0] and "program.py:7" in rows(app)[0])
+            await until(pilot, lambda: "in 1 of 2" in top_row(app) and "program.py:7" in top_row(app))
             await pilot.press("s")
             await until(pilot, lambda: "kept by" in words(app))
             assert f".{worker}.manual" in app.dumps[0]

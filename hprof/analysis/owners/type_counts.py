@@ -33,10 +33,8 @@ def retained_by_type(graph: Graph) -> NDArray[np.float64]:
 
     def add_up() -> NDArray[np.float64]:
         is_outermost = outermost(graph.dominator, graph.same_type.astype(graph.type.dtype)[graph.type])
-        shape = 2, len(graph.types)
-        sums = tally(graph, is_outermost, np.arange(2), graph.same_type, shape, graph.retained, _NOT_COUNTED)[
-            1
-        ]
+        rows, shape = np.arange(2), (2, len(graph.types))
+        _, sums = tally(graph, is_outermost, rows, graph.same_type, shape, graph.retained, _NOT_COUNTED)
         graph.let_go("dominator", "retained")
         return np.ascontiguousarray(sums[1])
 

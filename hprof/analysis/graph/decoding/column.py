@@ -33,13 +33,6 @@ class Column:
         table.release(name)
 
     def __getitem__(self, nodes: Any) -> Any:
-        # Not for a slice, since several threads take those at once.
-        if (
-            self._whole is None
-            and self._rows_decoded > _MOST_PASSES * self._count
-            and not isinstance(nodes, slice)
-        ):
-            self._whole = self.copy()
         if self._whole is not None:
             return self._whole[nodes]
         if isinstance(nodes, slice):
@@ -47,6 +40,9 @@ class Column:
             if step != 1 or stop - start == self._count:
                 return self.copy()[nodes]
             return self._fill(start, np.zeros(max(stop - start, 0), self.dtype))
+        if self._rows_decoded > _MOST_PASSES * self._count:  # not for slices, which threads take at once
+            self._whole = self.copy()
+            return self._whole[nodes]
         nodes = np.asarray(nodes)
         nodes = np.flatnonzero(nodes) if nodes.dtype == np.bool_ else nodes.astype(np.int64, copy=False)
         return self._pick(nodes.ravel()).reshape(nodes.shape)[()]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hprof.analysis.graph.decoding.addresses import Addresses
-from hprof.analysis.graph.ranges import batches, for_batches, threads_for
+from hprof.analysis.graph.ranges import batches, for_batches, rows_where, threads_for
 from hprof.analysis.storage import cores, room
 from hprof.dumpfile.contents import Contents, Progress
 from hprof.dumpfile.schema import EdgeKind
@@ -97,15 +97,12 @@ def link(contents: Contents, progress: Progress) -> Links:
     )
     addresses.find(mentioned, mentioned_node := np.empty(len(mentioned), np.int32))
     target[first_edge[-1] :] = 0  # a cut dump may lack the objects that own its last edges
-    found = for_batches(
-        len(target), lambda batch: np.flatnonzero(target[batch] == 0).astype(np.int32) + batch.start
-    )
-    none = np.zeros(0, np.int32)
-    dropped = np.concatenate([none, *found]).astype(np.int32, copy=False)
+    dropped = rows_where(len(target), lambda batch: target[batch] == 0).astype(np.int32)
     _shift(first_edge, first_edge.searchsorted(dropped, "right"), -1)
     progress(_STAGE, 1.0)
     target, kind = _without(target, dropped), _without(kind, dropped)
-    return Links(first_edge, target, kind, dropped, none, np.zeros(0, np.uint8), mentioned, mentioned_node)
+    none_added = np.zeros(0, np.int32), np.zeros(0, np.uint8)
+    return Links(first_edge, target, kind, dropped, *none_added, mentioned, mentioned_node)
 
 
 def _count_edges(contents: Contents, first_edge: NDArray[np.int32]) -> None:
@@ -135,10 +132,15 @@ def _read_kinds(contents: Contents, kinds: NDArray[np.uint8]) -> None:
     edges.release("kind")
 
 
+def _counts_before(rows: NDArray[Any], batch: slice) -> list[int]:
+    """How many of the `rows`, which are in order, come before the batch's start and before its stop."""
+    return list(rows.searchsorted(np.array([batch.start, batch.stop], rows.dtype)).tolist())
+
+
 def _shift(first_edge: NDArray[np.int32], starts: NDArray[Any], step: int) -> None:
     """For each of the `starts`, which are in order, add `step` from there on."""
     for batch in batches(len(first_edge) if len(starts) else 0):
-        before, stop = starts.searchsorted(np.array([batch.start, batch.stop], starts.dtype)).tolist()
+        before, stop = _counts_before(starts, batch)
         if stop:
             lengths = np.diff(starts[before:stop], prepend=batch.start, append=batch.stop)
             first_edge[batch] += np.repeat(np.arange(before, stop + 1, dtype=np.int32) * step, lengths)
@@ -147,7 +149,7 @@ def _shift(first_edge: NDArray[np.int32], starts: NDArray[Any], step: int) -> No
 def _without(values: NDArray[Any], rows: NDArray[np.int32]) -> NDArray[Any]:
     """Moves the others up, in place. The `rows` are in order."""
     for batch in batches(len(values) if len(rows) else 0):
-        before, stop = rows.searchsorted(np.array([batch.start, batch.stop], np.int32)).tolist()
+        before, stop = _counts_before(rows, batch)
         if stop:
             some = (
                 np.delete(values[batch], rows[before:stop] - batch.start) if stop > before else values[batch]
@@ -162,7 +164,7 @@ def _inserted(values: NDArray[Any], places: NDArray[np.int32], added: NDArray[An
         return values
     result = room.zeros(len(values) + len(added), values.dtype)
     for batch in batches(len(values) + 1):
-        before, stop = places.searchsorted(np.array([batch.start, batch.stop], np.int32)).tolist()
+        before, stop = _counts_before(places, batch)
         some = values[batch]
         if stop > before:
             some = np.insert(some, places[before:stop] - batch.start, added[before:stop])

@@ -37,9 +37,9 @@ def type_holders(
 ) -> Iterator[TypeHolders]:
     """Each type is a name and a module. Only these `rows` of the samples make up its sites."""
     graph, blocks = tree.graph, tree.blocks
-    number_of = {each[:2]: tree.graph.same_type[row] for row, each in enumerate(graph.types)}
-    type_of_group, keys = tree.graph.same_type[graph.type[tree.first]], _path_keys(tree)
-    type_of_row = tree.graph.same_type[graph.type[blocks.owner[rows]]]
+    number_of = {each[:2]: graph.same_type[row] for row, each in enumerate(graph.types)}
+    type_of_group, keys = graph.same_type[graph.type[tree.first]], _path_keys(tree)
+    type_of_row = graph.same_type[graph.type[blocks.owner[rows]]]
     for number in map(number_of.__getitem__, types):
         groups = np.flatnonzero(type_of_group[1:] == number) + 1
         heads = chain_heads(tree, groups)

@@ -41,9 +41,10 @@ void hp_blocks_expect(uintptr_t address)
         __builtin_prefetch(bucket_of(address));
 }
 
-static inline void link_block(hp_record *block)
+/* `address` is the block's. To read it from a record that has just been copied would wait for the copy. */
+static inline void link_block(hp_record *block, uintptr_t address)
 {
-    uint32_t *head = bucket_of(block->address);
+    uint32_t *head = bucket_of(address);
     block->next = *head;
     *head = (uint32_t)(block - hp_blocks.at);
 }
@@ -86,7 +87,7 @@ static bool add_unused_records(void)
     if (buckets.size < buckets_for(hp_blocks.count) &&
         hp_buckets_renew(&buckets, buckets_for(hp_blocks.count)))
         HP_EACH_BLOCK(block)
-            link_block(block);
+            link_block(block, block->address);
     if (buckets.size == 0)
         return false;
     cursor = unused.count++;
@@ -120,10 +121,8 @@ bool hp_blocks_put(const hp_record *block)
         return false;
     hp_record *record = &hp_blocks.at[64 * cursor + (size_t)__builtin_ctzll(unused.at[cursor])];
     unused.at[cursor] &= unused.at[cursor] - 1;
-    uint32_t *head = bucket_of(block->address); /* not as link_block, which would wait for the copy */
     *record = *block;
-    record->next = *head;
-    *head = (uint32_t)(record - hp_blocks.at);
+    link_block(record, block->address);
     count_block(block, 1);
     return true;
 }
@@ -157,7 +156,7 @@ void hp_blocks_shrink(void)
         return;
     HP_EACH_BLOCK(block) {
         hp_blocks.at[kept] = *block;
-        link_block(&hp_blocks.at[kept++]);
+        link_block(&hp_blocks.at[kept++], block->address);
     }
     cursor = kept / 64;
     unused.count = cursor + 1;

@@ -7,7 +7,6 @@
 
 #include "base/pages.h"
 #include "os/bare_thread.h"
-#include "os/threads.h"
 
 #define BUFFER_BYTES (384 * 1024) /* two of them */
 
